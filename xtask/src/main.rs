@@ -1,1 +1,29 @@
-fn main() {}
+//! The project's own tasks, run as `cargo xtask`. Start at [`interop`] or [`bench`].
+//!
+//! The other modules serve both: they fetch Kafka, run programs and start brokers.
+
+mod bench;
+mod command;
+mod interop;
+mod kafka;
+mod maven;
+mod paths;
+mod server;
+
+use clap::Parser;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask", about)]
+enum Task {
+    /// Test Moldau with real clients and tools, fetching what they need
+    Interop(interop::Args),
+    /// Measure Moldau beside Apache Kafka, in one run
+    Bench(bench::Args),
+}
+
+fn main() -> anyhow::Result<()> {
+    match Task::parse() {
+        Task::Interop(args) => interop::run(args),
+        Task::Bench(args) => bench::run(args),
+    }
+}

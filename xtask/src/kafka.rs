@@ -1,0 +1,57 @@
+//! Apache Kafka's jars, and its command-line tools.
+
+use std::process::Command;
+
+use anyhow::{Result, bail};
+
+use crate::maven;
+
+/// The release that Moldau is compared with.
+pub(crate) const VERSION: &str = "4.4.0";
+
+const SLF4J_API: &str = "org.slf4j:slf4j-api:2.0.20";
+const SLF4J_SIMPLE: &str = "org.slf4j:slf4j-simple:2.0.20";
+
+/// The jars of the broker and its tools.
+pub(crate) fn classpath() -> Result<String> {
+    let broker = format!("org.apache.kafka:kafka_2.13:{VERSION}");
+    let tools = format!("org.apache.kafka:kafka-tools:{VERSION}");
+    maven::classpath(&[&broker, &tools, SLF4J_API, SLF4J_SIMPLE])
+}
+
+/// The jars of any release of the Java client.
+pub(crate) fn client_classpath(version: &str) -> Result<String> {
+    let client = format!("org.apache.kafka:kafka-clients:{version}");
+    maven::classpath(&[&client, SLF4J_API, SLF4J_SIMPLE])
+}
+
+/// `java` on `classpath`, logging only warnings. Options, a main class and arguments follow.
+pub(crate) fn java(classpath: &str) -> Command {
+    let mut java = Command::new("java");
+    java.env("CLASSPATH", classpath).arg("-Dorg.slf4j.simpleLogger.defaultLogLevel=warn");
+    java
+}
+
+/// The tool that Kafka ships as `kafka-NAME.sh`. Its arguments follow.
+pub(crate) fn tool(name: &str) -> Result<Command> {
+    let class = match name {
+        "broker-api-versions" => "org.apache.kafka.tools.BrokerApiVersionsCommand",
+        "cluster" => "org.apache.kafka.tools.ClusterTool",
+        "configs" => "org.apache.kafka.tools.ConfigCommand",
+        "console-consumer" => "org.apache.kafka.tools.consumer.ConsoleConsumer",
+        "console-producer" => "org.apache.kafka.tools.ConsoleProducer",
+        "consumer-groups" => "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand",
+        "consumer-perf-test" => "org.apache.kafka.tools.ConsumerPerformance",
+        "delete-records" => "org.apache.kafka.tools.DeleteRecordsCommand",
+        "dump-log" => "org.apache.kafka.tools.DumpLogSegments",
+        "get-offsets" => "org.apache.kafka.tools.GetOffsetShell",
+        "log-dirs" => "org.apache.kafka.tools.LogDirsCommand",
+        "producer-perf-test" => "org.apache.kafka.tools.ProducerPerformance",
+        "storage" => "kafka.tools.StorageTool",
+        "topics" => "org.apache.kafka.tools.TopicCommand",
+        _ => bail!("no Kafka tool is known as `{name}`: add its class to {}", file!()),
+    };
+    let mut tool = java(&classpath()?);
+    tool.arg(class);
+    Ok(tool)
+}

@@ -1,0 +1,142 @@
+//! A one-node broker, Moldau or Kafka, on a free loopback port in a temporary directory.
+
+mod program;
+
+use std::io::{Read, Write};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use rustix::process::Signal;
+use tempfile::TempDir;
+
+pub(crate) use self::program::{Profile, Program};
+use crate::command::Process;
+
+const START_LIMIT: Duration = Duration::from_secs(120);
+const STOP_LIMIT: Duration = Duration::from_secs(120);
+
+/// A broker's process and data. Dropping it kills the one and deletes the other.
+pub(crate) struct Server {
+    // Declared before `dir`, so that the broker is dead when its files go.
+    process: Process,
+    command: Command,
+    program: Program,
+    address: SocketAddr,
+    earlier_logs: String,
+    dir: TempDir,
+}
+
+impl Server {
+    /// Starts a broker with these extra settings, and waits until it answers.
+    pub(crate) fn start(program: &Program, settings: &[(&str, &str)]) -> Result<Self> {
+        let dir = tempfile::Builder::new().prefix("moldau-xtask-").tempdir()?;
+        let address = free_address()?;
+        let mut command = program.prepare(&dir.path().join("data"), address, settings)?;
+        let process = Process::spawn(command.current_dir(&dir))?;
+        let program = program.clone();
+        let mut server =
+            Self { process, command, program, address, earlier_logs: String::new(), dir };
+        server.wait_until_ready()?;
+        Ok(server)
+    }
+
+    /// Where clients connect. It stays the same across restarts.
+    pub(crate) fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    pub(crate) fn program(&self) -> &Program {
+        &self.program
+    }
+
+    pub(crate) fn pid(&self) -> u32 {
+        self.process.id()
+    }
+
+    pub(crate) fn data_dir(&self) -> PathBuf {
+        self.dir.path().join("data")
+    }
+
+    /// All that the broker has printed, across restarts.
+    pub(crate) fn log(&self) -> String {
+        format!("{}{}{}", self.earlier_logs, self.process.stdout(), self.process.stderr())
+    }
+
+    /// Sends SIGTERM and waits for a clean exit.
+    pub(crate) fn stop(&mut self) -> Result<()> {
+        self.ensure_running()?;
+        self.process.signal(Signal::TERM)?;
+        let status = self.process.wait(STOP_LIMIT)?;
+        if status.code() != Some(self.program.exit_code_after_sigterm()) {
+            return Err(self.process.failure(&format!("did not stop cleanly ({status})")));
+        }
+        Ok(())
+    }
+
+    /// `kill -9`. It is an error if the broker had died by itself.
+    pub(crate) fn kill(&mut self) -> Result<()> {
+        self.ensure_running()?;
+        self.process.signal(Signal::KILL)?;
+        self.process.wait(STOP_LIMIT).map(drop)
+    }
+
+    /// Starts the broker again on the same port and data, first stopping it if it still runs.
+    pub(crate) fn restart(&mut self) -> Result<()> {
+        if self.process.exit_status()?.is_none() {
+            self.stop()?;
+        }
+        self.earlier_logs = self.log();
+        self.process = Process::spawn(&mut self.command)?;
+        self.wait_until_ready()
+    }
+
+    fn ensure_running(&mut self) -> Result<()> {
+        match self.process.exit_status()? {
+            None => Ok(()),
+            Some(status) => Err(self.process.failure(&format!("ended by itself ({status})"))),
+        }
+    }
+
+    fn wait_until_ready(&mut self) -> Result<()> {
+        let started = Instant::now();
+        while answers(self.address).is_err() {
+            self.ensure_running()?;
+            if started.elapsed() > START_LIMIT {
+                return Err(self.process.failure(&format!("did not answer in {START_LIMIT:?}")));
+            }
+            // Restarts are timed through this loop, so it overshoots by a hundredth at most.
+            thread::sleep((started.elapsed() / 100).max(Duration::from_micros(200)));
+        }
+        Ok(())
+    }
+}
+
+fn answers(address: SocketAddr) -> Result<()> {
+    const API_VERSIONS_V0: [u8; 14] = [0, 0, 0, 10, 0, 18, 0, 0, 0, 0, 0, 0, 0, 0];
+    let mut socket = TcpStream::connect(address)?;
+    socket.set_read_timeout(Some(START_LIMIT))?;
+    socket.write_all(&API_VERSIONS_V0)?;
+    Ok(socket.read_exact(&mut [0; 8])?)
+}
+
+/// A loopback address that nothing listens on.
+///
+/// The ports lie below those that the kernel hands out, because an outgoing connection could take
+/// one of those while its broker restarts. No two calls in one process try the same port.
+pub(crate) fn free_address() -> Result<SocketAddr> {
+    const FIRST_PORT: u32 = 20_000;
+    const PORTS: u32 = 12_000;
+    static TRIED: AtomicU32 = AtomicU32::new(0);
+
+    let start = std::process::id().wrapping_mul(101) % PORTS;
+    (0..PORTS)
+        .map(|_| FIRST_PORT + (start + TRIED.fetch_add(1, Ordering::Relaxed)) % PORTS)
+        .map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, port as u16)))
+        .find(|address| TcpListener::bind(address).is_ok())
+        .context("no loopback port is free")
+}
