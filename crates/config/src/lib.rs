@@ -1,1 +1,47 @@
-//! Typed settings, each declared once.
+//! Typed settings, each declared once. Start at [`Settings`].
+//!
+//! The keys are declared in `topic.rs` and `broker.rs`. The typed structs, validation, the replies to
+//! DescribeConfigs and `docs/configuration.md` all follow from those declarations. [`Sources`] reads a
+//! node's static settings from a file, the environment and the command line.
+//!
+//! ```
+//! use moldau_config::{ConfigMap, Settings};
+//!
+//! let map = |key: &str, value: &str| ConfigMap::from([(key.to_owned(), value.to_owned())]);
+//! let settings = Settings::new(&map("log.retention.hours", "1"))?;
+//! assert_eq!(settings.topic(&ConfigMap::new()).retention_ms, 3_600_000);
+//! assert_eq!(settings.topic(&map("retention.ms", "5")).retention_ms, 5);
+//! # Ok::<(), moldau_config::ConfigError>(())
+//! ```
+
+mod broker;
+mod catalog;
+mod describe;
+mod endpoint;
+mod environment;
+mod error;
+mod kafka_only;
+mod key;
+mod load;
+pub mod properties;
+#[cfg(test)]
+mod reference;
+mod settings;
+mod topic;
+mod validate;
+mod value;
+
+pub use broker::{BrokerConfig, Role};
+pub use catalog::{broker_key, topic_key};
+pub use describe::{Entry, Synonym};
+pub use endpoint::{Address, Endpoint, ProtocolMap, SecurityProtocol, Voter};
+pub use error::ConfigError;
+pub use key::Key;
+pub use load::{LoadError, Loaded, Origin, Sources};
+pub use settings::{Settings, Source};
+pub use topic::{CleanupPolicy, CompressionType, FlushPolicy, TimestampType, TopicConfig};
+pub use validate::{validate_broker, validate_topic};
+pub use value::{Kind, list_items};
+
+/// Settings as text, by key.
+pub type ConfigMap = std::collections::BTreeMap<String, String>;

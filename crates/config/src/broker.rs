@@ -1,0 +1,155 @@
+//! The keys of a node, other than the defaults for its topics.
+
+use std::path::PathBuf;
+
+use crate::endpoint::{Address, Endpoint, ProtocolMap, Voter};
+use crate::key::{Fallback, declare_keys, key};
+use crate::value::{Kind, Value, choice};
+
+const NODE_ID_FALLBACKS: &[Fallback] =
+    &[key("broker.id").at_least(0).of::<i32>("Stands in for `node.id`.").times(1)];
+const LOG_DIRS_FALLBACKS: &[Fallback] =
+    &[key("log.dir").of::<Vec<PathBuf>>("Stands in for `log.dirs`.").times(1)];
+
+declare_keys! {
+    /// The settings in force for one node.
+    #[derive(Debug, Clone, PartialEq)]
+    pub struct BrokerConfig {
+        /// This node's number in its cluster. The data directory remembers it.
+        node_id: i32 = key("node.id").default("1").at_least(0).or(NODE_ID_FALLBACKS);
+        /// The id that a new cluster takes and an existing data directory must have. When not set, a
+        /// new cluster picks one at random.
+        cluster_id: Option<String> = key("cluster.id")
+            .only("at most 64 letters, digits, dots, hyphens and underscores", is_cluster_id);
+        /// What this node does. A cluster of one node needs both roles.
+        process_roles: Vec<Role> = key("process.roles").default("broker,controller");
+        /// Where the node accepts connections. An empty host means every interface, and port 0 any
+        /// free port. When not set, it is `--host` with the advertised ports, or with 9092.
+        listeners: Vec<Endpoint> = key("listeners");
+        /// The address that clients are told to use for each listener, where that is not the one it
+        /// binds.
+        advertised_listeners: Vec<Endpoint> = key("advertised.listeners");
+        /// The protocol of each listener that is not named after one. Only PLAINTEXT is served.
+        listener_security_protocol_map: ProtocolMap = key("listener.security.protocol.map")
+            .default("SASL_SSL:SASL_SSL,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT");
+        /// The listeners that are meant for other controllers. A single node does not open them.
+        controller_listener_names: Vec<String> =
+            key("controller.listener.names").default("CONTROLLER");
+        /// The listener that is meant for other brokers. A single node only checks that it exists.
+        inter_broker_listener_name: Option<String> = key("inter.broker.listener.name");
+        /// The controllers that found the cluster. Only this node may be listed.
+        controller_quorum_voters: Vec<Voter> = key("controller.quorum.voters");
+        /// The controllers of a cluster to join. Only this node's own controller listener may be
+        /// listed.
+        controller_quorum_bootstrap_servers: Vec<Address> =
+            key("controller.quorum.bootstrap.servers");
+        /// The data directory; there can be only one. `--data-dir` overrides it.
+        log_dirs: Vec<PathBuf> = key("log.dirs").default("moldau-data").or(LOG_DIRS_FALLBACKS);
+        /// The rack or zone of this node, which clients see in the cluster's metadata.
+        broker_rack: Option<String> = key("broker.rack");
+        /// The threads that serve connections.
+        num_network_threads: i32 = key("num.network.threads").default_cores().between(1, 1024);
+
+        /// The partitions of a topic that is created without a number.
+        num_partitions: i32 = key("num.partitions").default("1").at_least(1);
+        /// The replicas of a topic that is created without a number. When not set it is the number of
+        /// brokers, up to 3.
+        default_replication_factor: Option<i32> =
+            key("default.replication.factor").default("1").between(1, 32_767);
+        /// Whether a client that asks about a missing topic may create it by doing so.
+        auto_create_topics_enable: bool = key("auto.create.topics.enable").default("true");
+        /// Whether topics may be deleted.
+        delete_topic_enable: bool = key("delete.topic.enable").default("true");
+
+        /// The largest request; a connection that sends more is closed.
+        socket_request_max_bytes: i32 =
+            key("socket.request.max.bytes").default("104857600").at_least(1);
+        /// The most record bytes in one fetch reply, though its first batch is always sent whole.
+        fetch_max_bytes: i32 = key("fetch.max.bytes").default("57671680").at_least(1024);
+        /// The fetch sessions that are remembered; further consumers list all their partitions in
+        /// every fetch.
+        max_incremental_fetch_session_cache_slots: i32 =
+            key("max.incremental.fetch.session.cache.slots").default("1000").at_least(0);
+        /// The most partitions on one page of DescribeTopicPartitions.
+        max_request_partition_size_limit: i32 =
+            key("max.request.partition.size.limit").default("2000").at_least(1);
+
+        /// How often segments are checked against retention.
+        log_retention_check_interval_ms: i64 =
+            key("log.retention.check.interval.ms").default("300000").at_least(1);
+        /// How often each log records how far it is synced, which bounds what is reread after a crash.
+        log_flush_offset_checkpoint_interval_ms: i32 =
+            key("log.flush.offset.checkpoint.interval.ms").default("60000").at_least(0);
+        /// How long compaction rests when no partition is due.
+        log_cleaner_backoff_ms: i64 =
+            key("log.cleaner.backoff.ms").default("15000").at_least(0).dynamic();
+        /// The most memory that compaction uses to remember keys; with less it takes more passes.
+        log_cleaner_dedupe_buffer_size: i64 =
+            key("log.cleaner.dedupe.buffer.size").default("134217728").at_least(1024).dynamic();
+        /// How long a partition remembers an idempotent producer that has stopped writing.
+        producer_id_expiration_ms: i32 =
+            key("producer.id.expiration.ms").default("86400000").at_least(1).dynamic();
+
+        /// The partitions that `__consumer_offsets` is created with.
+        offsets_topic_num_partitions: i32 =
+            key("offsets.topic.num.partitions").default("50").at_least(1);
+        /// The replicas that `__consumer_offsets` is created with. When not set it is the number of
+        /// brokers, up to 3.
+        offsets_topic_replication_factor: Option<i16> =
+            key("offsets.topic.replication.factor").default("1").at_least(1);
+        /// The `segment.bytes` that `__consumer_offsets` is created with.
+        offsets_topic_segment_bytes: i32 =
+            key("offsets.topic.segment.bytes").default("104857600").at_least(1_048_576);
+        /// How long committed offsets are kept once nobody in their group uses them.
+        offsets_retention_minutes: i32 =
+            key("offsets.retention.minutes").default("10080").at_least(1);
+        /// How often committed offsets are checked for expiry.
+        offsets_retention_check_interval_ms: i64 =
+            key("offsets.retention.check.interval.ms").default("600000").at_least(1);
+        /// How long an offset commit may wait to become durable before it fails.
+        offsets_commit_timeout_ms: i32 =
+            key("offsets.commit.timeout.ms").default("5000").at_least(1);
+        /// The longest text that a client may store with a committed offset.
+        offset_metadata_max_bytes: i32 = key("offset.metadata.max.bytes").default("4096").at_least(0);
+        /// How long an empty group waits for more members before it first assigns partitions.
+        group_initial_rebalance_delay_ms: i32 =
+            key("group.initial.rebalance.delay.ms").default("3000").at_least(0);
+        /// The shortest session timeout that a group member may ask for.
+        group_min_session_timeout_ms: i32 =
+            key("group.min.session.timeout.ms").default("6000").at_least(0);
+        /// The longest session timeout that a group member may ask for.
+        group_max_session_timeout_ms: i32 =
+            key("group.max.session.timeout.ms").default("1800000").at_least(1);
+        /// The most members in one group.
+        group_max_size: i32 = key("group.max.size").default("2147483647").at_least(1);
+    }
+}
+
+impl BrokerConfig {
+    /// Whether the listener of this name is meant for controllers and not for clients.
+    pub fn is_controller_listener(&self, name: &str) -> bool {
+        self.controller_listener_names.iter().any(|other| other.eq_ignore_ascii_case(name))
+    }
+}
+
+choice! {
+    /// A part that a node plays in its cluster.
+    pub enum Role {
+        Broker = "broker",
+        Controller = "controller",
+    }
+}
+
+impl Value for PathBuf {
+    const KIND: Kind = Kind::String;
+    const FORM: &'static str = "paths";
+
+    fn parse(text: &str) -> Option<Self> {
+        Some(text.into())
+    }
+}
+
+fn is_cluster_id(text: &str) -> bool {
+    text.len() <= 64
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
+}

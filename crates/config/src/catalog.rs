@@ -1,0 +1,67 @@
+//! Finds a key's declaration by its name, or the name that was probably meant.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use crate::key::{DefaultValue, Key};
+use crate::{broker, topic};
+
+pub(crate) type Catalog = BTreeMap<&'static str, Key>;
+
+pub(crate) static TOPIC_KEYS: LazyLock<Catalog> =
+    LazyLock::new(|| topic::KEYS.iter().map(|key| (key.name, key.dynamic())).collect());
+
+/// The node's own keys, the defaults for its topics, and the other spellings of both.
+pub(crate) static BROKER_KEYS: LazyLock<Catalog> = LazyLock::new(|| {
+    let main = broker::KEYS.iter().copied().chain(topic::KEYS.iter().filter_map(topic_default));
+    main.flat_map(|key| key.fallbacks.iter().map(|fallback| fallback.key).chain([key]))
+        .map(|key| (key.name, key))
+        .collect()
+});
+
+/// The topic key of this name.
+pub fn topic_key(name: &str) -> Option<&'static Key> {
+    TOPIC_KEYS.get(name)
+}
+
+/// The broker key of this name.
+pub fn broker_key(name: &str) -> Option<&'static Key> {
+    BROKER_KEYS.get(name)
+}
+
+/// The broker key that supplies a topic key's default.
+fn topic_default(topic_key: &Key) -> Option<Key> {
+    let mut key = topic_key.dynamic();
+    key.name = key.broker_name.take()?;
+    if !key.fallbacks.is_empty() {
+        // The last fallback holds the default, in its own unit.
+        key.default = DefaultValue::None;
+    }
+    Some(key)
+}
+
+/// The topic key that `name` probably stands for.
+pub(crate) fn nearest_topic_key(name: &str) -> Option<&'static str> {
+    let is_its_default = |key: &&Key| key.broker_name == Some(name);
+    let renamed = topic::KEYS.iter().find(is_its_default).map(Key::name);
+    renamed.or_else(|| nearest(name, TOPIC_KEYS.keys().copied()))
+}
+
+/// The broker key, ours or Kafka's, that `name` probably stands for.
+pub(crate) fn nearest_broker_key(name: &str) -> Option<&'static str> {
+    let renamed = topic_key(name).and_then(|key| key.broker_name);
+    renamed.or_else(|| nearest(name, BROKER_KEYS.keys().copied().chain(crate::kafka_only::names())))
+}
+
+fn nearest(name: &str, names: impl Iterator<Item = &'static str>) -> Option<&'static str> {
+    const LONGEST_WORTH_COMPARING: usize = 100;
+    if name.len() > LONGEST_WORTH_COMPARING {
+        return None;
+    }
+    let name = name.to_ascii_lowercase().replace(['_', '-'], ".");
+    names
+        .map(|candidate| (strsim::osa_distance(&name, candidate), candidate))
+        .min_by_key(|&(distance, _)| distance)
+        .filter(|&(distance, _)| distance <= name.len() / 3)
+        .map(|(_, candidate)| candidate)
+}

@@ -1,0 +1,90 @@
+//! Settings as DescribeConfigs shows them.
+
+use crate::catalog::{BROKER_KEYS, TOPIC_KEYS};
+use crate::settings::override_of;
+use crate::{ConfigMap, Key, Kind, Settings, Source, broker_key};
+
+/// One key of a topic or a broker. None is sensitive.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Entry {
+    pub name: &'static str,
+    pub value: Option<String>,
+    pub source: Source,
+    pub kind: Kind,
+    pub read_only: bool,
+    /// Every value that bears on this one, strongest first.
+    pub synonyms: Vec<Synonym>,
+    pub help: String,
+}
+
+/// A value in one layer, under the name that it has there.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Synonym {
+    pub name: &'static str,
+    pub value: String,
+    pub source: Source,
+}
+
+impl Settings {
+    /// Every key of a topic with these overrides, by name.
+    pub fn describe_topic(&self, overrides: &ConfigMap) -> Vec<Entry> {
+        let describe = |key: &Key| {
+            let own = override_of(key, overrides);
+            let value = own.clone().or_else(|| self.layers().topic_default(key));
+            let own = own.map(|value| Synonym { name: key.name, value, source: Source::Topic });
+            let inherited = key.broker_name.and_then(broker_key).map(|key| self.synonyms(key));
+            Entry::new(key, value, own.into_iter().chain(inherited.unwrap_or_default()).collect())
+        };
+        TOPIC_KEYS.values().map(describe).collect()
+    }
+
+    /// Every key of this broker, by name.
+    pub fn describe_broker(&self) -> Vec<Entry> {
+        let describe = |key| Entry::new(key, self.layers().effective(key), self.synonyms(key));
+        BROKER_KEYS.values().map(describe).collect()
+    }
+
+    /// Only what is set at run time for every broker: the answer for an empty broker name.
+    pub fn describe_cluster(&self) -> Vec<Entry> {
+        let describe = |key| {
+            let mut synonyms = self.synonyms(key);
+            let set =
+                synonyms.iter().position(|synonym| synonym.source == Source::DynamicCluster)?;
+            synonyms.drain(..set);
+            Some(Entry::new(key, Some(synonyms[0].value.clone()), synonyms))
+        };
+        BROKER_KEYS.values().filter_map(describe).collect()
+    }
+
+    fn synonyms(&self, key: &Key) -> Vec<Synonym> {
+        let spellings = || [key].into_iter().chain(key.fallbacks.iter().map(|other| &other.key));
+        let mut synonyms = Vec::new();
+        for (source, layer) in self.layers().strongest_first() {
+            synonyms.extend(spellings().filter_map(|&Key { name, .. }| {
+                Some(Synonym { name, value: layer.get(name)?.clone(), source })
+            }));
+        }
+        // Kafka lists nothing for a key that is unset and has no default under its own name.
+        if !synonyms.is_empty() || key.default_value().is_some() {
+            synonyms.extend(spellings().filter_map(|key| {
+                let value = key.default_value()?.into_owned();
+                Some(Synonym { name: key.name, value, source: Source::Default })
+            }));
+        }
+        synonyms
+    }
+}
+
+impl Entry {
+    fn new(key: &Key, value: Option<String>, synonyms: Vec<Synonym>) -> Self {
+        Self {
+            name: key.name,
+            value: value.or_else(|| key.default_value().map(String::from)),
+            source: synonyms.first().map_or(Source::Default, |synonym| synonym.source),
+            kind: key.kind,
+            read_only: !key.dynamic,
+            synonyms,
+            help: key.help(),
+        }
+    }
+}
