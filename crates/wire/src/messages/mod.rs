@@ -1,0 +1,91 @@
+//! Requests and responses, declared once with each field's versions.
+
+mod cluster;
+mod configs;
+mod fetch;
+mod groups;
+mod offsets;
+mod partitions;
+mod produce;
+mod topics;
+
+pub use cluster::*;
+pub use configs::*;
+pub use fetch::*;
+pub use groups::*;
+pub use offsets::*;
+pub use partitions::*;
+pub use produce::*;
+pub use topics::*;
+
+use crate::schema::Api;
+use crate::{Request, Wire};
+
+/// The value of an authorized-operations field that was not asked for.
+pub const OPERATIONS_NOT_REQUESTED: i32 = i32::MIN;
+
+const NEVER: i16 = i16::MAX;
+
+macro_rules! apis {
+    ($($key:literal $name:ident $versions:expr, $flexible:expr, $request:ty => $response:ty;)*) => {
+        $(impl Request for $request {
+            const API: Api = Api {
+                name: stringify!($name),
+                key: $key,
+                versions: $versions,
+                first_flexible: $flexible,
+                request: Self::SHAPE,
+                response: <$response>::SHAPE,
+            };
+            type Response = $response;
+        })*
+
+        /// Every declared API, by key.
+        pub const APIS: &[Api] = &[$(<$request>::API),*];
+
+        /// Calls the visitor with the request type of every declared API.
+        pub fn visit_apis(visitor: &mut impl ApiVisitor) {
+            $(visitor.visit::<$request>();)*
+        }
+    };
+}
+
+/// Something to be done for each request type, for tests and fuzzers that cover them all.
+pub trait ApiVisitor {
+    fn visit<R: Request + PartialEq + std::fmt::Debug + Default>(&mut self);
+}
+
+// Key, name, versions, first flexible version.
+apis! {
+    0 Produce 3..=13, 9, ProduceRequest => ProduceResponse;
+    1 Fetch 4..=18, 12, FetchRequest => FetchResponse;
+    2 ListOffsets 1..=11, 6, ListOffsetsRequest => ListOffsetsResponse;
+    3 Metadata 0..=13, 9, MetadataRequest => MetadataResponse;
+    8 OffsetCommit 2..=10, 8, OffsetCommitRequest => OffsetCommitResponse;
+    9 OffsetFetch 1..=10, 6, OffsetFetchRequest => OffsetFetchResponse;
+    10 FindCoordinator 0..=6, 3, FindCoordinatorRequest => FindCoordinatorResponse;
+    11 JoinGroup 0..=9, 6, JoinGroupRequest => JoinGroupResponse;
+    12 Heartbeat 0..=4, 4, HeartbeatRequest => HeartbeatResponse;
+    13 LeaveGroup 0..=5, 4, LeaveGroupRequest => LeaveGroupResponse;
+    14 SyncGroup 0..=5, 4, SyncGroupRequest => SyncGroupResponse;
+    15 DescribeGroups 0..=6, 5, DescribeGroupsRequest => DescribeGroupsResponse;
+    16 ListGroups 0..=5, 3, ListGroupsRequest => ListGroupsResponse;
+    17 SaslHandshake 0..=1, NEVER, SaslHandshakeRequest => SaslHandshakeResponse;
+    18 ApiVersions 0..=5, 3, ApiVersionsRequest => ApiVersionsResponse;
+    19 CreateTopics 2..=7, 5, CreateTopicsRequest => CreateTopicsResponse;
+    20 DeleteTopics 1..=6, 4, DeleteTopicsRequest => DeleteTopicsResponse;
+    21 DeleteRecords 0..=2, 2, DeleteRecordsRequest => DeleteRecordsResponse;
+    22 InitProducerId 0..=5, 2, InitProducerIdRequest => InitProducerIdResponse;
+    23 OffsetForLeaderEpoch 2..=4, 4, OffsetForLeaderEpochRequest => OffsetForLeaderEpochResponse;
+    32 DescribeConfigs 1..=4, 4, DescribeConfigsRequest => DescribeConfigsResponse;
+    33 AlterConfigs 0..=2, 2, AlterConfigsRequest => AlterConfigsResponse;
+    35 DescribeLogDirs 1..=5, 2, DescribeLogDirsRequest => DescribeLogDirsResponse;
+    37 CreatePartitions 0..=3, 2, CreatePartitionsRequest => CreatePartitionsResponse;
+    42 DeleteGroups 0..=3, 2, DeleteGroupsRequest => DeleteGroupsResponse;
+    44 IncrementalAlterConfigs 0..=1, 1, IncrementalAlterConfigsRequest => AlterConfigsResponse;
+    47 OffsetDelete 0..=0, NEVER, OffsetDeleteRequest => OffsetDeleteResponse;
+    60 DescribeCluster 0..=2, 0, DescribeClusterRequest => DescribeClusterResponse;
+    61 DescribeProducers 0..=0, 0, DescribeProducersRequest => DescribeProducersResponse;
+    75 DescribeTopicPartitions 0..=0, 0,
+        DescribeTopicPartitionsRequest => DescribeTopicPartitionsResponse;
+}
