@@ -1,14 +1,17 @@
 //! The project's own tasks, run as `cargo xtask`. Start at [`interop`] or [`bench`].
 //!
-//! The other modules serve both: they fetch Kafka, run programs and start brokers.
+//! The other modules serve both: they fetch Kafka, run programs, start brokers and talk to them.
 
 mod bench;
 mod command;
+mod connection;
 mod interop;
 mod kafka;
+mod kill_loop;
 mod maven;
 mod paths;
 mod server;
+mod topic;
 
 use clap::Parser;
 

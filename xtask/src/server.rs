@@ -2,23 +2,21 @@
 
 mod program;
 
-use std::io::{Read, Write};
-use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
-use std::path::PathBuf;
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Instant;
+use std::{fs, io};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
+use moldau_wire::messages::ApiVersionsRequest;
 use rustix::process::Signal;
 use tempfile::TempDir;
 
 pub(crate) use self::program::{Profile, Program};
-use crate::command::Process;
-
-const START_LIMIT: Duration = Duration::from_secs(120);
-const STOP_LIMIT: Duration = Duration::from_secs(120);
+use crate::command::{Process, tail};
+use crate::connection::{Connection, Frame, PATIENCE, pause_since};
 
 /// A broker's process and data. Dropping it kills the one and deletes the other.
 pub(crate) struct Server {
@@ -62,16 +60,40 @@ impl Server {
         self.dir.path().join("data")
     }
 
+    /// Every file in the data directory.
+    pub(crate) fn files(&self) -> Result<Vec<PathBuf>> {
+        Ok(files_under(&self.data_dir())?)
+    }
+
+    /// A topic's `.log` files, from the directories named `TOPIC-PARTITION`.
+    pub(crate) fn segments(&self, topic: &str) -> Result<Vec<PathBuf>> {
+        let topic_of = |file: &Path| {
+            let dir = file.parent()?.file_name()?.to_str()?;
+            Some(dir.rsplit_once('-')?.0.to_owned())
+        };
+        let mut files = self.files()?;
+        files.retain(|file| {
+            file.extension().is_some_and(|extension| extension == "log")
+                && topic_of(file).is_some_and(|name| name == topic)
+        });
+        Ok(files)
+    }
+
     /// All that the broker has printed, across restarts.
     pub(crate) fn log(&self) -> String {
         format!("{}{}{}", self.earlier_logs, self.process.stdout(), self.process.stderr())
+    }
+
+    /// Quotes the end of the broker's log after an error that it may explain.
+    pub(crate) fn add_log_to(&self, error: anyhow::Error) -> anyhow::Error {
+        anyhow!("{error:#}\n--- end of the broker's log ---\n{}", tail(&self.log()))
     }
 
     /// Sends SIGTERM and waits for a clean exit.
     pub(crate) fn stop(&mut self) -> Result<()> {
         self.ensure_running()?;
         self.process.signal(Signal::TERM)?;
-        let status = self.process.wait(STOP_LIMIT)?;
+        let status = self.process.wait(PATIENCE)?;
         if status.code() != Some(self.program.exit_code_after_sigterm()) {
             return Err(self.process.failure(&format!("did not stop cleanly ({status})")));
         }
@@ -82,7 +104,7 @@ impl Server {
     pub(crate) fn kill(&mut self) -> Result<()> {
         self.ensure_running()?;
         self.process.signal(Signal::KILL)?;
-        self.process.wait(STOP_LIMIT).map(drop)
+        self.process.wait(PATIENCE).map(drop)
     }
 
     /// Starts the broker again on the same port and data, first stopping it if it still runs.
@@ -106,22 +128,31 @@ impl Server {
         let started = Instant::now();
         while answers(self.address).is_err() {
             self.ensure_running()?;
-            if started.elapsed() > START_LIMIT {
-                return Err(self.process.failure(&format!("did not answer in {START_LIMIT:?}")));
+            if started.elapsed() > PATIENCE {
+                return Err(self.process.failure(&format!("did not answer in {PATIENCE:?}")));
             }
-            // Restarts are timed through this loop, so it overshoots by a hundredth at most.
-            thread::sleep((started.elapsed() / 100).max(Duration::from_micros(200)));
+            pause_since(started);
         }
         Ok(())
     }
 }
 
 fn answers(address: SocketAddr) -> Result<()> {
-    const API_VERSIONS_V0: [u8; 14] = [0, 0, 0, 10, 0, 18, 0, 0, 0, 0, 0, 0, 0, 0];
-    let mut socket = TcpStream::connect(address)?;
-    socket.set_read_timeout(Some(START_LIMIT))?;
-    socket.write_all(&API_VERSIONS_V0)?;
-    Ok(socket.read_exact(&mut [0; 8])?)
+    Connection::open(address)?.call(&Frame::new(&ApiVersionsRequest::default(), 0)).map(drop)
+}
+
+/// Every file under `dir`, less those that are deleted meanwhile.
+fn files_under(dir: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    let entries = match fs::read_dir(dir) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(files),
+        entries => entries?,
+    };
+    for entry in entries {
+        let path = entry?.path();
+        if path.is_dir() { files.extend(files_under(&path)?) } else { files.push(path) }
+    }
+    Ok(files)
 }
 
 /// A loopback address that nothing listens on.

@@ -1,0 +1,121 @@
+//! What reading a cached log costs the broker, and how soon a waiting reader gets a new record.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use moldau_wire::batch::Batch;
+
+use super::kernel::cpu_during;
+use super::load::Load;
+use super::produce::pipelined;
+use super::records::{BATCH_16_KIB, ONE_RECORD};
+use super::report::{Figure, Target, micros, quantile};
+use super::scratch::with_topic;
+use super::{Benchmark, Start};
+use crate::connection::{Connection, PATIENCE};
+use crate::server::Server;
+use crate::topic::{Topic, acknowledged_offset, fetched_batches};
+
+const PASSES: usize = 4;
+const LATENCY_SAMPLES: i64 = 2_000;
+/// Ample time for either broker to find nothing to return, and park the fetch.
+const TIME_TO_PARK: Duration = Duration::from_micros(500);
+const WARM_UP_FETCHES: i64 = 20_000;
+
+pub(super) const CACHED: Benchmark = Benchmark {
+    name: "fetch",
+    figures: &[Figure::new("Fetch, 1 MiB at a time, cached", "s CPU a GB", Target::TimesLess(1.5))],
+    start: Start::Warm { practice_rounds: 1 },
+    rounds: 5,
+    measure: |server| {
+        with_topic(server, 1, &[], |topic| {
+            let mut log = FullLog::write(server, topic)?;
+            let (cpu, ()) = cpu_during(server, || (0..PASSES).try_for_each(|_| log.read()))?;
+            Ok(vec![cpu.as_secs_f64() / ((PASSES * log.bytes) as f64 / 1e9)])
+        })
+    },
+};
+
+pub(super) const LATENCY: Benchmark = Benchmark {
+    name: "latency",
+    figures: &[
+        Figure::new("From produce to a parked fetch, p50", "µs", Target::TimesLess(2.0)),
+        Figure::new("From produce to a parked fetch, p99", "µs", Target::TimesLess(2.0)),
+    ],
+    start: Start::Warm { practice_rounds: 1 },
+    rounds: 5,
+    measure: |server| {
+        let mut samples = deliveries(server, LATENCY_SAMPLES, TIME_TO_PARK)?;
+        Ok(vec![quantile(&mut samples, 0.5), quantile(&mut samples, 0.99)])
+    },
+};
+
+/// The benchmarks themselves make too few fetches for Kafka's JIT compiler to settle.
+pub(super) fn warm_up(server: &Server) -> Result<()> {
+    deliveries(server, WARM_UP_FETCHES, Duration::from_micros(20)).map(drop)
+}
+
+/// A partition full of 16 KiB batches, and a reader for it.
+pub(super) struct FullLog<'a> {
+    topic: &'a Topic,
+    connection: Connection,
+    end: i64,
+    pub bytes: usize,
+}
+
+impl<'a> FullLog<'a> {
+    pub(super) fn write(server: &Server, topic: &'a Topic) -> Result<Self> {
+        let bytes =
+            Load { duration: PATIENCE, ..pipelined(BATCH_16_KIB) }.run(server, topic)?.bytes;
+        let mut connection = Connection::open(server.address())?;
+        let end = topic.end_offsets(&mut connection)?[0];
+        Ok(Self { topic, connection, end, bytes })
+    }
+
+    /// Reads it from start to end, checking that each batch arrives once and intact.
+    pub(super) fn read(&mut self) -> Result<()> {
+        let mut next = 0;
+        while next < self.end {
+            let from = next;
+            let request = self.topic.fetch(0, from, Duration::ZERO);
+            for batch in Batch::all(&fetched_batches(self.connection.call(&request)?)?) {
+                let batch = batch?;
+                batch.verify_checksum()?;
+                ensure!(batch.header.base_offset == next, "no batch starts at offset {next}");
+                next = batch.header.next_offset();
+            }
+            ensure!(next > from, "nothing at offset {from}, before the end at {}", self.end);
+        }
+        Ok(())
+    }
+}
+
+/// The microseconds from sending each record until a waiting consumer has it.
+fn deliveries(server: &Server, records: i64, time_to_park: Duration) -> Result<Vec<f64>> {
+    with_topic(server, 1, &[], |topic| {
+        let mut producer = Connection::open(server.address())?;
+        let mut consumer = Connection::open(server.address())?;
+        let produce = topic.produce([0], &ONE_RECORD.build());
+        let deliver = |offset| {
+            let fetch = topic.fetch(0, offset, PATIENCE / 2);
+            consumer.send(&fetch)?;
+            thread::sleep(time_to_park);
+
+            let sent = Instant::now();
+            producer.send(&produce)?;
+            let reply = consumer.receive()?;
+            let latency = sent.elapsed();
+
+            let written = acknowledged_offset(produce.decode_reply(&producer.receive()?)?)?;
+            let read = Batch::parse(&fetched_batches(fetch.decode_reply(&reply)?)?)?.header;
+            ensure!(
+                written == offset && read.base_offset == offset,
+                "record {offset} was written at offset {written} and read at {}",
+                read.base_offset
+            );
+            Ok(micros(latency))
+        };
+        (0..records).map(deliver).collect()
+    })
+}

@@ -1,0 +1,57 @@
+//! What Linux knows about a broker: its CPU time, its memory, its reads from disk.
+
+use std::fs::{self, File};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use crate::server::Server;
+
+/// Runs `work`, and returns the broker's CPU time meanwhile with its result.
+pub(super) fn cpu_during<T>(
+    server: &Server,
+    work: impl FnOnce() -> Result<T>,
+) -> Result<(Duration, T)> {
+    let before = cpu_time(server)?;
+    let result = work()?;
+    Ok((cpu_time(server)? - before, result))
+}
+
+/// User and system time of all its threads, ended ones included. Unlike the ticks of
+/// `/proc/PID/stat`, this clock counts nanoseconds.
+#[cfg(target_os = "linux")]
+fn cpu_time(server: &Server) -> Result<Duration> {
+    let pid = nix::unistd::Pid::from_raw(server.pid().try_into()?);
+    let now = nix::time::clock_getcpuclockid(pid).and_then(nix::time::clock_gettime);
+    Ok(now.context("cannot read the broker's CPU clock")?.into())
+}
+
+#[cfg(not(target_os = "linux"))]
+fn cpu_time(_: &Server) -> Result<Duration> {
+    anyhow::bail!("the benchmarks need Linux")
+}
+
+pub(super) fn resident_mib(server: &Server) -> Result<f64> {
+    Ok(proc_field(server, "status", "VmRSS:")? as f64 / 1024.0)
+}
+
+/// How much it has read that the page cache did not hold.
+pub(super) fn bytes_read_from_disk(server: &Server) -> Result<u64> {
+    proc_field(server, "io", "read_bytes:")
+}
+
+/// Drops a file from the page cache. Only clean pages can go, so it is synced first.
+pub(super) fn evict(file: &File) -> Result<()> {
+    file.sync_data()?;
+    #[cfg(target_os = "linux")]
+    rustix::fs::fadvise(file, 0, None, rustix::fs::Advice::DontNeed)?;
+    Ok(())
+}
+
+fn proc_field(server: &Server, file: &str, label: &str) -> Result<u64> {
+    let path = format!("/proc/{}/{file}", server.pid());
+    let text = fs::read_to_string(&path).with_context(|| format!("cannot read {path}"))?;
+    text.lines()
+        .find_map(|line| line.strip_prefix(label)?.split_whitespace().next()?.parse().ok())
+        .with_context(|| format!("{path} has no `{label}`"))
+}
