@@ -1,0 +1,77 @@
+//! The durable state: exactly what the log's records add up to.
+
+use std::collections::BTreeMap;
+
+use crate::ReplayError;
+use crate::records::{
+    Change, GroupMetadataValue, MemberMetadata, OffsetCommitKey, OffsetCommitValue,
+};
+
+/// Committed offsets by topic, then partition. No inner map is empty.
+pub(crate) type Offsets = BTreeMap<String, BTreeMap<i32, OffsetCommitValue>>;
+
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Store {
+    groups: BTreeMap<String, StoredGroup>,
+}
+
+/// A group exists from its first record of any kind until its tombstone.
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct StoredGroup {
+    /// The last completed generation, members sorted by id. A group that nobody ever asked to
+    /// join, and that only keeps offsets, has none.
+    pub(crate) generation: Option<GroupMetadataValue>,
+    pub(crate) offsets: Offsets,
+}
+
+impl Store {
+    pub(crate) fn group(&self, id: &str) -> Option<&StoredGroup> {
+        self.groups.get(id)
+    }
+
+    pub(crate) fn groups(&self) -> impl Iterator<Item = (&str, &StoredGroup)> {
+        self.groups.iter().map(|(id, group)| (id.as_str(), group))
+    }
+
+    /// A member as of its group's last completed generation.
+    pub(crate) fn member(&self, group_id: &str, member_id: &str) -> Option<&MemberMetadata> {
+        let members = &self.group(group_id)?.generation.as_ref()?.members;
+        let found = members.binary_search_by(|member| member.member_id.as_str().cmp(member_id));
+        members.get(found.ok()?)
+    }
+
+    /// The only writer.
+    pub(crate) fn replay(&mut self, key: &[u8], value: Option<&[u8]>) -> Result<(), ReplayError> {
+        match Change::decode(key, value)? {
+            Change::Offset(key, Some(offset)) => {
+                let group = self.groups.entry(key.group).or_default();
+                group.offsets.entry(key.topic).or_default().insert(key.partition, offset);
+            }
+            Change::Offset(key, None) => self.remove_offset(&key),
+            Change::Group(key, Some(mut generation)) => {
+                generation.members.sort_by(|a, b| a.member_id.cmp(&b.member_id));
+                self.groups.entry(key.group).or_default().generation = Some(generation);
+            }
+            Change::Group(key, None) => self.remove_group(&key.group),
+        }
+        Ok(())
+    }
+
+    fn remove_offset(&mut self, key: &OffsetCommitKey) {
+        let Some(group) = self.groups.get_mut(&key.group) else { return };
+        let Some(partitions) = group.offsets.get_mut(&key.topic) else { return };
+        partitions.remove(&key.partition);
+        if partitions.is_empty() {
+            group.offsets.remove(&key.topic);
+        }
+    }
+
+    /// A tombstone speaks for its own key only, as compaction assumes: offsets outlive it.
+    fn remove_group(&mut self, id: &str) {
+        let Some(group) = self.groups.get_mut(id) else { return };
+        group.generation = None;
+        if group.offsets.is_empty() {
+            self.groups.remove(id);
+        }
+    }
+}
