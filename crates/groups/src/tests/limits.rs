@@ -1,0 +1,32 @@
+//! What a transcript would be too long to show.
+
+use super::world::World;
+
+#[test]
+fn a_member_id_is_the_client_or_instance_id_and_a_uuid() {
+    let mut world = World::new();
+    world.run("join a v=4");
+    world.run("join b instance=i");
+    for (client, prefix) in [("a", "a-"), ("b", "i-")] {
+        let uuid = world.sessions[client].member_id.strip_prefix(prefix).unwrap();
+        let shape = uuid.replace(|c: char| matches!(c, '0'..='9' | 'a'..='f'), "x");
+        assert_eq!(shape, "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx");
+    }
+}
+
+#[test]
+fn unclaimed_member_ids_are_bounded() {
+    let mut world = World::new();
+    world.run("join first v=4");
+    world.run("wait 1ms");
+    world.run("join second v=4");
+    world.run("wait 1ms");
+    for _ in 0..4095 {
+        world.run("join flood v=4 id=");
+    }
+    assert_eq!(world.run("join first v=4"), ["first: join UNKNOWN_MEMBER_ID as 'first'"]);
+    assert_eq!(
+        world.run("join second v=4"),
+        ["second: generation 1, range, leader second, members [second]"]
+    );
+}
