@@ -65,3 +65,37 @@ fn nearest(name: &str, names: impl Iterator<Item = &'static str>) -> Option<&'st
         .filter(|&(distance, _)| distance <= name.len() / 3)
         .map(|(_, candidate)| candidate)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::key::Case;
+
+    #[test]
+    fn every_key_has_help_and_a_canonical_default() {
+        for key in TOPIC_KEYS.values().chain(BROKER_KEYS.values()) {
+            assert!(key.help.ends_with('.'), "{}", key.name);
+            if let Some(default) = key.default_value() {
+                assert_eq!(key.canonical(&default, Case::Exact).unwrap(), default);
+            }
+        }
+    }
+
+    #[test]
+    fn the_last_fallback_has_the_default_of_its_topic_key() {
+        for key in topic::KEYS {
+            let Some(last) = key.fallbacks.last() else { continue };
+            let number = |key: &Key| key.default_value().unwrap().parse::<i64>().unwrap();
+            assert_eq!(number(&last.key) * last.factor, number(key), "{}", key.name);
+        }
+    }
+
+    #[test]
+    fn every_broker_key_is_ours_alone_and_has_a_variable() {
+        for name in BROKER_KEYS.keys() {
+            assert!(!crate::kafka_only::contains(name), "{name}");
+            let variable = format!("KAFKA_{}", name.to_uppercase().replace('.', "_"));
+            assert_eq!(crate::environment::key_of(&variable).unwrap().1, *name);
+        }
+    }
+}

@@ -132,3 +132,71 @@ fn unescape(text: &str) -> Option<String> {
 fn four_hex_digits(chars: &mut Chars<'_>) -> Option<u16> {
     (0..4).try_fold(0, |unit, _| Some(unit << 4 | chars.next()?.to_digit(16)? as u16))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn pairs(bytes: impl AsRef<[u8]>) -> Vec<String> {
+        let show = |Property { key, value, line }| format!("{line} {key}|{value}");
+        parse(bytes.as_ref()).unwrap().into_iter().map(show).collect()
+    }
+
+    #[test]
+    fn separators_and_comments() {
+        assert_eq!(
+            pairs("a=1\n b : 2  \nc\t3\n# d=4\\\ne\n! f\n\ng==:\nh\\ i\\=j = k:l"),
+            ["1 a|1", "2 b|2", "3 c|3", "5 e|", "8 g|=:", "9 h i=j|k:l"]
+        );
+    }
+
+    #[test]
+    fn continued_lines() {
+        assert_eq!(
+            pairs("a=1,\\\n   2,\\\r\n #3\nb=c:\\\\\nc=4\\\n\nd=5\\"),
+            ["1 a|1,2,#3", "4 b|c:\\", "5 c|4", "7 d|5"]
+        );
+    }
+
+    #[test]
+    fn escapes() {
+        assert_eq!(pairs(r"a=\u00e9\t\q\ud83d\ude00"), ["1 a|é\tq😀"]);
+        for bad in [r"a=C:\users", r"a=\u12", r"a=\ud83d"] {
+            let error = parse(format!("\n{bad}").as_bytes()).unwrap_err();
+            assert!(matches!(error, Error::BadEscape { line: 2 }), "{bad}: {error}");
+        }
+    }
+
+    #[test]
+    fn every_encoding_reads_alike() {
+        let utf16 = |text: &str, bytes: fn(u16) -> [u8; 2]| {
+            text.encode_utf16().flat_map(bytes).collect::<Vec<_>>()
+        };
+        let (plain, marked) = ("a=é\r\nb=2\r", "\u{feff}a=é\r\nb=2\r");
+        for bytes in [
+            plain.into(),
+            marked.into(),
+            utf16(plain, u16::to_le_bytes),
+            utf16(plain, u16::to_be_bytes),
+            utf16(marked, u16::to_le_bytes),
+            utf16(marked, u16::to_be_bytes),
+            b"a=\xe9\nb=2".to_vec(),
+        ] {
+            assert_eq!(pairs(&bytes), ["1 a|é", "2 b|2"], "{bytes:?}");
+        }
+        assert!(matches!(parse(b"\x7fELF\x02\x01\x00\x00"), Err(Error::NotText)));
+    }
+
+    #[test]
+    fn any_bytes_give_an_error_or_properties_in_order() {
+        let alphabet = b"\\\\\\u=: \t\r\n#ad8\xc3\xa9\xff\xfe\0";
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..20_000 {
+            let bytes: Vec<u8> =
+                (0..random.usize(..16)).map(|_| alphabet[random.usize(..alphabet.len())]).collect();
+            if let Ok(properties) = parse(&bytes) {
+                assert!(properties.is_sorted_by(|a, b| a.line < b.line), "{bytes:?}");
+            }
+        }
+    }
+}
