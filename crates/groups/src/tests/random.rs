@@ -81,7 +81,8 @@ fn assert_log_reproduces_state(world: &mut World, seed: u64) {
     assert!(with_records.eq(after_compaction.cx.store().groups()), "seed {seed}, compacted");
 }
 
-fn walk(seed: u64) -> Vec<String> {
+/// Returns the transcript and the log.
+fn walk(seed: u64) -> (Vec<String>, Vec<Record>) {
     let mut rng = Rng::with_seed(seed);
     let mut world = World::new();
     let mut transcript = world.run("failover retention=15m max-batch=1500");
@@ -97,7 +98,7 @@ fn walk(seed: u64) -> Vec<String> {
     assert_eq!(world.waiting, BTreeMap::new(), "seed {seed}: never answered");
     assert_eq!(world.run("list"), ["admin: []"], "seed {seed}");
     assert_eq!(compacted(&world.log), [], "seed {seed}");
-    transcript
+    (transcript, world.log)
 }
 
 #[test]
@@ -114,7 +115,7 @@ fn the_log_reproduces_the_state_and_each_waiter_is_answered_once() {
         "sync REBALANCE_IN_PROGRESS",
         "sync UNKNOWN_SERVER_ERROR",
     ]);
-    for line in (0..SEEDS).flat_map(walk) {
+    for line in (0..SEEDS).flat_map(|seed| walk(seed).0) {
         unseen.retain(|event| !line.contains(event));
     }
     assert!(unseen.is_empty(), "the walks never reached {unseen:?}");
