@@ -1,8 +1,129 @@
-//! `cargo xtask interop`.
+//! `cargo xtask interop`: real clients and tools against a real broker. Start at [`tests`].
+//!
+//! No expectation depends on which broker runs, so `--kafka` checks the tests themselves.
+
+mod broker;
+mod check;
+mod client;
+mod compare;
+mod groups;
+mod kcat;
+mod layouts;
+mod live;
+mod restart;
+mod setup;
+mod stored;
+mod tools;
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Result, ensure};
+use libtest_mimic::{Arguments, Trial};
+
+use self::broker::{Broker, SharedBroker};
+use self::client::Client;
+use crate::kill_loop;
+use crate::server::{Profile, Program};
 
 #[derive(clap::Args)]
-pub(crate) struct Args {}
+pub(crate) struct Args {
+    /// Kill the broker 5 times instead of 50
+    #[arg(long)]
+    quick: bool,
+    /// Run against Apache Kafka, to prove the tests right
+    #[arg(long)]
+    kafka: bool,
+    /// Test this binary instead of building one
+    #[arg(long, value_name = "BINARY", conflicts_with = "kafka")]
+    moldau: Option<PathBuf>,
+    /// A directory with faust.txt, to send through kcat
+    #[arg(long, value_name = "DIR")]
+    corpus: Option<PathBuf>,
+    /// Print the names of the tests and run none
+    #[arg(long)]
+    list: bool,
+    /// Run only the tests whose names contain this
+    name: Option<String>,
+}
 
-pub(crate) fn run(_args: Args) -> anyhow::Result<()> {
-    Ok(())
+pub(crate) fn run(args: Args) -> Result<()> {
+    setup::require_java_and_maven()?;
+    let program = match &args.moldau {
+        Some(binary) => Program::moldau_at(binary)?,
+        None if args.kafka || args.list => Program::Kafka,
+        None => Program::build_moldau(Profile::Debug)?,
+    };
+    let options = Arguments {
+        filter: args.name.clone(),
+        list: args.list,
+        // The tests restart the broker that they share.
+        test_threads: Some(1),
+        ..Arguments::default()
+    };
+    let tests = tests(&args, program);
+    if let Some(name) = &args.name {
+        ensure!(
+            tests.iter().any(|test| test.name().contains(name)),
+            "no test's name contains `{name}`: see `cargo xtask interop --list`"
+        );
+    }
+    libtest_mimic::run(&options, tests).exit()
+}
+
+fn tests(args: &Args, program: Program) -> Vec<Trial> {
+    let mut suite = Suite::new(program.clone());
+    suite.add_standalone("layouts", layouts::match_the_jar);
+
+    for client in Client::ALL {
+        suite.add(&format!("resume::{client}"), move |broker| restart::resume(broker, client));
+    }
+    for client in Client::WITH_MEMBER {
+        suite.add(&format!("ride_through::{client}"), move |b| restart::ride_through(b, client));
+        suite.add(&format!("cooperative::{client}"), move |b| groups::cooperative(b, client));
+        suite.add(&format!("static_member::{client}"), move |b| groups::static_member(b, client));
+    }
+
+    suite.add("text::own", kcat::own_text);
+    if let Some(file) = args.corpus.as_ref().map(|corpus| corpus.join("faust.txt")) {
+        suite.add("text::faust", move |broker| kcat::text_file(broker, &file));
+    }
+    suite.add("keyed::one_partition", kcat::keyed_on_one_partition);
+    suite.add("keyed::three_partitions", kcat::keyed_on_three_partitions);
+    suite.add("keyed::two_consumers", groups::two_consumers);
+
+    for (name, test) in tools::TESTS {
+        suite.add(&format!("tools::{name}"), test);
+    }
+
+    let subject = program.clone();
+    suite.add_standalone("compare", move || compare::with_kafka(&subject));
+    let rounds = if args.quick { 5 } else { 50 };
+    suite.add_standalone("kill", move || kill_loop::run(&program, rounds));
+    suite.trials
+}
+
+struct Suite {
+    trials: Vec<Trial>,
+    /// Dropped, and so stopped, with the last trial that needs it.
+    broker: Arc<Mutex<SharedBroker>>,
+}
+
+impl Suite {
+    fn new(program: Program) -> Self {
+        Self { trials: Vec::new(), broker: Arc::new(Mutex::new(SharedBroker::new(program))) }
+    }
+
+    fn add(&mut self, name: &str, test: impl FnOnce(&mut Broker) -> Result<()> + Send + 'static) {
+        let shared = Arc::clone(&self.broker);
+        let topic = name.replace("::", "-").replace(['.', '_'], "-");
+        self.add_standalone(name, move || {
+            // A test that panics takes its broker with it, so what remains is sound.
+            shared.lock().unwrap_or_else(|poison| poison.into_inner()).lend(topic, test)
+        });
+    }
+
+    fn add_standalone(&mut self, name: &str, test: impl FnOnce() -> Result<()> + Send + 'static) {
+        self.trials.push(Trial::test(name, || test().map_err(|e| format!("{e:#}").into())));
+    }
 }

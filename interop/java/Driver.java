@@ -1,0 +1,148 @@
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.io.BufferedReader;
+import java.io.FileDescriptor;
+import java.io.FileOutputStream;
+import java.io.IOException;
+import java.io.InputStreamReader;
+import java.io.PrintStream;
+import java.io.UncheckedIOException;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.List;
+import java.util.Properties;
+import java.util.StringJoiner;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.Future;
+import org.apache.kafka.clients.consumer.ConsumerRebalanceListener;
+import org.apache.kafka.clients.consumer.ConsumerRecord;
+import org.apache.kafka.clients.consumer.CooperativeStickyAssignor;
+import org.apache.kafka.clients.consumer.KafkaConsumer;
+import org.apache.kafka.clients.producer.KafkaProducer;
+import org.apache.kafka.clients.producer.ProducerRecord;
+import org.apache.kafka.clients.producer.RecordMetadata;
+import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.header.Header;
+import org.apache.kafka.common.serialization.StringDeserializer;
+import org.apache.kafka.common.serialization.StringSerializer;
+
+/** Drives the Java client, in any release from 2.8 on. The contract is in ../README.md. */
+public final class Driver {
+    private static final Duration POLL = Duration.ofMillis(100);
+    private static final PrintStream OUT =
+            new PrintStream(new FileOutputStream(FileDescriptor.out), true, UTF_8);
+
+    private Driver() {}
+
+    public static void main(String[] args) throws Exception {
+        Properties settings = new Properties();
+        settings.put("bootstrap.servers", args[1]);
+        String topic = args[2];
+        List<String> rest = List.of(args).subList(4, args.length);
+        switch (args[0]) {
+            case "produce" -> produce(settings, topic, args[3], rest);
+            case "consume" -> consume(settings, topic, args[3], Integer.parseInt(rest.get(0)));
+            case "member" -> member(settings, topic, args[3], rest);
+            default -> throw new IllegalArgumentException("unknown command " + args[0]);
+        }
+    }
+
+    private static void produce(Properties settings, String topic, String codec, List<String> headers)
+            throws IOException, InterruptedException, ExecutionException {
+        settings.put("compression.type", codec);
+        settings.put("enable.idempotence", "true");
+        var input = new BufferedReader(new InputStreamReader(System.in, UTF_8));
+        try (var producer = new KafkaProducer<>(settings, new StringSerializer(), new StringSerializer())) {
+            List<Future<RecordMetadata>> acknowledgements = new ArrayList<>();
+            for (String line = input.readLine(); line != null; line = input.readLine()) {
+                String[] fields = line.split("\t", 2);
+                var record = new ProducerRecord<>(topic, fields[0], fields[1]);
+                for (String header : headers) {
+                    String[] parts = header.split("=", 2);
+                    record.headers().add(parts[0], parts[1].getBytes(UTF_8));
+                }
+                acknowledgements.add(producer.send(record));
+            }
+            for (var acknowledgement : acknowledgements) {
+                acknowledgement.get();
+            }
+        }
+    }
+
+    private static void consume(Properties settings, String topic, String group, int count) {
+        settings.put("enable.auto.commit", "false");
+        try (var consumer = consumer(settings, group)) {
+            consumer.subscribe(List.of(topic));
+            for (int seen = 0; seen < count; ) {
+                seen += pollAndPrint(consumer);
+            }
+            consumer.commitSync();
+        }
+    }
+
+    private static void member(Properties settings, String topic, String group, List<String> instance) {
+        settings.put("partition.assignment.strategy", CooperativeStickyAssignor.class.getName());
+        settings.put("heartbeat.interval.ms", "200");
+        instance.forEach(id -> settings.put("group.instance.id", id));
+        Thread input = new Thread(Driver::awaitEndOfInput);
+        input.setDaemon(true);
+        input.start();
+        try (var consumer = consumer(settings, group)) {
+            consumer.subscribe(List.of(topic), new RebalancePrinter());
+            while (input.isAlive()) {
+                pollAndPrint(consumer);
+            }
+        }
+    }
+
+    private static KafkaConsumer<String, String> consumer(Properties settings, String group) {
+        settings.put("group.id", group);
+        settings.put("auto.offset.reset", "earliest");
+        return new KafkaConsumer<>(settings, new StringDeserializer(), new StringDeserializer());
+    }
+
+    private static int pollAndPrint(KafkaConsumer<String, String> consumer) {
+        var records = consumer.poll(POLL);
+        for (ConsumerRecord<String, String> record : records) {
+            StringJoiner headers = new StringJoiner(",");
+            for (Header header : record.headers()) {
+                headers.add(header.key() + "=" + new String(header.value(), UTF_8));
+            }
+            OUT.println(String.join("\t", "record", "" + record.partition(), "" + record.offset(),
+                    record.key(), record.value(), headers.toString()));
+        }
+        return records.count();
+    }
+
+    private static void awaitEndOfInput() {
+        try {
+            System.in.readAllBytes();
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
+    }
+
+    private static final class RebalancePrinter implements ConsumerRebalanceListener {
+        @Override
+        public void onPartitionsAssigned(Collection<TopicPartition> partitions) {
+            print("assigned", partitions);
+        }
+
+        @Override
+        public void onPartitionsRevoked(Collection<TopicPartition> partitions) {
+            print("revoked", partitions);
+        }
+
+        @Override
+        public void onPartitionsLost(Collection<TopicPartition> partitions) {
+            print("lost", partitions);
+        }
+
+        private static void print(String event, Collection<TopicPartition> partitions) {
+            StringJoiner line = new StringJoiner("\t").add(event);
+            partitions.forEach(partition -> line.add("" + partition.partition()));
+            OUT.println(line);
+        }
+    }
+}

@@ -1,0 +1,48 @@
+"""The command line and the line formats that every driver shares: see ../README.md."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator
+
+Headers = list[tuple[str, bytes]]
+Produce = Callable[[str, str, str, Headers], None]
+Consume = Callable[[str, str, str, int], None]
+Member = Callable[[str, str, str, str | None], None]
+
+
+def run(produce: Produce, consume: Consume, member: Member | None = None) -> None:
+    """Calls the function that the command line names."""
+    match sys.argv[1:]:
+        case ["produce", bootstrap, topic, codec, *headers]:
+            pairs = (header.split("=", 1) for header in headers)
+            produce(bootstrap, topic, codec, [(name, value.encode()) for name, value in pairs])
+        case ["consume", bootstrap, topic, group, count]:
+            consume(bootstrap, topic, group, int(count))
+        case ["member", bootstrap, topic, group, *instance] if member:
+            member(bootstrap, topic, group, instance[0] if instance else None)
+        case arguments:
+            sys.exit(f"cannot run {arguments}: interop/README.md lists the commands")
+
+
+def input_records() -> Iterator[tuple[bytes, bytes]]:
+    """Yields each key and value as soon as its line arrives."""
+    for line in sys.stdin.buffer:
+        key, value = line.removesuffix(b"\n").split(b"\t", 1)
+        yield key, value
+
+
+def print_record(
+    partition: int, offset: int, key: bytes, value: bytes, headers: Iterable[tuple[str, bytes]]
+) -> None:
+    """Writes one `record` line."""
+    pairs = b",".join(name.encode() + b"=" + content for name, content in headers)
+    _print_line(b"record\t%d\t%d\t%b\t%b\t%b" % (partition, offset, key, value, pairs))
+
+
+def print_rebalance(event: str, partitions: Iterable[int]) -> None:
+    """Writes one `assigned`, `revoked` or `lost` line."""
+    _print_line("\t".join([event, *map(str, partitions)]).encode())
+
+
+def _print_line(line: bytes) -> None:
+    sys.stdout.buffer.write(line + b"\n")
+    sys.stdout.buffer.flush()

@@ -1,0 +1,43 @@
+"""Drives aiokafka."""
+
+import asyncio
+
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
+
+import contract
+
+
+async def produce(bootstrap: str, topic: str, codec: str, headers: contract.Headers) -> None:
+    records = list(contract.input_records())
+    async with AIOKafkaProducer(
+        bootstrap_servers=bootstrap,
+        compression_type=None if codec == "none" else codec,
+        enable_idempotence=True,
+    ) as producer:
+        acknowledgements = [
+            await producer.send(topic, value, key, headers=headers) for key, value in records
+        ]
+        await asyncio.gather(*acknowledgements)
+
+
+async def consume(bootstrap: str, topic: str, group: str, count: int) -> None:
+    async with AIOKafkaConsumer(
+        topic,
+        bootstrap_servers=bootstrap,
+        group_id=group,
+        auto_offset_reset="earliest",
+        enable_auto_commit=False,
+    ) as consumer:
+        for _ in range(count):
+            record = await consumer.getone()
+            contract.print_record(
+                record.partition, record.offset, record.key, record.value, record.headers
+            )
+        await consumer.commit()
+
+
+if __name__ == "__main__":
+    contract.run(
+        lambda *arguments: asyncio.run(produce(*arguments)),
+        lambda *arguments: asyncio.run(consume(*arguments)),
+    )

@@ -1,0 +1,86 @@
+"""Drives librdkafka through confluent-kafka."""
+
+import sys
+import threading
+from collections.abc import Callable
+from typing import cast
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
+
+import contract
+
+
+def produce(bootstrap: str, topic: str, codec: str, headers: contract.Headers) -> None:
+    failures: list[KafkaError] = []
+
+    def on_delivery(error: KafkaError | None, _message: Message) -> None:
+        if error:
+            failures.append(error)
+
+    producer = Producer(
+        {"bootstrap.servers": bootstrap, "compression.type": codec, "enable.idempotence": True}
+    )
+    for key, value in contract.input_records():
+        producer.produce(topic, value, key, headers=[*headers], on_delivery=on_delivery)
+    producer.flush()
+    if failures:
+        raise KafkaException(failures[0])
+
+
+def consume(bootstrap: str, topic: str, group: str, count: int) -> None:
+    consumer = Consumer(group_settings(bootstrap, group) | {"enable.auto.commit": False})
+    consumer.subscribe([topic])
+    while count > 0:
+        count -= poll_and_print(consumer)
+    for partition in consumer.commit(asynchronous=False):
+        if partition.error:
+            raise KafkaException(partition.error)
+    consumer.close()
+
+
+def member(bootstrap: str, topic: str, group: str, instance: str | None) -> None:
+    settings = group_settings(bootstrap, group)
+    settings["partition.assignment.strategy"] = "cooperative-sticky"
+    settings["heartbeat.interval.ms"] = 200
+    if instance:
+        settings["group.instance.id"] = instance
+    consumer = Consumer(settings)
+    consumer.subscribe(
+        [topic],
+        on_assign=printer("assigned"),
+        on_revoke=printer("revoked"),
+        on_lost=printer("lost"),
+    )
+    standard_input = threading.Thread(target=sys.stdin.read, daemon=True)
+    standard_input.start()
+    while standard_input.is_alive():
+        poll_and_print(consumer)
+    consumer.close()
+
+
+def group_settings(bootstrap: str, group: str) -> dict[str, str | int | bool]:
+    return {"bootstrap.servers": bootstrap, "group.id": group, "auto.offset.reset": "earliest"}
+
+
+def printer(event: str) -> Callable[[Consumer, list[TopicPartition]], None]:
+    return lambda _, partitions: contract.print_rebalance(event, (p.partition for p in partitions))
+
+
+def poll_and_print(consumer: Consumer) -> int:
+    message = consumer.poll(0.1)
+    if message is None:
+        return 0
+    if message.error():
+        raise KafkaException(message.error())
+    contract.print_record(
+        cast(int, message.partition()),
+        cast(int, message.offset()),
+        message.key() or b"",
+        message.value() or b"",
+        cast(contract.Headers, message.headers() or []),
+    )
+    return 1
+
+
+if __name__ == "__main__":
+    contract.run(produce, consume, member)

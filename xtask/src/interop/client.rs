@@ -1,0 +1,160 @@
+//! The clients, each behind the one command line that `interop/README.md` describes.
+
+use std::fmt;
+use std::process::Command;
+
+use anyhow::{Context, Result, bail};
+
+use super::broker::Broker;
+use super::check::PATIENCE;
+use super::live::Live;
+use super::setup;
+use crate::command::Run;
+use crate::kafka;
+
+/// In the order of their numbers in a batch's attributes.
+pub(super) const CODECS: &[&str] = &["none", "gzip", "snappy", "lz4", "zstd"];
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Client {
+    Java(&'static str),
+    ConfluentKafka,
+    Kcat,
+    KafkaPython,
+    Aiokafka,
+    FranzGo,
+    Sarama,
+    KafkaJs,
+}
+
+impl Client {
+    pub(super) const ALL: [Self; 10] = [
+        Self::Java(kafka::VERSION),
+        Self::Java("3.9.1"),
+        Self::Java("2.8.2"),
+        Self::ConfluentKafka,
+        Self::Kcat,
+        Self::KafkaPython,
+        Self::Aiokafka,
+        Self::FranzGo,
+        Self::Sarama,
+        Self::KafkaJs,
+    ];
+
+    /// Those whose drivers have the `member` command, and produce each line as it arrives.
+    pub(super) const WITH_MEMBER: [Self; 2] = [Self::Java(kafka::VERSION), Self::ConfluentKafka];
+
+    pub(super) fn codecs(self) -> &'static [&'static str] {
+        if self == Self::KafkaJs { &["none", "gzip"] } else { CODECS }
+    }
+
+    /// Writes to the test's topic, and returns once everything is acknowledged.
+    pub(super) fn produce(self, broker: &Broker, codec: &str, records: &[Content]) -> Result<()> {
+        let mut driver = self.driver("produce", broker)?;
+        // A driver gives all its records the same headers.
+        driver
+            .arg(codec)
+            .args(records.first().iter().flat_map(|r| r.headers.split_terminator(',')));
+        let input: String = records.iter().map(|record| record.input_line() + "\n").collect();
+        driver.run_with_input(input.as_bytes(), PATIENCE).map(drop)
+    }
+
+    /// Reads `count` records in the test's group, commits and leaves.
+    pub(super) fn consume(self, broker: &Broker, count: usize) -> Result<Vec<Record>> {
+        let mut driver = self.driver("consume", broker)?;
+        let output = driver.args([&broker.topic, &count.to_string()]).run(PATIENCE)?;
+        // KafkaJS logs to its standard output.
+        output.lines().filter(|line| line.starts_with("record\t")).map(Record::parse).collect()
+    }
+
+    /// A producer that sends each line it is given, until it is closed.
+    pub(super) fn start_producer(self, broker: &Broker) -> Result<Live> {
+        Live::start(self.driver("produce", broker)?.arg("none"))
+    }
+
+    /// A member of the test's group that runs until it is closed, static if it has an `instance`.
+    pub(super) fn start_member(self, broker: &Broker, instance: Option<&str>) -> Result<Live> {
+        Live::start(self.driver("member", broker)?.arg(&broker.topic).args(instance))
+    }
+
+    fn driver(self, command: &str, broker: &Broker) -> Result<Command> {
+        let mut driver = match self {
+            Self::Java(version) => setup::java_driver(version),
+            Self::ConfluentKafka => setup::python_driver("python/drive_confluent_kafka.py"),
+            Self::Kcat => setup::kcat_driver(),
+            Self::KafkaPython => setup::python_driver("python/drive_kafka_python.py"),
+            Self::Aiokafka => setup::python_driver("python/drive_aiokafka.py"),
+            Self::FranzGo | Self::Sarama => setup::go_driver(&self.to_string()),
+            Self::KafkaJs => setup::node_driver(),
+        }?;
+        driver.args([command, &broker.bootstrap(), &broker.topic]);
+        Ok(driver)
+    }
+}
+
+impl fmt::Display for Client {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::Java(version) => return write!(f, "java-{version}"),
+            Self::ConfluentKafka => "confluent-kafka",
+            Self::Kcat => "kcat",
+            Self::KafkaPython => "kafka-python",
+            Self::Aiokafka => "aiokafka",
+            Self::FranzGo => "franz-go",
+            Self::Sarama => "sarama",
+            Self::KafkaJs => "kafkajs",
+        })
+    }
+}
+
+/// What a producer puts in a record. None of it may hold a tab or a line break.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Content {
+    pub(super) key: String,
+    pub(super) value: String,
+    /// `NAME=VALUE`, joined by commas.
+    pub(super) headers: String,
+}
+
+impl Content {
+    pub(super) fn new(key: impl ToString, value: impl ToString) -> Self {
+        Self { key: key.to_string(), value: value.to_string(), headers: String::new() }
+    }
+
+    pub(super) fn input_line(&self) -> String {
+        format!("{}\t{}", self.key, self.value)
+    }
+}
+
+/// A record as a consumer saw it.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Record {
+    pub(super) partition: u32,
+    pub(super) offset: i64,
+    pub(super) content: Content,
+}
+
+impl Record {
+    pub(super) fn parse(line: &str) -> Result<Self> {
+        let fields: Vec<_> = line.split('\t').collect();
+        let ["record", partition, offset, key, value, headers] = fields[..] else {
+            bail!("a driver printed {line:?} where a record was expected");
+        };
+        Ok(Self {
+            partition: partition.parse().with_context(|| line.to_owned())?,
+            offset: offset.parse().with_context(|| line.to_owned())?,
+            content: Content { headers: headers.into(), ..Content::new(key, value) },
+        })
+    }
+}
+
+/// Checks that `received` is `sent` exactly once, and that each key's records kept their order.
+#[track_caller]
+pub(super) fn same_per_key(received: &[Record], sent: &[Content]) -> Result<()> {
+    let mut received: Vec<_> = received.iter().map(|record| &record.content).collect();
+    let mut sent: Vec<_> = sent.iter().collect();
+    // These sorts are stable.
+    received.sort_by_key(|content| &content.key);
+    sent.sort_by_key(|content| &content.key);
+    super::check::same_items(&received, &sent)
+}

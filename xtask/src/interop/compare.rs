@@ -1,0 +1,32 @@
+//! Runs `interop/compare`, which puts the same requests to Kafka and to Moldau.
+
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+
+use super::setup;
+use crate::command::Process;
+use crate::server::{Program, Server};
+
+/// What `interop/compare/README.md` asks of both brokers.
+const SETTINGS: &[(&str, &str)] = &[("group.initial.rebalance.delay.ms", "0")];
+const LIMIT: Duration = Duration::from_secs(900);
+
+pub(super) fn with_kafka(program: &Program) -> Result<()> {
+    let mut script = setup::bare_python("compare/compare.py")?;
+    script.arg("--jar").arg(setup::clients_jar()?);
+    if *program == Program::Kafka {
+        script.arg("--both-kafka");
+    }
+    let reference = Server::start(&Program::Kafka, SETTINGS)?;
+    let subject = Server::start(program, SETTINGS)?;
+    script.args(["--kafka", &reference.address().to_string()]);
+    script.args(["--moldau", &subject.address().to_string()]);
+
+    let mut script = Process::spawn(&mut script)?;
+    if !script.wait(LIMIT)?.success() {
+        // Every difference matters, so the report is quoted whole.
+        return Err(subject.add_log_to(anyhow!(script.stdout() + &script.stderr())));
+    }
+    Ok(())
+}

@@ -1,0 +1,143 @@
+//! Fetches and builds the drivers in the cache directory, so that the source tree stays clean.
+
+use std::env;
+use std::fs::{self, File};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::command::Run;
+use crate::{kafka, paths};
+
+const BUILD_LIMIT: Duration = Duration::from_secs(600);
+const PYTHON: &str = "Python 3.11 or newer with venv (Debian: apt-get install python3-venv)";
+
+/// A path under `interop/`.
+fn source(path: &str) -> PathBuf {
+    paths::root().join("interop").join(path)
+}
+
+/// Halves the time of a short-lived JVM, by sparing it the optimising compiler.
+pub(super) fn start_jvm_quickly(java: &mut Command) {
+    java.env("JDK_JAVA_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC");
+}
+
+pub(super) fn java_driver(version: &str) -> Result<Command> {
+    let jars = kafka::client_classpath(version)?;
+    let classes = cached(&format!("java-{version}"), &["java/Driver.java"], |dir| {
+        let mut javac = Command::new("javac");
+        javac.args(["-Xlint:all", "-Werror", "-cp", &jars, "-d"]).arg(dir);
+        javac.arg(source("java/Driver.java")).run(BUILD_LIMIT).map(drop)
+    })?;
+    let mut java = kafka::java(&format!("{}:{jars}", classes.display()));
+    start_jvm_quickly(&mut java);
+    java.arg("Driver");
+    Ok(java)
+}
+
+/// The newest Java client's own jar, which holds the layouts of Kafka's messages.
+pub(super) fn clients_jar() -> Result<PathBuf> {
+    let classpath = kafka::client_classpath(kafka::VERSION)?;
+    Ok(Path::new(&classpath).with_file_name(format!("kafka-clients-{}.jar", kafka::VERSION)))
+}
+
+/// Python running `script`, in a virtual environment with the Python clients.
+pub(super) fn python_driver(script: &str) -> Result<Command> {
+    const REQUIREMENTS: &str = "python/requirements.txt";
+    require("python3", PYTHON)?;
+    let venv = cached("python", &[REQUIREMENTS], |dir| {
+        let made = Command::new("python3").args(["-m", "venv"]).arg(dir).run(BUILD_LIMIT);
+        made.with_context(|| format!("install {PYTHON}"))?;
+        let mut pip = Command::new(dir.join("bin/pip"));
+        pip.args(["install", "--quiet", "--requirement"]).arg(source(REQUIREMENTS));
+        pip.run(BUILD_LIMIT).map(drop)
+    })?;
+    let mut python = Command::new(venv.join("bin/python"));
+    python.arg("-B").arg(source(script));
+    Ok(python)
+}
+
+/// Python running a `script` that needs no packages.
+pub(super) fn bare_python(script: &str) -> Result<Command> {
+    require("python3", PYTHON)?;
+    let mut python = Command::new("python3");
+    python.arg("-B").arg(source(script));
+    Ok(python)
+}
+
+pub(super) fn go_driver(client: &str) -> Result<Command> {
+    require("go", "the Go release that interop/go/go.mod names (https://go.dev/dl)")?;
+    let inputs = ["go/go.mod", "go/go.sum", "go/main.go", "go/franz.go", "go/sarama.go"];
+    let dir = cached("go", &inputs, |dir| {
+        let mut go = Command::new("go");
+        go.args(["build", "-buildvcs=false", "-o"]).arg(dir.join("driver"));
+        go.current_dir(source("go")).run(BUILD_LIMIT).map(drop)
+    })?;
+    let mut driver = Command::new(dir.join("driver"));
+    driver.arg(client);
+    Ok(driver)
+}
+
+pub(super) fn node_driver() -> Result<Command> {
+    require("npm", "Node.js 20 or newer with npm (https://nodejs.org)")?;
+    let inputs = ["package.json", "package-lock.json", "driver.js"];
+    let sources = inputs.map(|file| format!("node/{file}"));
+    let dir = cached("node", &sources.each_ref().map(String::as_str), |dir| {
+        for (file, from) in inputs.iter().zip(&sources) {
+            fs::copy(source(from), dir.join(file))?;
+        }
+        let mut npm = Command::new("npm");
+        npm.args(["ci", "--omit=dev", "--ignore-scripts", "--no-audit", "--no-fund"]);
+        npm.current_dir(dir).run(BUILD_LIMIT).map(drop)
+    })?;
+    let mut node = Command::new("node");
+    node.arg(dir.join("driver.js"));
+    Ok(node)
+}
+
+pub(super) fn kcat() -> Result<Command> {
+    require("kcat", "kcat (Debian: apt-get install kcat; macOS: brew install kcat)")?;
+    Ok(Command::new("kcat"))
+}
+
+pub(super) fn kcat_driver() -> Result<Command> {
+    kcat()?;
+    Ok(Command::new(source("kcat/driver.sh")))
+}
+
+/// What fetching and running Kafka's jars takes.
+pub(super) fn require_java_and_maven() -> Result<()> {
+    require("javac", "a JDK, 17 or newer (Debian: apt-get install default-jdk)")?;
+    require("mvn", "Maven (Debian: apt-get install maven)")
+}
+
+fn require(program: &str, what: &str) -> Result<()> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let found = env::split_paths(&path).any(|dir| dir.join(program).is_file());
+    ensure!(found, "`{program}` is not on the PATH: install {what}");
+    Ok(())
+}
+
+/// A directory that `build` has filled, once for each state of the `inputs` under `interop/`.
+fn cached(name: &str, inputs: &[&str], build: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+    let mut hasher = DefaultHasher::new();
+    for input in inputs {
+        let content = fs::read(source(input));
+        content.with_context(|| format!("cannot read interop/{input}"))?.hash(&mut hasher);
+    }
+    let dir = paths::cache()?.join(format!("{name}-{:016x}", hasher.finish()));
+    fs::create_dir_all(&dir)?;
+
+    // A virtual environment cannot be moved, so it is built in place: under a lock, marked when whole.
+    let lock = File::create(dir.join("lock"))?;
+    lock.lock()?;
+    let marker = dir.join("complete");
+    if !marker.exists() {
+        build(&dir).with_context(|| format!("cannot prepare {}", dir.display()))?;
+        File::create(marker)?;
+    }
+    Ok(dir)
+}

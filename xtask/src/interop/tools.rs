@@ -1,0 +1,55 @@
+//! Kafka's own command-line tools, judged by what they print.
+
+mod configs;
+mod consumer_groups;
+mod logs;
+mod records;
+mod topics;
+
+use anyhow::{Result, ensure};
+
+use super::broker::Broker;
+use super::check::PATIENCE;
+use super::client::{Client, Content};
+use crate::command::{Process, Run};
+
+type Test = fn(&mut Broker) -> Result<()>;
+
+pub(super) const TESTS: [(&str, Test); 11] = [
+    ("topics", topics::life_of_a_topic),
+    ("configs_of_a_topic", configs::of_a_topic),
+    ("configs_of_a_broker", configs::of_a_broker),
+    ("consumer_groups", consumer_groups::life_of_a_group),
+    ("console", records::console),
+    ("get_offsets", records::get_offsets),
+    ("delete_records", records::delete_records),
+    ("log_dirs", logs::log_dirs),
+    ("dump_log", logs::dump_log),
+    ("dump_compacted_log", logs::dump_compacted_log),
+    ("dump_recompressed_log", logs::dump_recompressed_log),
+];
+
+/// Runs a tool and returns its non-empty lines, with one space between words.
+///
+/// `NAME` stands for the name of the test's topic and group, in the arguments and in the result.
+fn run(broker: &Broker, tool: &str, arguments: &str) -> Result<Vec<String>> {
+    let output = broker.tool(tool, &arguments.replace("NAME", &broker.topic))?.run(PATIENCE)?;
+    let lines = output.lines().map(|line| Vec::from_iter(line.split_whitespace()).join(" "));
+    Ok(lines.filter(|line| !line.is_empty()).map(|l| l.replace(&broker.topic, "NAME")).collect())
+}
+
+/// Checks that a tool reports `exception`. Exit codes say little: some tools always succeed.
+fn refused(broker: &Broker, tool: &str, arguments: &str, exception: &str) -> Result<()> {
+    let arguments = arguments.replace("NAME", &broker.topic);
+    let mut process = Process::spawn(&mut broker.tool(tool, &arguments)?)?;
+    process.wait(PATIENCE)?;
+    let reported = (process.stdout() + &process.stderr()).contains(exception);
+    ensure!(reported, process.failure(&format!("did not report {exception}")));
+    Ok(())
+}
+
+/// Writes one record for each number, with the key `k<n>` and the value `v<n>`.
+fn produce(broker: &Broker, codec: &str, numbers: std::ops::Range<u32>) -> Result<()> {
+    let records = Vec::from_iter(numbers.map(|n| Content::new(format!("k{n}"), format!("v{n}"))));
+    Client::Kcat.produce(broker, codec, &records)
+}
