@@ -1,1 +1,35 @@
-//! One partition on disk.
+//! One partition on disk. Start at [`Log`].
+//!
+//! A partition's directory holds segments of batches, an index for each, and a `checkpoint` that
+//! lists what is known to be good. Retention and compaction take effect on disk by replacing that
+//! one file, so a crash leaves either the old log or the new one.
+//!
+//! Knows nothing of threads or the system clock. Whatever waits for the disk is a job, taken from
+//! the log under the caller's lock and run outside it.
+
+mod checkpoint;
+mod compaction;
+mod directory;
+pub mod disk;
+mod epochs;
+mod error;
+mod file_cache;
+mod index;
+mod log;
+mod read;
+mod recovery;
+mod retention;
+mod scan;
+mod segment;
+mod storage;
+mod sync;
+
+pub use checkpoint::{CheckpointJob, Checkpointed};
+pub use compaction::{Compaction, CompactionPolicy, Rewritten};
+pub use epochs::Epochs;
+pub use error::LogError;
+pub use log::{Log, SegmentPolicy};
+pub use read::{FileRange, ReadLimits, SegmentReader, TimeSearch, TimedOffset};
+pub use recovery::{Recover, Recovery};
+pub use storage::Storage;
+pub use sync::{SyncJob, Synced};

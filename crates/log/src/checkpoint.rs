@@ -1,0 +1,163 @@
+//! The file that lists what is known to be good, so that recovery reads only what came after.
+//!
+//! Its layout: magic, version (int16), the [`Checkpoint`], and a CRC32C of all that.
+
+use std::io::IoSlice;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use moldau_wire::{Reader, Writer, crc32c, wire_structs};
+
+use crate::directory::Directory;
+use crate::disk::Access;
+use crate::epochs::EpochStart;
+use crate::log::Progress;
+use crate::segment::{Segment, SegmentId, Summary};
+use crate::{Log, LogError, SyncJob, Synced};
+
+pub(crate) const FILE_NAME: &str = "checkpoint";
+const DRAFT_NAME: &str = "checkpoint.new";
+const MAGIC: &[u8; 6] = b"MLDCKP";
+const VERSION: i16 = 1;
+
+wire_structs! {
+    pub(crate) struct Checkpoint {
+        start_offset: i64,
+        end_offset: i64,
+        clean_offset: i64,
+        segments: Vec<Summary>,
+        epochs: Vec<EpochStart>,
+        /// What the log's owner derived from the batches up to `end_offset`.
+        state: Bytes,
+    }
+}
+
+impl Checkpoint {
+    pub(crate) fn read(directory: &Directory) -> Result<Self, LogError> {
+        let bytes = directory.with_path("read", FILE_NAME, |disk, path| {
+            let mut bytes = vec![0; disk.size(path)? as usize];
+            disk.open(path)?.read_at(0, &mut bytes, Access::Blocking)?;
+            Ok(bytes)
+        })?;
+        let path = || directory.path_of(FILE_NAME);
+        let body = bytes
+            .split_last_chunk()
+            .filter(|(content, crc)| crc32c(content).to_be_bytes() == **crc)
+            .and_then(|(content, _)| content.strip_prefix(MAGIC))
+            .ok_or_else(|| LogError::damaged(path(), "its checksum is wrong"))?;
+        let mut reader = Reader::new(body, VERSION, true);
+        let decoded = match reader.read() {
+            Ok(VERSION) => reader.read(),
+            Ok(version) => return Err(LogError::NewerFormat { path: path(), version }),
+            Err(error) => Err(error),
+        };
+        decoded.map_err(|error| LogError::damaged(path(), error))
+    }
+
+    fn write(&self, directory: &Directory) -> Result<(), LogError> {
+        let mut writer = Writer::new(VERSION, true);
+        writer.put(MAGIC);
+        writer.write(&VERSION);
+        writer.write(self);
+        writer.write(&crc32c(writer.bytes()));
+
+        let draft = directory.with_path("create", DRAFT_NAME, |disk, path| disk.create(path))?;
+        draft
+            .write_at(0, &mut [IoSlice::new(writer.bytes())])
+            .and_then(|()| draft.sync())
+            .map_err(|source| LogError::io("write", directory.path_of(DRAFT_NAME), source))?;
+        directory.with_path("replace", FILE_NAME, |disk, path| {
+            disk.rename(&directory.path_of(DRAFT_NAME), path)
+        })?;
+        directory.note_changed_name();
+        directory.sync_names()
+    }
+}
+
+/// Syncs the log, records its present shape, and removes the files that have left it.
+#[derive(Debug)]
+#[must_use]
+pub struct CheckpointJob {
+    directory: Arc<Directory>,
+    sync: SyncJob,
+    checkpoint: Checkpoint,
+    segments: Vec<Segment>,
+    retired: Vec<Segment>,
+    progress: Progress,
+}
+
+/// Proof of a checkpoint, for [`Log::finish_checkpoint`].
+#[derive(Debug)]
+#[must_use]
+pub struct Checkpointed {
+    synced: Synced,
+    removed: Vec<SegmentId>,
+    progress: Progress,
+}
+
+impl Log {
+    /// `None` if the last checkpoint is still right. `state` comes back in
+    /// [`Recover::restore`](crate::Recover::restore).
+    pub fn begin_checkpoint(&self, state: impl FnOnce() -> Vec<u8>) -> Option<CheckpointJob> {
+        self.has_changed_since_checkpoint().then(|| {
+            let segments: Vec<_> =
+                self.segments.iter().filter(|segment| segment.size() > 0).cloned().collect();
+            CheckpointJob {
+                directory: Arc::clone(&self.directory),
+                sync: self.begin_sync(),
+                checkpoint: Checkpoint {
+                    start_offset: self.start_offset,
+                    end_offset: self.end_offset,
+                    clean_offset: self.clean_offset,
+                    segments: segments.iter().map(|segment| segment.summary).collect(),
+                    epochs: self.epochs.0.clone(),
+                    state: state().into(),
+                },
+                segments,
+                retired: self.retired.clone(),
+                progress: self.progress,
+            }
+        })
+    }
+
+    pub fn finish_checkpoint(&mut self, done: Checkpointed) {
+        self.finish_sync(done.synced);
+        self.retired.retain(|segment| done.removed.binary_search(&segment.summary.id).is_err());
+        if done.progress.changes > self.checkpointed.changes {
+            self.checkpointed = done.progress;
+        }
+    }
+
+    pub fn has_changed_since_checkpoint(&self) -> bool {
+        self.progress.changes > self.checkpointed.changes
+    }
+
+    /// How much recovery would read after a crash now.
+    pub fn bytes_since_checkpoint(&self) -> u64 {
+        self.progress.bytes - self.checkpointed.bytes
+    }
+
+    /// Whether segments have been filled or dropped since the last checkpoint.
+    pub fn has_changed_segments(&self) -> bool {
+        self.progress.rolls > self.checkpointed.rolls || !self.retired.is_empty()
+    }
+}
+
+impl CheckpointJob {
+    pub fn run(self) -> Result<Checkpointed, LogError> {
+        let mut newest = self.directory.checkpointed.lock();
+        // Everything that the checkpoint names must be durable before the checkpoint can be.
+        let synced = self.sync.run()?;
+        if self.progress.changes > *newest {
+            for segment in &self.segments {
+                segment.files.index.persist(segment.summary.index_entries as usize)?;
+            }
+            self.checkpoint.write(&self.directory)?;
+            *newest = self.progress.changes;
+        }
+        self.retired.iter().try_for_each(Segment::remove_files)?;
+        let mut removed: Vec<_> = self.retired.iter().map(|segment| segment.summary.id).collect();
+        removed.sort_unstable();
+        Ok(Checkpointed { synced, removed, progress: self.progress })
+    }
+}

@@ -1,0 +1,191 @@
+use std::collections::{BTreeSet, VecDeque};
+
+use moldau_wire::batch::{Attributes, Batch, BatchBuilder, BatchError, Record};
+use moldau_wire::compression::{Codec, Decompressor};
+
+use super::newest_offsets::NewestOffsets;
+use super::{CompactionPolicy, Rewritten};
+use crate::LogError;
+use crate::disk::Access;
+use crate::scan::Scan;
+use crate::segment::{Segment, SegmentId};
+
+/// One pass of compaction. Each step waits for the disk, and needs no lock.
+#[derive(Debug)]
+#[must_use]
+pub struct Compaction {
+    /// Those not rewritten yet.
+    segments: VecDeque<Segment>,
+    dirty_from: i64,
+    pinned: BTreeSet<i64>,
+    policy: CompactionPolicy,
+    now: i64,
+    sieve: Option<Sieve>,
+}
+
+impl Compaction {
+    pub(super) fn new(
+        segments: Vec<Segment>,
+        dirty_from: i64,
+        mut pinned: BTreeSet<i64>,
+        policy: CompactionPolicy,
+        now: i64,
+    ) -> Self {
+        // Without its last batch, a reader's position could never reach the end of the log.
+        pinned.extend(segments.last().map(|last| last.summary.end_offset - 1));
+        Self { segments: segments.into(), dirty_from, pinned, policy, now, sieve: None }
+    }
+
+    /// Rewrites the next few segments as one. `None` when the pass is over, or once `should_stop`.
+    pub fn step(&mut self, should_stop: &dyn Fn() -> bool) -> Result<Option<Rewritten>, LogError> {
+        if self.sieve.is_none() {
+            self.sieve = Some(self.note_newest_offsets(should_stop)?);
+        }
+        let sources = self.next_sources();
+        let Some(first) = sources.first() else { return Ok(None) };
+        let generation = sources.iter().map(|source| source.summary.id.generation).max();
+        let id = SegmentId { generation: generation.unwrap_or(0) + 1, ..first.summary.id };
+        let mut output = Segment::create(&first.files.log.directory, id)?;
+        let copied = self.copy_survivors(&sources, &mut output, should_stop);
+        if copied.is_err() || should_stop() {
+            self.segments.clear();
+            let removed = output.remove_files();
+            return copied.and(removed).map(|()| None);
+        }
+        Ok(Some(Rewritten {
+            sources: sources.iter().map(|source| source.summary.id).collect(),
+            output,
+            clean_offset: self.sieve.as_ref().filter(|_| self.segments.is_empty()).map(|s| s.end),
+        }))
+    }
+
+    /// Reads the dirty records until the table is full, and leaves later segments to a later pass.
+    fn note_newest_offsets(&mut self, should_stop: &dyn Fn() -> bool) -> Result<Sieve, LogError> {
+        let end = self.segments.back().map_or(0, |last| last.summary.end_offset);
+        let most_keys = usize::try_from(end - self.dirty_from).unwrap_or(0);
+        let mut sieve = Sieve {
+            newest: NewestOffsets::new(
+                most_keys,
+                self.policy.memory_bytes,
+                self.policy.hash_secret,
+            ),
+            end,
+            now: self.now,
+            new_horizon: self.now.saturating_add(self.policy.delete_retention_ms),
+        };
+        let mut decompressor = Decompressor::default();
+        let dirty = self.segments.iter().filter(|dirty| dirty.summary.end_offset > self.dirty_from);
+        'segments: for segment in dirty {
+            let damaged = |error| LogError::damaged(segment.files.log.path(), error);
+            let mut scan = Scan::new(&segment.files.log, 0..segment.size())?;
+            while let Some(batch) = scan.next()? {
+                for record in batch.records(&mut decompressor).map_err(damaged)? {
+                    let Record { key, offset, .. } = record.map_err(damaged)?;
+                    let Some(key) = key.filter(|_| offset >= self.dirty_from) else { continue };
+                    if should_stop() || !sieve.newest.insert(key, offset) {
+                        sieve.end = offset;
+                        break 'segments;
+                    }
+                }
+            }
+        }
+        self.segments.retain(|segment| segment.summary.id.base_offset < sieve.end);
+        Ok(sieve)
+    }
+
+    fn next_sources(&mut self) -> Vec<Segment> {
+        let mut size = 0;
+        let fitting = self.segments.iter().take_while(|segment| {
+            size += segment.size();
+            size <= self.policy.segments.max_bytes.into()
+        });
+        let count = fitting.count().max(1).min(self.segments.len());
+        self.segments.drain(..count).collect()
+    }
+
+    fn copy_survivors(
+        &self,
+        sources: &[Segment],
+        output: &mut Segment,
+        should_stop: &dyn Fn() -> bool,
+    ) -> Result<(), LogError> {
+        let sieve = self.sieve.as_ref().expect("the first step has built it");
+        let interval = self.policy.segments.index_interval_bytes;
+        let mut decompressor = Decompressor::default();
+        for source in sources {
+            let damaged = |error| LogError::damaged(source.files.log.path(), error);
+            let mut scan = Scan::new(&source.files.log, 0..source.size())?;
+            while let Some(batch) = scan.next()? {
+                if should_stop() {
+                    return Ok(());
+                }
+                let thinned = sieve.thin(&batch, &mut decompressor).map_err(damaged)?;
+                let batch = thinned.as_deref().map_or(Ok(batch), Batch::parse).map_err(damaged)?;
+                let header = &batch.header;
+                if header.record_count > 0 || self.pinned.contains(&header.last_offset()) {
+                    output.append(header, batch.payload(), interval, source.summary.newest_time)?;
+                }
+            }
+        }
+        // Not through the directory: a failure here loses nothing, and appends need not wait.
+        let log = &output.files.log;
+        log.get(Access::Blocking)?.sync().map_err(|source| log.error("sync", source))
+    }
+}
+
+/// Decides which records stay.
+#[derive(Debug)]
+struct Sieve {
+    newest: NewestOffsets,
+    /// The table knows nothing of the records from here on.
+    end: i64,
+    now: i64,
+    new_horizon: i64,
+}
+
+impl Sieve {
+    /// The batch without what may go; `None` if it stays as it is.
+    fn thin(
+        &self,
+        batch: &Batch<'_>,
+        decompressor: &mut Decompressor,
+    ) -> Result<Option<Vec<u8>>, BatchError> {
+        let mut header = batch.header;
+        if header.base_offset >= self.end {
+            return Ok(None);
+        }
+        let tombstones_expired = header.delete_horizon().is_some_and(|at| at <= self.now);
+        let survives = |record: &Record<'_>| {
+            let superseded = record.key.is_none_or(|key| self.newest.has_newer(key, record.offset));
+            let expired = tombstones_expired && record.value.is_none();
+            record.offset >= self.end || !(superseded || expired)
+        };
+
+        let records = batch.records(decompressor)?;
+        let (mut survivors, mut has_tombstone) = (0, false);
+        for record in records.clone() {
+            let record = record?;
+            if survives(&record) {
+                survivors += 1;
+                has_tombstone |= record.value.is_none();
+            }
+        }
+        // A tombstone's time starts to run once all that it deletes is gone.
+        let starts_horizon =
+            has_tombstone && header.delete_horizon().is_none() && header.last_offset() < self.end;
+        let ends_horizon = !has_tombstone && header.delete_horizon().is_some();
+        if survivors == header.record_count && !starts_horizon && !ends_horizon {
+            return Ok(None);
+        }
+        if starts_horizon {
+            header.base_timestamp = self.new_horizon;
+        }
+        if starts_horizon || ends_horizon {
+            header.attributes.set(Attributes::DELETE_HORIZON, starts_horizon);
+        }
+        let mut builder = BatchBuilder::like(&header);
+        records.flatten().filter(survives).for_each(|record| builder.keep(&record));
+        let codec = if survivors == 0 { Codec::None } else { header.attributes.codec()? };
+        Ok(Some(builder.finish(codec)))
+    }
+}

@@ -1,0 +1,172 @@
+//! A partition's directory: made at the first write, and shared with the jobs that outlive a lock.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use moldau_wire::Uuid;
+use parking_lot::{Mutex, RwLock};
+
+use crate::disk::{Disk, File};
+use crate::error::Context;
+use crate::{LogError, Storage};
+
+/// The id is the name of an empty file, which no crash can leave half written.
+const TOPIC_ID_PREFIX: &str = "topic-id.";
+
+pub(crate) fn topic_id_among(names: &[String]) -> Option<Uuid> {
+    names.iter().find_map(|name| name.strip_prefix(TOPIC_ID_PREFIX)?.parse().ok())
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Presence {
+    NotYet,
+    Present,
+    /// The path may by now belong to a new topic of the same name.
+    Removed,
+}
+
+#[derive(Debug)]
+pub(crate) struct Directory {
+    pub(crate) storage: Arc<Storage>,
+    name: Box<str>,
+    topic_id: Uuid,
+    presence: RwLock<Presence>,
+    /// Counts the changes of names that must survive a crash.
+    names_changed: AtomicU64,
+    durability: Mutex<Durability>,
+    /// The log's change count in the newest checkpoint. Held while one is being written.
+    pub(crate) checkpointed: Mutex<u64>,
+}
+
+#[derive(Debug, Default)]
+struct Durability {
+    /// `None` until this process has synced the directory and its own name in the root.
+    names_synced: Option<u64>,
+    failed: bool,
+}
+
+impl Directory {
+    pub(crate) fn new(
+        storage: &Arc<Storage>,
+        name: &str,
+        topic_id: Uuid,
+        presence: Presence,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            storage: Arc::clone(storage),
+            name: name.into(),
+            topic_id,
+            presence: RwLock::new(presence),
+            names_changed: AtomicU64::new(0),
+            durability: Mutex::default(),
+            checkpointed: Mutex::new(0),
+        })
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub(crate) fn path_of(&self, file: &str) -> PathBuf {
+        self.storage.root().join(&*self.name).join(file)
+    }
+
+    /// Acts on one of the directory's paths, unless the directory has been removed.
+    pub(crate) fn with_path<T>(
+        &self,
+        action: &'static str,
+        file: &str,
+        act: impl FnOnce(&dyn Disk, &Path) -> io::Result<T>,
+    ) -> Result<T, LogError> {
+        let presence = self.presence.read();
+        if *presence == Presence::Removed {
+            return Err(LogError::Removed);
+        }
+        let path = self.path_of(file);
+        act(&*self.storage.disk, &path).context(action, &path)
+    }
+
+    pub(crate) fn create_file(&self, name: &str) -> Result<Arc<dyn File>, LogError> {
+        if *self.presence.read() == Presence::NotYet {
+            self.create()?;
+        }
+        let file = self.with_path("create", name, |disk, path| disk.create(path))?;
+        self.note_changed_name();
+        Ok(file)
+    }
+
+    fn create(&self) -> Result<(), LogError> {
+        let mut presence = self.presence.write();
+        if *presence == Presence::NotYet {
+            let (disk, path) = (&self.storage.disk, self.storage.root().join(&*self.name));
+            disk.create_dir(&path).context("create", &path)?;
+            let marker = path.join(format!("{TOPIC_ID_PREFIX}{}", self.topic_id));
+            disk.create(&marker).context("create", &marker)?;
+            *presence = Presence::Present;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn note_changed_name(&self) {
+        self.names_changed.fetch_add(1, Ordering::SeqCst);
+    }
+
+    /// Succeeds if the file is not there.
+    pub(crate) fn remove_file(&self, name: &str) -> Result<(), LogError> {
+        self.with_path("remove", name, |disk, path| match disk.remove_file(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            removed => removed,
+        })
+    }
+
+    /// Moves the directory to the trash. Every later use of its paths fails.
+    pub(crate) fn discard(&self) -> Result<(), LogError> {
+        let mut presence = self.presence.write();
+        match std::mem::replace(&mut *presence, Presence::Removed) {
+            Presence::Present => self.storage.discard(&self.name),
+            Presence::NotYet | Presence::Removed => Ok(()),
+        }
+    }
+
+    /// Syncs a file that holds records.
+    pub(crate) fn sync_file(&self, file: &dyn File, name: &str) -> Result<(), LogError> {
+        self.sync_once(&mut self.durability.lock(), file, name)
+    }
+
+    /// Makes the names of the files durable, and the directory's own.
+    pub(crate) fn sync_names(&self) -> Result<(), LogError> {
+        let mut durability = self.durability.lock();
+        let changed = self.names_changed.load(Ordering::SeqCst);
+        if durability.names_synced == Some(changed) {
+            return Ok(());
+        }
+        let directory = self.with_path("open", "", |disk, path| disk.open_dir(path))?;
+        self.sync_once(&mut durability, &*directory, "")?;
+        if durability.names_synced.is_none() {
+            let root = self.storage.root();
+            let root = self.storage.disk.open_dir(root).context("open", root)?;
+            self.sync_once(&mut durability, &*root, "..")?;
+        }
+        durability.names_synced = Some(changed);
+        Ok(())
+    }
+
+    /// The kernel reports a failure to one caller and may drop the pages. So syncs take turns, and
+    /// none is believed after one has failed.
+    fn sync_once(
+        &self,
+        durability: &mut Durability,
+        file: &dyn File,
+        name: &str,
+    ) -> Result<(), LogError> {
+        let outcome = if durability.failed {
+            Err(io::Error::other("an earlier sync failed"))
+        } else {
+            file.sync()
+        };
+        durability.failed = outcome.is_err();
+        outcome.map_err(|source| LogError::Failed { path: self.path_of(name), source })
+    }
+}

@@ -1,0 +1,256 @@
+//! Opening a log: trust the checkpoint, check what came after it, and cut a torn tail.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use moldau_wire::batch::BatchHeader;
+use moldau_wire::{DecodeError, Uuid};
+
+use crate::checkpoint::{self, Checkpoint};
+use crate::directory::{Directory, Presence, topic_id_among};
+use crate::disk::Access;
+use crate::index::Index;
+use crate::scan::Scan;
+use crate::segment::{INDEX_SUFFIX, LOG_SUFFIX, Segment, SegmentId, Summary};
+use crate::{Epochs, Log, LogError, SegmentPolicy, Storage};
+
+/// State that follows from a log's batches, and that its checkpoints carry.
+pub trait Recover {
+    /// Takes the state as of the checkpoint, if there is one.
+    fn restore(&mut self, state: &[u8]) -> Result<(), DecodeError>;
+    /// Takes each batch after the checkpoint.
+    fn replay(&mut self, header: &BatchHeader);
+}
+
+/// What opening a log had to do.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Recovery {
+    pub bytes_reread: u64,
+    pub bytes_cut: u64,
+}
+
+impl Log {
+    /// Opens the log in the directory `name`, which need not exist. One that belongs to an earlier
+    /// topic of the same name is discarded.
+    pub fn open(
+        storage: &Arc<Storage>,
+        name: &str,
+        topic_id: Uuid,
+        state: &mut dyn Recover,
+        policy: &SegmentPolicy,
+        now: i64,
+    ) -> Result<(Self, Recovery), LogError> {
+        let Some(files) = claim_directory(storage, name, topic_id)? else {
+            let directory = Directory::new(storage, name, topic_id, Presence::NotYet);
+            return Ok((Self::empty(directory), Recovery::default()));
+        };
+        let mut opening = Opening {
+            log: Self::empty(Directory::new(storage, name, topic_id, Presence::Present)),
+            files,
+            state,
+            index_interval: policy.index_interval_bytes,
+            now,
+            report: Recovery::default(),
+        };
+        opening.load_checkpoint()?;
+        opening.read_tail()?;
+        opening.remove_leftovers()?;
+        Ok((opening.log, opening.report))
+    }
+}
+
+/// The files in the directory, if it is there and belongs to this topic.
+fn claim_directory(
+    storage: &Storage,
+    name: &str,
+    topic_id: Uuid,
+) -> Result<Option<BTreeSet<String>>, LogError> {
+    let path = storage.root().join(name);
+    let Some(files) = storage.list(&path)? else { return Ok(None) };
+    match topic_id_among(&files) {
+        Some(found) if found == topic_id => return Ok(Some(files.into_iter().collect())),
+        Some(_) => storage.discard(name)?,
+        None if files.is_empty() => {}
+        None if files.iter().any(|file| file == checkpoint::FILE_NAME) => {
+            return Err(LogError::damaged(path, format!("`topic-id.{topic_id}` is missing")));
+        }
+        None => {
+            let aside = storage.set_aside(name)?;
+            tracing::warn!("{} names no topic; moved it to {}", path.display(), aside.display());
+        }
+    }
+    Ok(None)
+}
+
+struct Opening<'a> {
+    log: Log,
+    files: BTreeSet<String>,
+    state: &'a mut dyn Recover,
+    index_interval: u32,
+    now: i64,
+    report: Recovery,
+}
+
+impl Opening<'_> {
+    fn load_checkpoint(&mut self) -> Result<(), LogError> {
+        let path = self.log.directory.path_of(checkpoint::FILE_NAME);
+        if !self.files.contains(checkpoint::FILE_NAME) {
+            return self.check_never_checkpointed().map_err(|why| LogError::damaged(path, why));
+        }
+        let checkpoint = Checkpoint::read(&self.log.directory)?;
+        self.state.restore(&checkpoint.state).map_err(|error| LogError::damaged(path, error))?;
+        self.log.segments.reserve_exact(checkpoint.segments.len());
+        for summary in checkpoint.segments {
+            let segment = self.check_segment(summary)?;
+            self.log.segments.push(segment);
+        }
+        self.log.epochs = Epochs(checkpoint.epochs);
+        self.log.start_offset = checkpoint.start_offset;
+        self.log.end_offset = checkpoint.end_offset;
+        self.log.synced_offset = checkpoint.end_offset;
+        self.log.clean_offset = checkpoint.clean_offset;
+        Ok(())
+    }
+
+    /// Only a checkpoint ever removes the first segment, and the log that is left without both
+    /// would look like a torn tail from end to end.
+    fn check_never_checkpointed(&self) -> Result<(), &'static str> {
+        let mut ids = self.segment_ids().peekable();
+        if ids.peek().is_none() || ids.any(|id| id == SegmentId::default()) {
+            return Ok(());
+        }
+        // A loss of power may take the first segment's name and leave the second's.
+        let was_maintained = self.segment_ids().any(|id| id.generation > 0)
+            || self.files.iter().any(|file| file.ends_with(INDEX_SUFFIX));
+        if was_maintained { Err("it is missing") } else { Ok(()) }
+    }
+
+    fn segment_ids(&self) -> impl Iterator<Item = SegmentId> {
+        self.files.iter().filter_map(|file| SegmentId::parse(file, LOG_SUFFIX))
+    }
+
+    /// Holds a segment against what the checkpoint says of it, without reading it.
+    fn check_segment(&mut self, summary: Summary) -> Result<Segment, LogError> {
+        let segment = Segment::existing(&self.log.directory, summary);
+        let (log, index) = (&segment.files.log, &segment.files.index.file);
+        if !self.files.contains(&*log.name) {
+            return Err(LogError::damaged(log.path(), "it is missing"));
+        }
+        let size = log.size()?;
+        if size < segment.size() {
+            let problem = format!("it has {size} bytes, but {} were synced", summary.size);
+            return Err(LogError::damaged(log.path(), problem));
+        }
+        let needed = Index::file_size(summary.index_entries as usize);
+        if summary.index_entries == 0
+            || (self.files.contains(&*index.name) && index.size()? >= needed)
+        {
+            return Ok(segment);
+        }
+        tracing::warn!("{} is missing or short; rebuilding it", index.path().display());
+        let mut rebuilt = Segment::existing(&self.log.directory, Summary::empty(summary.id));
+        let mut scan = Scan::new(log, 0..segment.size())?;
+        while let Some(batch) = scan.next()? {
+            rebuilt.note_batch(&batch.header, self.index_interval, summary.newest_time);
+        }
+        self.report.bytes_reread += segment.size();
+        self.log.progress.changes += 1;
+        Ok(rebuilt)
+    }
+
+    /// Follows the log from the checkpoint on, through each segment that begins where it ends.
+    fn read_tail(&mut self) -> Result<(), LogError> {
+        let last = self.log.segments.last().map(|segment| segment.summary.id);
+        self.log.last_is_active = last.is_some_and(|id| id.generation == 0);
+        if self.log.last_is_active {
+            self.read_last_segment()?;
+        }
+        loop {
+            let id = SegmentId { base_offset: self.log.end_offset, generation: 0 };
+            let is_known = self.log.segments.last().is_some_and(|last| last.summary.id == id);
+            if is_known || !self.files.contains(&id.file_name(LOG_SUFFIX)) {
+                return Ok(());
+            }
+            self.log.segments.push(Segment::existing(&self.log.directory, Summary::empty(id)));
+            self.log.last_is_active = true;
+            self.read_last_segment()?;
+        }
+    }
+
+    fn read_last_segment(&mut self) -> Result<(), LogError> {
+        let mut segment = self.log.segments.pop().expect("the caller has checked");
+        let files = Arc::clone(&segment.files);
+        let (known_size, file_size) = (segment.size(), files.log.size()?);
+        if file_size > known_size {
+            let mut scan = Scan::new(&files.log, known_size..file_size.min(u32::MAX.into()))?;
+            while let Some(header) = next_sound_header(&mut scan, self.log.end_offset)? {
+                segment.note_batch(&header, self.index_interval, self.now);
+                self.log.note_batch(&header);
+                self.state.replay(&header);
+            }
+            self.report.bytes_reread += segment.size() - known_size;
+        }
+        if file_size > segment.size() {
+            let file = files.log.get(Access::Blocking)?;
+            file.truncate(segment.size()).map_err(|source| files.log.error("cut", source))?;
+            // Or the next crash could bring the cut bytes back among new ones.
+            files.log.sync()?;
+            self.note_cut(&files.log.name, file_size - segment.size());
+        }
+        self.log.segments.push(segment);
+        Ok(())
+    }
+
+    /// Removes what retention or compaction had not yet removed, and segments beyond a gap.
+    fn remove_leftovers(&mut self) -> Result<(), LogError> {
+        let directory = Arc::clone(&self.log.directory);
+        let files = std::mem::take(&mut self.files);
+        let mut removed_any = false;
+        for file in &files {
+            let log_id = SegmentId::parse(file, LOG_SUFFIX);
+            let Some(id) = log_id.or_else(|| SegmentId::parse(file, INDEX_SUFFIX)) else {
+                continue;
+            };
+            if self.log.segments.binary_search_by_key(&id, |kept| kept.summary.id).is_ok() {
+                continue;
+            }
+            // The checkpoint that we read may not be durable yet, and the one before needs these.
+            directory.sync_names()?;
+            if log_id.is_some() && id.base_offset > self.log.end_offset {
+                let size = directory.with_path("measure", file, |disk, path| disk.size(path))?;
+                self.note_cut(file, size);
+            }
+            directory.remove_file(file)?;
+            removed_any = true;
+        }
+        if removed_any {
+            directory.note_changed_name();
+            directory.sync_names()?;
+        }
+        Ok(())
+    }
+
+    fn note_cut(&mut self, file: &str, bytes: u64) {
+        self.report.bytes_cut += bytes;
+        tracing::warn!(
+            "cut a torn tail of {bytes} bytes from {}, at offset {}",
+            self.log.directory.path_of(file).display(),
+            self.log.end_offset
+        );
+    }
+}
+
+/// `None` at the end of the file, and where the tail is torn.
+fn next_sound_header(scan: &mut Scan<'_>, log_end: i64) -> Result<Option<BatchHeader>, LogError> {
+    // The checksum does not cover the base offset.
+    let follows = |header: &BatchHeader| {
+        header.base_offset >= log_end
+            && header.last_offset_delta >= 0
+            && header.next_offset() < i64::MAX
+    };
+    match scan.next() {
+        Ok(batch) => Ok(batch.map(|batch| batch.header).filter(follows)),
+        Err(LogError::Damaged { .. }) => Ok(None),
+        Err(error) => Err(error),
+    }
+}

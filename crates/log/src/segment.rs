@@ -1,0 +1,153 @@
+//! A file of consecutive batches, and its index.
+
+use std::io::IoSlice;
+use std::sync::Arc;
+
+use moldau_wire::batch::{BatchHeader, NO_TIMESTAMP};
+use moldau_wire::wire_structs;
+
+use crate::LogError;
+use crate::directory::Directory;
+use crate::disk::Access;
+use crate::file_cache::CachedFile;
+use crate::index::{Entry, Index};
+
+pub(crate) const LOG_SUFFIX: &str = ".log";
+/// Not `.index`, which Kafka's tools would read as their own format.
+pub(crate) const INDEX_SUFFIX: &str = ".idx";
+
+wire_structs! {
+    #[derive(Copy, PartialOrd, Ord)]
+    pub(crate) struct SegmentId {
+        /// Where the log ended when the segment began, so that a lost tail shows as a gap.
+        base_offset: i64,
+        /// How often compaction has rewritten it. A name never stands for other bytes.
+        generation: u32,
+    }
+
+    /// All that the log knows of a segment without opening it. Checkpoints store it.
+    #[derive(Copy)]
+    pub(crate) struct Summary {
+        id: SegmentId,
+        end_offset: i64,
+        size: u32,
+        max_timestamp: i64 = NO_TIMESTAMP,
+        /// Times for rolling and retention: a batch's timestamp, or else its arrival.
+        first_time: i64,
+        newest_time: i64,
+        index_entries: u32,
+        last_indexed_position: u32,
+        /// When compaction may next drop a tombstone here.
+        delete_horizon: i64 = i64::MAX,
+    }
+}
+
+impl SegmentId {
+    pub(crate) fn file_name(self, suffix: &str) -> String {
+        match self.generation {
+            0 => format!("{:020}{suffix}", self.base_offset),
+            generation => format!("{:020}.{generation}{suffix}", self.base_offset),
+        }
+    }
+
+    pub(crate) fn parse(file_name: &str, suffix: &str) -> Option<Self> {
+        let stem = file_name.strip_suffix(suffix)?;
+        let (base_offset, generation) = stem.split_once('.').unwrap_or((stem, "0"));
+        let id =
+            Self { base_offset: base_offset.parse().ok()?, generation: generation.parse().ok()? };
+        (id.file_name(suffix) == file_name).then_some(id)
+    }
+}
+
+impl Summary {
+    pub(crate) fn empty(id: SegmentId) -> Self {
+        Self { id, end_offset: id.base_offset, ..Self::default() }
+    }
+}
+
+/// A clone is a snapshot: it sees the batches that were there when it was taken.
+#[derive(Debug, Clone)]
+pub(crate) struct Segment {
+    pub(crate) summary: Summary,
+    pub(crate) files: Arc<SegmentFiles>,
+}
+
+#[derive(Debug)]
+pub(crate) struct SegmentFiles {
+    pub(crate) log: CachedFile,
+    pub(crate) index: Index,
+}
+
+impl Segment {
+    /// A segment whose files hold what `summary` says.
+    pub(crate) fn existing(directory: &Arc<Directory>, summary: Summary) -> Self {
+        let file = |suffix| CachedFile::new(directory, summary.id.file_name(suffix));
+        let index = Index::new(file(INDEX_SUFFIX), summary.index_entries as usize);
+        Self { summary, files: Arc::new(SegmentFiles { log: file(LOG_SUFFIX), index }) }
+    }
+
+    pub(crate) fn create(directory: &Arc<Directory>, id: SegmentId) -> Result<Self, LogError> {
+        let segment = Self::existing(directory, Summary::empty(id));
+        segment.files.log.create()?;
+        Ok(segment)
+    }
+
+    pub(crate) fn size(&self) -> u64 {
+        self.summary.size.into()
+    }
+
+    /// Writes a batch at the end, or leaves the file as it was.
+    pub(crate) fn append(
+        &mut self,
+        header: &BatchHeader,
+        payload: &[u8],
+        index_interval: u32,
+        now: i64,
+    ) -> Result<(), LogError> {
+        let log = &self.files.log;
+        let file = log.get(Access::Blocking)?;
+        let header_bytes = header.to_bytes();
+        let mut parts = [IoSlice::new(&header_bytes), IoSlice::new(payload)];
+        if let Err(source) = file.write_at(self.size(), &mut parts) {
+            return Err(match file.truncate(self.size()) {
+                Ok(()) => log.error("write", source),
+                Err(source) => LogError::Failed { path: log.path(), source },
+            });
+        }
+        self.note_batch(header, index_interval, now);
+        Ok(())
+    }
+
+    /// Accounts for a batch that now lies at the end of the file.
+    pub(crate) fn note_batch(&mut self, header: &BatchHeader, index_interval: u32, now: i64) {
+        let summary = &mut self.summary;
+        if summary.size - summary.last_indexed_position >= index_interval.max(1) {
+            self.files.index.push(Entry {
+                offset: header.base_offset,
+                max_timestamp_before: summary.max_timestamp,
+                position: summary.size,
+            });
+            summary.index_entries += 1;
+            summary.last_indexed_position = summary.size;
+        }
+        let time = time_of(header, now);
+        if summary.size == 0 {
+            summary.first_time = time;
+        }
+        summary.newest_time = summary.newest_time.max(time);
+        summary.max_timestamp = summary.max_timestamp.max(header.max_timestamp);
+        summary.delete_horizon =
+            summary.delete_horizon.min(header.delete_horizon().unwrap_or(i64::MAX));
+        summary.end_offset = header.next_offset();
+        summary.size += header.size as u32;
+    }
+
+    pub(crate) fn remove_files(&self) -> Result<(), LogError> {
+        self.files.index.file.remove()?;
+        self.files.log.remove()
+    }
+}
+
+pub(crate) fn time_of(header: &BatchHeader, now: i64) -> i64 {
+    if header.max_timestamp < 0 { now } else { header.max_timestamp }
+}

@@ -1,0 +1,55 @@
+//! Making appended records durable, without holding the log meanwhile.
+
+use std::sync::Arc;
+
+use crate::directory::Directory;
+use crate::segment::SegmentFiles;
+use crate::{Log, LogError};
+
+/// Syncs all that was appended when it was taken, for everyone who waits.
+#[derive(Debug)]
+#[must_use]
+pub struct SyncJob {
+    directory: Arc<Directory>,
+    segments: Vec<Arc<SegmentFiles>>,
+    end_offset: i64,
+}
+
+/// Proof of a sync, for [`Log::finish_sync`].
+#[derive(Debug)]
+#[must_use]
+pub struct Synced {
+    end_offset: i64,
+}
+
+impl Log {
+    pub fn begin_sync(&self) -> SyncJob {
+        // A retired segment counts until a checkpoint drops it: recovery stops at the first gap.
+        let retired = self.retired.iter();
+        let unsynced = (retired.filter(|segment| segment.summary.end_offset > self.synced_offset))
+            .chain(self.segments_after(self.synced_offset));
+        SyncJob {
+            directory: Arc::clone(&self.directory),
+            segments: unsynced.map(|segment| Arc::clone(&segment.files)).collect(),
+            end_offset: self.end_offset,
+        }
+    }
+
+    pub fn finish_sync(&mut self, synced: Synced) {
+        self.synced_offset = self.synced_offset.max(synced.end_offset);
+    }
+}
+
+impl SyncJob {
+    pub fn run(self) -> Result<Synced, LogError> {
+        for files in &self.segments {
+            match files.log.sync() {
+                // A checkpoint has dropped the segment, or the log is gone altogether.
+                Ok(()) | Err(LogError::Removed) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        self.directory.sync_names()?;
+        Ok(Synced { end_offset: self.end_offset })
+    }
+}
