@@ -1,1 +1,17 @@
-//! Metadata records and their image.
+//! The cluster's metadata: the records that change it, and the image that they add up to. Start
+//! at [`Image::replay`].
+//!
+//! Decides nothing and stores nothing: the controller writes the records, and the quorum keeps them.
+
+mod image;
+mod model;
+mod record;
+mod topic_name;
+
+pub use image::{Image, ReplayError};
+pub use model::{Broker, Configs, Endpoint, NO_LEADER, Partition, Topic};
+pub use record::{MetadataRecord, RecordError};
+pub use topic_name::{
+    InvalidTopicName, MAX_TOPIC_NAME_LEN, OFFSETS_TOPIC, TRANSACTIONS_TOPIC, collision_key,
+    is_internal, validate_topic_name,
+};

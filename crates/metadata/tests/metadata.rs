@@ -1,0 +1,139 @@
+//! Records and images, through the public interface.
+
+use std::sync::Arc;
+
+use moldau_metadata::{
+    Broker, Configs, Endpoint, Image, MetadataRecord, Partition, RecordError, ReplayError,
+};
+use moldau_wire::Uuid;
+
+const ORDERS: Uuid = Uuid::from_u128(1);
+const CLICKS: Uuid = Uuid::from_u128(2);
+const OTHER: Uuid = Uuid::from_u128(3);
+
+fn create(id: Uuid, name: &str) -> MetadataRecord {
+    MetadataRecord::CreateTopic { id, name: name.into() }
+}
+
+fn partition(topic_id: Uuid, index: i32, leader_epoch: i32) -> MetadataRecord {
+    let (replicas, isr) = ([1, 2].into(), [2].into());
+    let state = Partition { replicas, isr, leader: 2, leader_epoch, partition_epoch: 9 };
+    MetadataRecord::Partition { topic_id, index, state }
+}
+
+/// Holds a record of every type.
+fn history() -> Vec<MetadataRecord> {
+    let configs = |value: &str| Configs::from([("k".into(), value.into())]);
+    vec![
+        MetadataRecord::Broker(Broker {
+            id: 1,
+            epoch: 5,
+            directory_id: Uuid::from_u128(9),
+            rack: Some("r".into()),
+            endpoints: vec![Endpoint { listener: "L".into(), host: "h".into(), port: 9092 }],
+            fenced: true,
+        }),
+        create(ORDERS, "orders"),
+        partition(ORDERS, 0, 4),
+        MetadataRecord::TopicConfigs { topic_id: ORDERS, configs: configs("t") },
+        create(CLICKS, "web.clicks"),
+        create(OTHER, "gone"),
+        partition(OTHER, 0, 0),
+        MetadataRecord::DeleteTopic { id: OTHER },
+        MetadataRecord::BrokerConfigs { broker_id: None, configs: configs("all") },
+        MetadataRecord::BrokerConfigs { broker_id: Some(0), configs: configs("one") },
+        MetadataRecord::NextProducerId(1000),
+    ]
+}
+
+fn sample() -> Image {
+    Image::from_snapshot(&MetadataRecord::encode_batch(&history())).unwrap()
+}
+
+#[test]
+fn the_stored_format_does_not_change() {
+    let batch = MetadataRecord::encode_batch(&history());
+    assert_eq!(MetadataRecord::decode_batch(&batch).unwrap(), history());
+    assert_eq!((batch.len(), moldau_wire::crc32c(&batch)), (311, 1_333_013_087));
+}
+
+#[test]
+fn unknown_types_and_versions_are_errors() {
+    let with_byte = |at: usize, value| {
+        let mut batch = MetadataRecord::encode_batch(&history()).to_vec();
+        batch[at] = value;
+        MetadataRecord::decode_batch(&batch).unwrap_err()
+    };
+    assert_eq!(with_byte(1, 1), RecordError::UnknownBatchVersion(1));
+    assert_eq!(with_byte(5, 10), RecordError::TrailingBytes(11));
+    assert_eq!(with_byte(6, 99), RecordError::UnknownRecord { kind: 99, version: 0 });
+    assert_eq!(with_byte(7, 1), RecordError::UnknownRecord { kind: 1, version: 1 });
+}
+
+#[test]
+fn a_batch_cut_short_is_an_error() {
+    let batch = MetadataRecord::encode_batch(&history());
+    for len in 0..batch.len() {
+        assert!(MetadataRecord::decode_batch(&batch[..len]).is_err(), "{len} bytes");
+    }
+}
+
+#[test]
+fn an_image_holds_what_its_records_say() {
+    let image = sample();
+    let names: Vec<_> = image.topics().map(|topic| topic.name.as_str()).collect();
+    assert_eq!(names, ["orders", "web.clicks"]);
+    let orders = image.topic_by_id(ORDERS).unwrap();
+    assert_eq!(orders.partition(0).unwrap().leader_epoch, 4);
+    assert_eq!((orders.partition(-1), orders.partition(1)), (None, None));
+    assert_eq!(orders.configs["k"], "t");
+    assert_eq!(image.colliding_topic("web_clicks").unwrap().id, CLICKS);
+    assert_eq!((image.topic_by_id(OTHER), image.colliding_topic("gone")), (None, None));
+    assert_eq!(image.partition_count(), 1);
+    assert_eq!(image.broker(1).unwrap().endpoint("L").unwrap().port, 9092);
+    assert_eq!(image.unfenced_brokers().count(), 0);
+    assert_eq!(image.cluster_configs()["k"], "all");
+    assert_eq!(image.broker_configs(0)["k"], "one");
+    assert!(image.broker_configs(1).is_empty());
+    assert_eq!(image.next_producer_id(), 1000);
+}
+
+#[test]
+fn a_clone_stays_as_it_was_and_shares_the_untouched_topics() {
+    let before = sample();
+    let mut after = before.clone();
+    after.replay(partition(ORDERS, 0, 5)).unwrap();
+    let shared = |name| Arc::ptr_eq(before.topic(name).unwrap(), after.topic(name).unwrap());
+    assert_eq!((shared("orders"), shared("web.clicks")), (false, true));
+    assert_eq!(before, sample());
+    assert_eq!(after.partition_count(), 1);
+}
+
+#[test]
+fn a_batch_with_an_impossible_record_changes_nothing() {
+    let refuse = |record| {
+        let mut image = sample();
+        let batch = MetadataRecord::encode_batch(&[partition(ORDERS, 1, 0), record]);
+        let error = image.replay_batch(&batch).unwrap_err();
+        assert_eq!(image, sample());
+        error
+    };
+    for taken in [create(OTHER, "orders"), create(OTHER, "web_clicks"), create(ORDERS, "new")] {
+        assert!(matches!(refuse(taken), ReplayError::TopicExists { .. }));
+    }
+    for unknown in [partition(OTHER, 0, 0), MetadataRecord::DeleteTopic { id: OTHER }] {
+        assert!(matches!(refuse(unknown), ReplayError::UnknownTopic(OTHER)));
+    }
+    for index in [-1, 3] {
+        assert!(matches!(refuse(partition(ORDERS, index, 0)), ReplayError::PartitionGap { .. }));
+    }
+}
+
+#[test]
+fn a_snapshot_reproduces_an_image_larger_than_any_request() {
+    let mut image = sample();
+    for index in 0..200_000 {
+        image.replay(partition(CLICKS, index, index)).unwrap();
+    }
+    assert!(Image::from_snapshot(&image.snapshot()).unwrap() == image);
+}
