@@ -1,0 +1,33 @@
+//! How many partitions may be asked for. A request of a few bytes can name any number, and each
+//! partition costs memory on every broker and a directory on some.
+
+use crate::Refusal;
+use crate::refusal::refuse;
+
+/// The most partitions that one request may add, over all its topics. Kafka's limit is the same.
+pub const MAX_PARTITIONS_PER_REQUEST: usize = 10_000;
+
+pub const MAX_PARTITIONS_PER_CLUSTER: usize = 200_000;
+
+pub(crate) fn check_request_size(added: impl Iterator<Item = usize>) -> Result<(), Refusal> {
+    let total = added.fold(0, usize::saturating_add);
+    if total > MAX_PARTITIONS_PER_REQUEST {
+        refuse!(
+            POLICY_VIOLATION,
+            "one request may add {MAX_PARTITIONS_PER_REQUEST} partitions, and this one adds {total}; \
+             send several requests, growing a large topic in steps"
+        );
+    }
+    Ok(())
+}
+
+pub(crate) fn check_cluster_size(existing: usize, added: usize) -> Result<(), Refusal> {
+    if existing.saturating_add(added) > MAX_PARTITIONS_PER_CLUSTER {
+        refuse!(
+            POLICY_VIOLATION,
+            "the cluster has {existing} of at most {MAX_PARTITIONS_PER_CLUSTER} partitions, so \
+             {added} more do not fit; ask for fewer, or delete unused topics"
+        );
+    }
+    Ok(())
+}
