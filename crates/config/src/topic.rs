@@ -50,9 +50,6 @@ declare_keys! {
             .default("-1")
             .only("an integer from 1 to 9, or -1", |text| matches!(text.parse(), Ok(-1 | 1..=9)))
             .broker("compression.gzip.level");
-        /// The level at which the broker writes lz4.
-        compression_lz4_level: i32 =
-            key("compression.lz4.level").default("9").between(1, 17).broker("compression.lz4.level");
         /// The level at which the broker writes zstd.
         compression_zstd_level: i32 = key("compression.zstd.level")
             .default("3").between(-131_072, 22).broker("compression.zstd.level");
@@ -118,6 +115,8 @@ declare_keys! {
     }
 
     without_effect {
+        /// The broker writes lz4 at one level only.
+        i32 = key("compression.lz4.level").default("9").between(1, 17).broker("compression.lz4.level");
         /// There are no share groups, and so no dead-letter queues.
         bool = key("errors.deadletterqueue.group.enable").default("false");
         /// A file that is being read stays open, so its deletion need not wait.
