@@ -1,1 +1,15 @@
-//! Wires a node together.
+//! Wires a node together: its data directory, its listeners and its broker. Start at [`Node::start`].
+//!
+//! Knows nothing of the command line or of signals, so a node can also run inside another program.
+
+mod data_dir;
+mod identity;
+mod listeners;
+mod node;
+mod topology;
+
+pub use data_dir::DataDirError;
+pub use listeners::{ListenError, Listening};
+pub use moldau_broker::StopError;
+pub use node::{Node, Options, StartError, Storage};
+pub use topology::TopologyError;

@@ -1,0 +1,112 @@
+//! `moldau serve`: runs a node until it is told to stop.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use anyhow::{Context, bail};
+use moldau_config::{Loaded, Sources};
+use moldau_server::{Listening, Node, Options, Storage};
+use tracing::{info, warn};
+
+use crate::process;
+
+#[derive(clap::Args)]
+#[command(after_help = "Settings also come from KAFKA_* and MOLDAU_* variables, such as \
+    KAFKA_NUM_PARTITIONS=3.\nMOLDAU_LOG sets the log level. docs/configuration.md lists every key.")]
+pub(crate) struct Args {
+    /// Read settings from a file in the format of Kafka's server.properties
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+
+    /// Set one key, over the file and the environment; may be repeated
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+
+    /// Keep the data here [default: log.dirs, or ./moldau-data]
+    #[arg(long, value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+
+    /// Keep the data in a temporary directory, and remove it at exit
+    #[arg(long, conflicts_with = "data_dir")]
+    ephemeral: bool,
+
+    /// Bind this address, unless `listeners` is set [default: 127.0.0.1]
+    #[arg(long, value_name = "ADDR")]
+    host: Option<String>,
+
+    /// The services to run, separated by commas; `broker` is the only one
+    #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "broker")]
+    services: Vec<String>,
+
+    /// The cluster for services that run without a broker; no service can yet
+    #[arg(long, value_name = "HOSTS")]
+    bootstrap_server: Option<String>,
+}
+
+pub(crate) fn run(args: Args) -> anyhow::Result<()> {
+    require_broker_only(&args)?;
+    process::abort_on_panic();
+    process::raise_open_file_limit();
+    let stop_asked = process::catch_stop_signals().context("cannot catch signals")?;
+
+    let sources =
+        Sources { file: args.config, environment: std::env::vars_os().collect(), set: args.set };
+    let Loaded { settings, warnings } = sources.load()?;
+    for warning in warnings {
+        warn!("{warning}");
+    }
+    let storage = match args.data_dir {
+        Some(path) => Storage::Directory(path),
+        None if args.ephemeral => Storage::Ephemeral,
+        None => Storage::Configured,
+    };
+    let node = Node::start(&Options { settings, storage, host: args.host })?;
+    // A node whose output nobody reads still serves.
+    let _ = io::stdout().write_all(welcome(&node, args.ephemeral).as_bytes());
+
+    stop_asked.recv().context("cannot wait for a signal")?;
+    node.stop()?;
+    info!("stopped");
+    Ok(())
+}
+
+fn require_broker_only(args: &Args) -> anyhow::Result<()> {
+    if let Some(other) = args.services.iter().find(|name| name.trim() != "broker") {
+        bail!("--services: this Moldau has no service named {other:?}; its only one is `broker`");
+    }
+    if args.bootstrap_server.is_some() {
+        bail!(
+            "--bootstrap-server is for services that run without a broker, and this Moldau has \
+             none; leave it out"
+        );
+    }
+    Ok(())
+}
+
+/// Where the node listens and what to try next.
+fn welcome(node: &Node, ephemeral: bool) -> String {
+    let version = env!("CARGO_PKG_VERSION");
+    let describe = |Listening { bound, advertised }: &Listening| {
+        let start = format!("Moldau {version} is listening on {}", bound.address);
+        if bound == advertised {
+            format!("{start}\n")
+        } else {
+            format!("{start} (advertised as {})\n", advertised.address)
+        }
+    };
+    let listeners: String = node.listening().iter().map(describe).collect();
+    let address = &node.listening()[0].advertised.address;
+    let data_dir = node.data_dir().display();
+    let fate = if ephemeral { ", which is removed at exit" } else { "" };
+    format!(
+        "{listeners}Its data is in {data_dir}{fate}
+
+Point any Kafka client at it, or try:
+  echo hello | kcat -b {address} -P -t greetings
+  kcat -b {address} -C -t greetings -e
+  kafka-topics.sh --bootstrap-server {address} --list
+
+Ctrl-C stops it.
+"
+    )
+}

@@ -1,0 +1,133 @@
+//! Claims a data directory: locks it, and makes sure that it is blank or this node's.
+
+use std::ffi::OsString;
+use std::fs::{self, File, Permissions, TryLockError};
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use moldau_config::BrokerConfig;
+use rustix::fs::Access;
+use tempfile::TempDir;
+
+use crate::identity::{self, Identity};
+
+/// What a blank directory may hold. A file system's root has `lost+found`.
+const HARMLESS: [&str; 2] = ["lost+found", identity::DRAFT_NAME];
+/// The file that marks a directory as Kafka's.
+const KAFKA_IDENTITY: &str = "meta.properties";
+
+/// A directory that no other node can claim while this value lives.
+pub(crate) struct DataDir {
+    path: PathBuf,
+    identity: Identity,
+    _lock: File,
+    /// Removes the directory when dropped.
+    _temporary: Option<TempDir>,
+}
+
+/// Why a directory cannot be used. One that is refused has not been changed.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot use the data directory {}: {problem}", path.display())]
+pub struct DataDirError {
+    path: PathBuf,
+    problem: Problem,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Problem {
+    #[error("{0}; give --data-dir a directory that this user can write to")]
+    Io(#[from] io::Error),
+    #[error("another Moldau has locked it; stop that one, or pass another --data-dir")]
+    Locked,
+    #[error(
+        "it is Apache Kafka's, whose format differs; start Moldau with an empty --data-dir, and \
+         copy the topics from the running Kafka with a client such as MirrorMaker"
+    )]
+    Kafka,
+    #[error("it is not empty and not Moldau's (it holds {0:?}); pass an empty or new --data-dir")]
+    Foreign(OsString),
+    #[error(transparent)]
+    Identity(#[from] identity::ReadError),
+    #[error("it has {key}={stored}, not {wanted}; set {key}={stored}, or pass another --data-dir")]
+    Mismatch { key: &'static str, stored: String, wanted: String },
+}
+
+impl DataDir {
+    /// Creates the directory if need be.
+    pub(crate) fn open(path: &Path, config: &BrokerConfig) -> Result<Self, DataDirError> {
+        Self::claim(path, config).map_err(|problem| DataDirError { path: path.to_owned(), problem })
+    }
+
+    pub(crate) fn temporary(config: &BrokerConfig) -> Result<Self, DataDirError> {
+        let temporary = tempfile::Builder::new()
+            .prefix("moldau-")
+            .permissions(Permissions::from_mode(0o700))
+            .tempdir()
+            .map_err(|cause| DataDirError { path: std::env::temp_dir(), problem: cause.into() })?;
+        let opened = Self::open(temporary.path(), config)?;
+        Ok(Self { _temporary: Some(temporary), ..opened })
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(crate) fn identity(&self) -> &Identity {
+        &self.identity
+    }
+
+    fn claim(path: &Path, config: &BrokerConfig) -> Result<Self, Problem> {
+        let path = std::path::absolute(path)?;
+        create_durably(&path)?;
+        // The lock is on the directory itself, so taking it leaves no trace in somebody else's.
+        let lock = File::open(&path)?;
+        lock.try_lock().map_err(|error| match error {
+            TryLockError::WouldBlock => Problem::Locked,
+            TryLockError::Error(cause) => Problem::Io(cause),
+        })?;
+        let identity = if path.join(identity::FILE_NAME).try_exists()? {
+            let identity = Identity::read(&path)?;
+            require_own(&identity, config)?;
+            rustix::fs::access(&path, Access::WRITE_OK).map_err(io::Error::from)?;
+            identity
+        } else {
+            require_blank(&path)?;
+            let identity = Identity::generate(config)?;
+            identity.write(&path)?;
+            identity
+        };
+        Ok(Self { path, identity, _lock: lock, _temporary: None })
+    }
+}
+
+/// Syncs each new directory's parent: synced records are of no use under a name that was lost.
+fn create_durably(path: &Path) -> io::Result<()> {
+    let missing = path.ancestors().take_while(|ancestor| !ancestor.exists()).count();
+    if missing > 0 {
+        fs::create_dir_all(path)?;
+    }
+    path.ancestors().skip(1).take(missing).try_for_each(|parent| File::open(parent)?.sync_all())
+}
+
+fn require_blank(path: &Path) -> Result<(), Problem> {
+    if path.join(KAFKA_IDENTITY).try_exists()? {
+        return Err(Problem::Kafka);
+    }
+    for entry in fs::read_dir(path)? {
+        let name = entry?.file_name();
+        if !HARMLESS.iter().any(|harmless| name == *harmless) {
+            return Err(Problem::Foreign(name));
+        }
+    }
+    Ok(())
+}
+
+fn require_own(identity: &Identity, config: &BrokerConfig) -> Result<(), Problem> {
+    let require = |key, stored: String, wanted: Option<String>| match wanted {
+        Some(wanted) if wanted != stored => Err(Problem::Mismatch { key, stored, wanted }),
+        _ => Ok(()),
+    };
+    require("cluster.id", identity.cluster_id.clone(), config.cluster_id.clone())?;
+    require("node.id", identity.node_id.to_string(), Some(config.node_id.to_string()))
+}

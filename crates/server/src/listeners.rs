@@ -1,0 +1,151 @@
+//! Binds the listeners for clients, and decides what each one advertises.
+
+use std::io::{self, ErrorKind};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, TcpListener, ToSocketAddrs};
+
+use moldau_config::{Address, BrokerConfig, Endpoint};
+use tracing::{info, warn};
+
+const DEFAULT_HOST: &str = "127.0.0.1";
+const DEFAULT_PORT: u16 = 9092;
+/// Room for every client to reconnect at once after a restart. The kernel may allow less.
+const BACKLOG: i32 = 4096;
+
+/// A listener that is open.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Listening {
+    /// With the real port, where port 0 was asked for.
+    pub bound: Endpoint,
+    pub advertised: Endpoint,
+}
+
+/// Why the listeners could not be opened.
+#[derive(Debug, thiserror::Error)]
+pub enum ListenError {
+    #[error("`listeners` has none for clients; add one such as PLAINTEXT://127.0.0.1:9092")]
+    NoneForClients,
+    #[error("cannot listen on {address}: {cause}; {}", cure(cause))]
+    Bind { address: Address, cause: io::Error },
+}
+
+fn cure(cause: &io::Error) -> &'static str {
+    match cause.kind() {
+        ErrorKind::AddrInUse | ErrorKind::PermissionDenied => {
+            "choose another port with --set listeners=PLAINTEXT://HOST:PORT"
+        }
+        _ => "give --host or `listeners` an address of this machine",
+    }
+}
+
+pub(crate) fn bind_all(
+    config: &BrokerConfig,
+    host: Option<&str>,
+) -> Result<Vec<(Listening, TcpListener)>, ListenError> {
+    let mut open = Vec::new();
+    for mut bound in for_clients(config, host.unwrap_or(DEFAULT_HOST)) {
+        let failed = |cause| ListenError::Bind { address: bound.address.clone(), cause };
+        let socket = bind(&bound.address).map_err(failed)?;
+        bound.address.port = socket.local_addr().map_err(failed)?.port();
+        let advertised = advertised(config, &bound, host_name);
+        open.push((Listening { bound, advertised }, socket));
+    }
+    if open.is_empty() {
+        return Err(ListenError::NoneForClients);
+    }
+    if host.is_some() && !config.listeners.is_empty() {
+        warn!("ignoring --host, because `listeners` is set");
+    }
+    for unopened in config.listeners.iter().filter(|it| config.is_controller_listener(&it.name)) {
+        info!("not opening {unopened}: a single node has no other controller to hear from");
+    }
+    Ok(open)
+}
+
+fn for_clients(config: &BrokerConfig, host: &str) -> Vec<Endpoint> {
+    let on_host = |name: &str, port| {
+        let host = host.trim_matches(['[', ']']).to_owned();
+        Endpoint { name: name.to_owned(), address: Address { host, port } }
+    };
+    let mut endpoints = match (&config.listeners[..], &config.advertised_listeners[..]) {
+        ([], []) => vec![on_host("PLAINTEXT", DEFAULT_PORT)],
+        ([], advertised) => {
+            advertised.iter().map(|it| on_host(&it.name, it.address.port)).collect()
+        }
+        (listeners, _) => listeners.to_vec(),
+    };
+    endpoints.retain(|endpoint| !config.is_controller_listener(&endpoint.name));
+    endpoints
+}
+
+fn bind(&Address { ref host, port }: &Address) -> io::Result<TcpListener> {
+    let socket = if host.is_empty() {
+        // An IPv6 socket takes IPv4 connections too, but not every machine has IPv6.
+        TcpListener::bind((Ipv6Addr::UNSPECIFIED, port))
+            .or_else(|_| TcpListener::bind((Ipv4Addr::UNSPECIFIED, port)))?
+    } else {
+        // Only one address is tried: a busy 127.0.0.1 must not quietly become ::1.
+        let addresses = (host.as_str(), port).to_socket_addrs()?;
+        let ipv4_first = addresses.min_by_key(|address| address.is_ipv6());
+        TcpListener::bind(ipv4_first.ok_or(ErrorKind::AddrNotAvailable)?)?
+    };
+    rustix::net::listen(&socket, BACKLOG)?;
+    Ok(socket)
+}
+
+fn advertised(config: &BrokerConfig, bound: &Endpoint, host_name: fn() -> String) -> Endpoint {
+    let configured = config.advertised_listeners.iter().find(|it| it.name == bound.name);
+    let mut endpoint = configured.unwrap_or(bound).clone();
+    if is_wildcard(&endpoint.address.host) {
+        endpoint.address.host = host_name();
+    }
+    if endpoint.address.port == 0 {
+        endpoint.address.port = bound.address.port;
+    }
+    endpoint
+}
+
+/// Whether a host stands for every interface, and so is no address to connect to.
+pub(crate) fn is_wildcard(host: &str) -> bool {
+    host.is_empty() || host.parse().is_ok_and(|ip: IpAddr| ip.is_unspecified())
+}
+
+fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use moldau_config::Settings;
+
+    use super::*;
+
+    /// Each listener as `bound > advertised`, on a machine named `box` where port 0 becomes 7.
+    fn plan(host: &str, listeners: &str, advertised_listeners: &str) -> Vec<String> {
+        let values = [("listeners", listeners), ("advertised.listeners", advertised_listeners)];
+        let settings = Settings::new(&values.map(|(k, v)| (k.into(), v.into())).into()).unwrap();
+        let show = |mut bound: Endpoint| {
+            bound.address.port = bound.address.port.max(7);
+            let advertised = advertised(settings.broker(), &bound, || "box".to_owned());
+            format!("{} > {}", bound.address, advertised.address)
+        };
+        for_clients(settings.broker(), host).into_iter().map(show).collect()
+    }
+
+    #[test]
+    fn without_listeners_the_host_is_bound() {
+        assert_eq!(plan(DEFAULT_HOST, "", ""), ["127.0.0.1:9092 > 127.0.0.1:9092"]);
+        assert_eq!(plan("[::1]", "", ""), ["[::1]:9092 > [::1]:9092"]);
+        assert_eq!(plan("0.0.0.0", "", "PLAINTEXT://kafka:80"), ["0.0.0.0:80 > kafka:80"]);
+    }
+
+    #[test]
+    fn every_interface_is_advertised_as_the_host_name() {
+        assert_eq!(plan("0.0.0.0", "", ""), ["0.0.0.0:9092 > box:9092"]);
+        assert_eq!(plan("a", "PLAINTEXT://:80,CONTROLLER://:81", ""), [":80 > box:80"]);
+    }
+
+    #[test]
+    fn port_zero_is_advertised_as_the_bound_port() {
+        assert_eq!(plan("a", "PLAINTEXT://b:0", "PLAINTEXT://c:0"), ["b:7 > c:7"]);
+    }
+}

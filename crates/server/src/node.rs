@@ -1,0 +1,125 @@
+//! Starts and stops a node.
+
+use std::path::{Path, PathBuf};
+
+use moldau_broker::{Broker, StopError};
+use moldau_config::{BrokerConfig, ConfigError, Endpoint, Settings};
+
+use crate::data_dir::DataDir;
+use crate::{DataDirError, ListenError, Listening, TopologyError, listeners, topology};
+
+/// What a node is started with.
+#[derive(Debug, Clone, Default)]
+pub struct Options {
+    pub settings: Settings,
+    pub storage: Storage,
+    /// Where listeners without a setting of their own bind. The default is 127.0.0.1.
+    pub host: Option<String>,
+}
+
+/// Where a node keeps its data.
+#[derive(Debug, Clone, Default)]
+pub enum Storage {
+    /// In the directory that `log.dirs` names.
+    #[default]
+    Configured,
+    Directory(PathBuf),
+    /// In a temporary directory that goes when the node stops. Replies wait for no sync.
+    Ephemeral,
+}
+
+/// Why a node did not start.
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error(transparent)]
+    Topology(#[from] TopologyError),
+    #[error(transparent)]
+    Listen(#[from] ListenError),
+    #[error("`log.dirs` names {0} directories, but Moldau uses exactly one; name only that one")]
+    DirectoryCount(usize),
+    #[error(transparent)]
+    DataDir(#[from] DataDirError),
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    #[error(transparent)]
+    Broker(#[from] moldau_broker::StartError),
+}
+
+/// A running node. End it with [`Node::stop`].
+#[must_use]
+pub struct Node {
+    broker: Broker,
+    listening: Vec<Listening>,
+    /// Last, so that the directory stays locked for as long as the broker exists.
+    data_dir: DataDir,
+}
+
+impl Node {
+    /// Blocks until the node serves requests.
+    pub fn start(options: &Options) -> Result<Self, StartError> {
+        let config = options.settings.broker();
+        topology::require_single_node(config)?;
+        // Binding comes first, so that a busy port leaves no new directory behind.
+        let (listening, sockets): (Vec<_>, Vec<_>) =
+            listeners::bind_all(config, options.host.as_deref())?.into_iter().unzip();
+        let data_dir = open_data_dir(&options.storage, config)?;
+
+        let listeners = listening.iter().zip(sockets).map(|(listening, socket)| {
+            let Endpoint { name, address } = listening.advertised.clone();
+            let (advertised_host, advertised_port) = (address.host, address.port);
+            moldau_broker::Listener { name, socket, advertised_host, advertised_port }
+        });
+        let broker = Broker::start(moldau_broker::Options {
+            settings: settings_in_force(options, &listening, data_dir.path())?,
+            data_dir: data_dir.path().to_owned(),
+            cluster_id: data_dir.identity().cluster_id.clone(),
+            directory_id: data_dir.identity().directory_id,
+            listeners: listeners.collect(),
+        })?;
+        Ok(Self { broker, listening, data_dir })
+    }
+
+    /// The listeners for clients, of which there is at least one.
+    pub fn listening(&self) -> &[Listening] {
+        &self.listening
+    }
+
+    /// The absolute path of the data directory.
+    pub fn data_dir(&self) -> &Path {
+        self.data_dir.path()
+    }
+
+    /// Blocks until the requests under way are answered and every log is synced.
+    pub fn stop(self) -> Result<(), StopError> {
+        self.broker.stop()
+    }
+}
+
+fn open_data_dir(storage: &Storage, config: &BrokerConfig) -> Result<DataDir, StartError> {
+    Ok(match (storage, config.log_dirs.as_slice()) {
+        (Storage::Ephemeral, _) => DataDir::temporary(config)?,
+        (Storage::Directory(path), _) | (Storage::Configured, [path]) => {
+            DataDir::open(path, config)?
+        }
+        (Storage::Configured, paths) => return Err(StartError::DirectoryCount(paths.len())),
+    })
+}
+
+/// Adds what the options and the system decided, so that DescribeConfigs tells the truth.
+fn settings_in_force(
+    options: &Options,
+    listening: &[Listening],
+    data_dir: &Path,
+) -> Result<Settings, ConfigError> {
+    let list = |endpoint: fn(&Listening) -> &Endpoint| {
+        listening.iter().map(|each| endpoint(each).to_string()).collect::<Vec<_>>().join(",")
+    };
+    let mut values = options.settings.static_values().clone();
+    values.insert("listeners".into(), list(|each| &each.bound));
+    values.insert("advertised.listeners".into(), list(|each| &each.advertised));
+    values.insert("log.dirs".into(), data_dir.display().to_string());
+    if matches!(options.storage, Storage::Ephemeral) {
+        values.entry("log.flush.policy".into()).or_insert("background".into());
+    }
+    Settings::new(&values)
+}
