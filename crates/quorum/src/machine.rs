@@ -9,6 +9,7 @@ use futures_util::{Stream, TryStreamExt};
 use openraft::storage::{EntryResponder, RaftStateMachine};
 use openraft::{EntryPayload, RaftSnapshotBuilder};
 use parking_lot::Mutex;
+use tokio::sync::watch;
 
 use crate::types::{LogId, Record, Snapshot, SnapshotMeta, StoredMembership, Types};
 use crate::{OpenError, StateMachine, disk, format, frame};
@@ -31,7 +32,11 @@ impl<S: StateMachine> Machine<S> {
     /// Restores `state` from the snapshot at `path`, if there is one.
     pub(crate) fn open(path: &Path, state: S) -> Result<Self, OpenError> {
         let snapshot = read_snapshot(path)?;
-        let file = SnapshotFile { path: path.into(), current: Arc::new(snapshot.clone().into()) };
+        let file = SnapshotFile {
+            path: path.into(),
+            current: Arc::new(snapshot.clone().into()),
+            writers: watch::Sender::new(()),
+        };
         let mut machine =
             Self { state, applied: SnapshotMeta::default(), backlog: Arc::default(), file };
         if let Some(snapshot) = snapshot {
@@ -46,6 +51,11 @@ impl<S: StateMachine> Machine<S> {
 
     pub(crate) fn backlog(&self) -> Arc<Mutex<Backlog>> {
         Arc::clone(&self.backlog)
+    }
+
+    /// Closes once this machine, and every snapshot that it is still saving, is gone.
+    pub(crate) fn lifetime(&self) -> watch::Receiver<()> {
+        self.file.writers.subscribe()
     }
 
     fn restore(&mut self, snapshot: Snapshot) -> io::Result<()> {
@@ -132,11 +142,12 @@ impl RaftSnapshotBuilder<Types> for UnsavedSnapshot {
 struct SnapshotFile {
     path: PathBuf,
     current: Arc<Mutex<Option<Snapshot>>>,
+    writers: watch::Sender<()>,
 }
 
 impl SnapshotFile {
     async fn save(&self, snapshot: Snapshot) -> io::Result<()> {
-        let Self { path, current } = self.clone();
+        let (path, current) = (self.path.clone(), Arc::clone(&self.current));
         disk::blocking(move || {
             let mut current = current.lock();
             // One from the leader can overtake one that is being built here.

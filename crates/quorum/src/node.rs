@@ -46,6 +46,7 @@ pub struct RaftQuorum<S: StateMachine> {
     log: LogStore,
     leadership: watch::Receiver<Leadership>,
     supervisor: JoinHandle<()>,
+    machine_lifetime: watch::Receiver<()>,
     was_blank: bool,
 }
 
@@ -56,7 +57,7 @@ impl<S: StateMachine> RaftQuorum<S> {
         let id = options.id;
         // Nothing else runs on the Raft thread yet, so this may block it.
         let (log, machine) = open_storage(&options.dir, id, state)?;
-        let backlog = machine.backlog();
+        let (backlog, machine_lifetime) = (machine.backlog(), machine.lifetime());
         let raft = Raft::new(id, raft_config(), NoPeers, log.clone(), machine)
             .await
             .map_err(OpenError::failed)?;
@@ -64,7 +65,7 @@ impl<S: StateMachine> RaftQuorum<S> {
         let (publisher, leadership) = watch::channel(Leadership::default());
         let supervisor = tokio::spawn(supervise(raft.clone(), options, backlog, publisher));
 
-        let quorum = Self { id, raft, log, leadership, supervisor, was_blank };
+        let quorum = Self { id, raft, log, leadership, supervisor, machine_lifetime, was_blank };
         quorum.take_the_lead().await?;
         Ok(quorum)
     }
@@ -85,6 +86,8 @@ impl<S: StateMachine> RaftQuorum<S> {
     pub async fn close(&self) -> io::Result<()> {
         self.raft.shutdown().await.map_err(io::Error::other)?;
         self.stopped().await;
+        // The caller may unlock the directory next, so a snapshot being saved must finish first.
+        _ = self.machine_lifetime.clone().changed().await;
         self.log.seal().await
     }
 
@@ -177,6 +180,8 @@ fn raft_config() -> Arc<Config> {
         snapshot_policy: SnapshotPolicy::Never,
         max_in_snapshot_log_to_keep: 0,
         purge_batch_size: 1,
+        // Looking for a second proposal to batch costs each one a timer tick.
+        api_batch_capacity: 1,
         ..Config::default()
     })
 }

@@ -53,7 +53,8 @@ impl StoreBuilder<Types, LogStore, Machine<Stateless>, TempDir> for InTempDir {
     }
 }
 
-#[tokio::test]
+// The clock is paused because the suite sleeps after every purge.
+#[tokio::test(start_paused = true)]
 async fn openrafts_storage_suite_passes() {
     Suite::test_all(InTempDir).await.unwrap();
 }

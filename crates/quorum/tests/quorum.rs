@@ -96,11 +96,12 @@ impl Disk {
 
 /// The clock is paused, and moves only when the runtime has nothing to do but wait for a timer.
 #[tokio::test(start_paused = true)]
-async fn opening_waits_for_no_timer() {
+async fn opening_waits_for_no_election_timeout() {
     let (disk, start) = (Disk::new(), tokio::time::Instant::now());
     disk.run(&["a"]).await;
     assert_eq!(disk.run(&[]).await, "a");
-    assert!(start.elapsed().is_zero());
+    // openraft spaces reports of finished writes a microsecond apart, which rounds up to a tick.
+    assert!(start.elapsed().as_millis() < 20, "{:?}", start.elapsed());
 }
 
 #[tokio::test]
