@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 
 use moldau_config::{Key, broker_key, list_items, topic_key, validate_broker, validate_topic};
 use moldau_metadata::{Configs, Image, MetadataRecord, validate_topic_name};
+use moldau_wire::ErrorCode;
 use moldau_wire::messages::{
     AlterConfigsRequest, AlterConfigsResponse, AlteredResource, ConfigChange,
     IncrementalAlterConfigsRequest, ResourceToChange, ResourceToReplace, resource_type,
 };
-use moldau_wire::{ErrorCode, MAX_STRING_BYTES};
 
 use crate::duplicates::repeated;
 use crate::refusal::{error_fields, refuse};
@@ -182,7 +182,7 @@ fn apply(
                     refuse!(INVALID_CONFIG, "`{name}` is not a list; set its whole value instead");
                 };
                 let list = configs.remove(name).or_else(|| key.default_value().map(String::from));
-                configs.insert(name.clone(), edit_list(&list.unwrap_or_default(), change)?)
+                configs.insert(name.clone(), edit_list(&list.unwrap_or_default(), change))
             }
             other => refuse!(
                 INVALID_REQUEST,
@@ -193,7 +193,7 @@ fn apply(
     Ok(configs)
 }
 
-fn edit_list(list: &str, change: &ConfigChange) -> Result<String, Refusal> {
+fn edit_list(list: &str, change: &ConfigChange) -> String {
     let operands = list_items(change.value.as_deref().unwrap_or_default());
     let items: Vec<&str> = if change.operation == ConfigChange::APPEND {
         let mut seen = BTreeSet::new();
@@ -202,13 +202,5 @@ fn edit_list(list: &str, change: &ConfigChange) -> Result<String, Refusal> {
         let unwanted: BTreeSet<_> = operands.collect();
         list_items(list).filter(|item| !unwanted.contains(item)).collect()
     };
-    let edited = items.join(",");
-    if edited.len() > MAX_STRING_BYTES {
-        refuse!(
-            INVALID_CONFIG,
-            "`{}` would be over the limit of {MAX_STRING_BYTES} bytes; subtract some items first",
-            change.name
-        );
-    }
-    Ok(edited)
+    items.join(",")
 }
