@@ -34,7 +34,9 @@ def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kafka", type=address, required=True, metavar="HOST:PORT")
     parser.add_argument("--moldau", type=address, required=True, metavar="HOST:PORT")
-    parser.add_argument("--jar", type=Path, required=True, help="kafka-clients, for its message layouts")
+    parser.add_argument(
+        "--jar", type=Path, required=True, help="kafka-clients, for its message layouts"
+    )
     parser.add_argument(
         "--both-kafka", action="store_true", help="--moldau is a second Kafka: allow no difference"
     )
@@ -52,9 +54,7 @@ def greet(spec: Spec, broker: Address) -> dict[str, range]:
         with closing(Session(spec, broker, served, "ApiVersions", 0, "compare-")) as session:
             await_coordinators(session)
     except (OSError, Stuck, Malformed) as error:
-        sys.exit(
-            f"no working broker at {broker.host}:{broker.port} ({error}); README.md says how to set it up"
-        )
+        sys.exit(f"no working broker at {broker.host}:{broker.port} ({error}); see README.md")
     return served
 
 
@@ -64,7 +64,11 @@ def play_on_both(
     run_id, stop = "c" + secrets.token_hex(3), Event()
     with ThreadPoolExecutor() as pool:
         try:
-            return list(pool.map(lambda broker: play_all(spec, broker, served, plays, run_id, stop), brokers))
+            return list(
+                pool.map(
+                    lambda broker: play_all(spec, broker, served, plays, run_id, stop), brokers
+                )
+            )
         finally:
             stop.set()
 
@@ -82,12 +86,19 @@ def main() -> int:
     scenarios.load()
     chosen = [scenario for scenario in SCENARIOS if options.name in scenario.name]
     if not chosen:
-        sys.exit(f"no scenario matches {options.name!r}; there are {', '.join(s.name for s in SCENARIOS)}")
+        names = ", ".join(scenario.name for scenario in SCENARIOS)
+        sys.exit(f"no scenario matches {options.name!r}; there are {names}")
 
     kafka_serves, served = greet(spec, options.kafka), greet(spec, options.moldau)
     if options.both_kafka:
-        served = {api: versions for api, versions in served.items() if any(s.api == api for s in SCENARIOS)}
-    plays = [(scenario, version) for scenario in chosen for version in scenario.versions(spec, served)]
+        served = {
+            api: versions
+            for api, versions in served.items()
+            if any(s.api == api for s in SCENARIOS)
+        }
+    plays = [
+        (scenario, version) for scenario in chosen for version in scenario.versions(spec, served)
+    ]
     kafka, moldau = play_on_both(spec, [options.kafka, options.moldau], served, plays)
     if options.show:
         for (case, version), seen in sorted(kafka.observations.items()):
@@ -97,7 +108,9 @@ def main() -> int:
     stopped = verdict.stopped("Kafka", kafka) + verdict.stopped("Moldau", moldau)
     problems = verdict.unlisted(comparison) + verdict.wrong_ranges(kafka_serves, served) + stopped
     if not plays:
-        problems.append(f"NOTHING COMPARED: Moldau advertises no API of the scenarios {options.name!r}")
+        problems.append(
+            f"NOTHING COMPARED: Moldau advertises no API of the scenarios {options.name!r}"
+        )
     if not options.name and not stopped:
         problems += verdict.stale(comparison) + verdict.never_sent(comparison, served)
     for problem in problems:
@@ -106,7 +119,8 @@ def main() -> int:
         f"{'FAILED' if problems else 'ok'}: {comparison.replies} replies compared"
         f" over {len(comparison.sent)} versions of {len({api for api, _ in comparison.sent})} APIs"
         f" in {time.monotonic() - started:.0f} s;"
-        f" {sum(map(bool, comparison.matched.values()))} listed differences, {len(problems)} problems"
+        f" {sum(map(bool, comparison.matched.values()))} listed differences,"
+        f" {len(problems)} problems"
     )
     return 1 if problems else 0
 

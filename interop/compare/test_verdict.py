@@ -38,7 +38,10 @@ class Verdict(unittest.TestCase):
     def test_a_difference_is_reported_once_for_all_versions(self) -> None:
         self.assertEqual(
             self.judge(topics(("a", 0)), topics(("a", 1))),
-            [f"DIFFERENT {CASE} (v0-2)\n    Topics[a].ErrorCode: Kafka NONE, Moldau OFFSET_OUT_OF_RANGE"],
+            [
+                f"DIFFERENT {CASE} (v0-2)\n"
+                "    Topics[a].ErrorCode: Kafka NONE, Moldau OFFSET_OUT_OF_RANGE"
+            ],
         )
 
     def test_a_closed_connection_is_an_outcome(self) -> None:
@@ -52,7 +55,9 @@ class Verdict(unittest.TestCase):
         self.assertEqual([problem.split()[0] for problem in problems], ["DIFFERENT", "STALE"])
 
     def test_one_unused_case_makes_an_entry_stale(self) -> None:
-        [problem] = self.judge(topics(("a", 0)), topics(("a", 2)), Listed("why", (CASE, "other"), ("*",)))
+        [problem] = self.judge(
+            topics(("a", 0)), topics(("a", 2)), Listed("why", (CASE, "other"), ("*",))
+        )
         self.assertIn("STALE in differences.toml: case 'other'", problem)
 
     def test_every_advertised_version_must_be_compared(self) -> None:

@@ -1,1 +1,1 @@
-"""The machinery under the scenarios. Start at `session.Session`; `verdict` judges what it recorded."""
+"""The machinery under the scenarios. Start at `session.Session`; `verdict` judges the result."""

@@ -50,7 +50,9 @@ class _Codec:
                 tagged[field.tag] = self._write(field, value[field.name])
         if self.flexible:
             parts.append(uvarint(len(tagged)))
-            parts += [uvarint(tag) + uvarint(len(data)) + data for tag, data in sorted(tagged.items())]
+            parts += [
+                uvarint(tag) + uvarint(len(data)) + data for tag, data in sorted(tagged.items())
+            ]
         return b"".join(parts)
 
     def _write(self, field: Field, value: Any) -> bytes:

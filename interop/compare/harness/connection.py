@@ -68,7 +68,9 @@ class Connection:
         }
         header_version = 2 if version in layout.flexible else 1
         frame = encode(self._spec.messages["RequestHeader"], header_version, header)
-        return self.send_frame(frame + encode(layout, version, message.fields), message.api, version)
+        return self.send_frame(
+            frame + encode(layout, version, message.fields), message.api, version
+        )
 
     def send_frame(self, frame: bytes, api: str, version: int) -> Sent:
         """Sends a header and body as they are. The reply is read as one to that API and version."""
@@ -82,7 +84,7 @@ class Connection:
         return self.is_open and not select.select([self._socket], [], [], seconds)[0]
 
     def receive(self, sent: Sent) -> Struct:
-        """The decoded reply, `CLOSED` or `NO_REPLY`. A reply to a later request proves that none comes."""
+        """The decoded reply, `CLOSED`, or `NO_REPLY` if a later request is answered first."""
         try:
             frame, self._read_ahead = self._read_ahead or self._read_frame(), None
         except OSError as error:
@@ -94,11 +96,17 @@ class Connection:
         try:
             return self._decode(sent, frame)
         except Malformed as error:
-            raise Malformed(f"the reply to {sent.api} v{sent.version} is malformed: {error}") from error
+            raise Malformed(
+                f"the reply to {sent.api} v{sent.version} is malformed: {error}"
+            ) from error
 
     def _decode(self, sent: Sent, frame: bytes) -> Struct:
-        layout, version, reader = self._spec.messages[sent.api + "Response"], sent.version, Reader(frame)
-        # A client must be able to read ApiVersions before it knows which versions the broker speaks.
+        layout, version, reader = (
+            self._spec.messages[sent.api + "Response"],
+            sent.version,
+            Reader(frame),
+        )
+        # A client reads ApiVersions before it knows which versions the broker speaks.
         negotiating = sent.api == "ApiVersions"
         if negotiating and int.from_bytes(frame[4:6]) == Error.UNSUPPORTED_VERSION:
             version = 0

@@ -64,12 +64,16 @@ class Listed:
     moldau: str = "*"
 
     def patterns(self) -> set[str]:
-        return {f"case {case!r}" for case in self.cases} | {f"field {field!r}" for field in self.fields}
+        return {f"case {case!r}" for case in self.cases} | {
+            f"field {field!r}" for field in self.fields
+        }
 
     def patterns_matching(self, case: str, difference: Difference) -> set[str]:
         """Empty unless this entry covers the difference."""
         cases = {f"case {pattern!r}" for pattern in self.cases if _matches(pattern, case)}
-        fields = {f"field {pattern!r}" for pattern in self.fields if _matches(pattern, difference.field)}
+        fields = {
+            f"field {pattern!r}" for pattern in self.fields if _matches(pattern, difference.field)
+        }
         values = _matches(self.kafka, difference.kafka) and _matches(self.moldau, difference.moldau)
         return cases | fields if cases and fields and values else set()
 
@@ -88,7 +92,10 @@ def read_listed(path: Path) -> list[Listed]:
         )
         if not complete or entry.keys() - {"reason", "cases", "fields", "kafka", "moldau"}:
             raise ValueError(
-                f"entry {number} needs a reason and lists of cases and fields; kafka and moldau are optional"
+                f"entry {number} needs a reason and lists of cases and fields;"
+                " kafka and moldau are optional"
             )
-        listed.append(Listed(**entry | {"cases": tuple(entry["cases"]), "fields": tuple(entry["fields"])}))
+        listed.append(
+            Listed(**entry | {"cases": tuple(entry["cases"]), "fields": tuple(entry["fields"])})
+        )
     return listed

@@ -32,7 +32,12 @@ _ORDERED_APIS = {"DescribeTopicPartitions"}
 _PROSE = {"ErrorMessage", "BatchIndexErrorMessage", "Documentation"}
 _LOCAL = {"ClusterId", "LogDir", "TotalBytes", "UsableBytes", "FinalizedFeaturesEpoch"}
 _TIMES = {"Timestamp", "BaseTimestamp", "MaxTimestamp", "LastTimestamp", "LogAppendTimeMs"}
-_ID_KINDS = {"MemberId": "member", "Leader": "member", "ProducerId": "producer", "SessionId": "session"}
+_ID_KINDS = {
+    "MemberId": "member",
+    "Leader": "member",
+    "ProducerId": "producer",
+    "SessionId": "session",
+}
 # Where a broker gives out each kind of id.
 _ISSUED_IN = {"JoinGroup": "MemberId", "InitProducerId": "ProducerId", "Fetch": "SessionId"}
 # What stands for no id, and the member id that scenarios make up, which a refusal may repeat.
@@ -78,7 +83,11 @@ class Normalizer:
         if isinstance(value, list):
             items = [self._value(api, "", item) for item in value]
             ordered = name in _ORDERED or api in _ORDERED_APIS
-            return items if ordered or not all(isinstance(i, dict) for i in items) else _by_identity(items)
+            return (
+                items
+                if ordered or not all(isinstance(i, dict) for i in items)
+                else _by_identity(items)
+            )
         return self._scalar(name, value)
 
     def _scalar(self, name: str, value: Any) -> Any:
@@ -95,7 +104,11 @@ class Normalizer:
         if name in _ID_KINDS and value in self._issued[_ID_KINDS[name]]:
             return self._issued[_ID_KINDS[name]][value]
         if isinstance(value, UUID):
-            return "<no id>" if value == NO_ID else f"<id of {self._topics.get(value, 'something else')}>"
+            return (
+                "<no id>"
+                if value == NO_ID
+                else f"<id of {self._topics.get(value, 'something else')}>"
+            )
         if isinstance(value, str):
             return value.replace(self._prefix, "")
         if isinstance(value, bytes):

@@ -57,7 +57,7 @@ def batch(
     payload: bytes | None = None,
     **header: int,
 ) -> bytes:
-    """A batch of the given records, or that many. `payload` and `header` override what would be right."""
+    """The given records, or that many. `payload` and `header` override what would be right."""
     if isinstance(records, int):
         records = [Record(value=b"value %d" % index, time=index) for index in range(records)]
     base_time = header.get("BaseTimestamp", BASE_TIME_MS)
@@ -96,13 +96,15 @@ def serialize(records: Sequence[Record]) -> bytes:
     for index, record in enumerate(records):
         delta = index if record.offset_delta is None else record.offset_delta
         body = b"\0" + varint(record.time) + varint(delta) + sized(record.key) + sized(record.value)
-        body += varint(len(record.headers)) + b"".join(sized(k) + sized(v) for k, v in record.headers)
+        body += varint(len(record.headers)) + b"".join(
+            sized(k) + sized(v) for k, v in record.headers
+        )
         parts.append(sized(body))
     return b"".join(parts)
 
 
 def compress(codec: Codec, data: bytes) -> bytes:
-    """Python has only gzip. The other codecs get a valid frame around one stored block of up to 64 KiB."""
+    """Python has only gzip. The others get a frame around one stored block of up to 64 KiB."""
     match codec:
         case Codec.NONE:
             return data
@@ -111,7 +113,12 @@ def compress(codec: Codec, data: bytes) -> bytes:
         case Codec.SNAPPY:
             return uvarint(len(data)) + b"\xf4" + struct.pack("<H", len(data) - 1) + data
         case Codec.LZ4:
-            return b"\x04\x22\x4d\x18\x60\x40\x82" + struct.pack("<I", len(data) | 1 << 31) + data + bytes(4)
+            return (
+                b"\x04\x22\x4d\x18\x60\x40\x82"
+                + struct.pack("<I", len(data) | 1 << 31)
+                + data
+                + bytes(4)
+            )
         case Codec.ZSTD:
             return b"\x28\xb5\x2f\xfd\x00\x38" + (len(data) << 3 | 1).to_bytes(3, "little") + data
 

@@ -67,13 +67,20 @@ def advertised(spec: Spec, address: Address) -> dict[str, range]:
     if "Outcome" in reply:
         raise Stuck(f"ApiVersions: {reply['Outcome']}")
     return {
-        spec.names.get(api["ApiKey"], f"key {api['ApiKey']}"): range(api["MinVersion"], api["MaxVersion"] + 1)
+        spec.names.get(api["ApiKey"], f"key {api['ApiKey']}"): range(
+            api["MinVersion"], api["MaxVersion"] + 1
+        )
         for api in reply["ApiKeys"]
     }
 
 
 def play_all(
-    spec: Spec, address: Address, served: dict[str, range], plays: list[Play], run_id: str, stop: Event
+    spec: Spec,
+    address: Address,
+    served: dict[str, range],
+    plays: list[Play],
+    run_id: str,
+    stop: Event,
 ) -> Transcript:
     transcript = Transcript()
 
@@ -93,5 +100,7 @@ def play_all(
 
     for alone in (False, True):
         with ThreadPoolExecutor(1 if alone else _AT_ONCE) as pool:
-            list(pool.map(play, [n for n, (chosen, _) in enumerate(plays) if chosen.alone == alone]))
+            list(
+                pool.map(play, [n for n, (chosen, _) in enumerate(plays) if chosen.alone == alone])
+            )
     return transcript

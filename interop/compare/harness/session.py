@@ -23,7 +23,13 @@ class Observation:
 
 class Session:
     def __init__(
-        self, spec: Spec, address: Address, served: dict[str, range], api: str, version: int, prefix: str
+        self,
+        spec: Spec,
+        address: Address,
+        served: dict[str, range],
+        api: str,
+        version: int,
+        prefix: str,
     ) -> None:
         self.spec = spec
         self.served = served
@@ -40,7 +46,7 @@ class Session:
         self._observed: dict[str, Observation] = {}
 
     def name(self, short: str) -> str:
-        """A topic or group name that no other scenario, version or run has. Reports show only `short`."""
+        """A name that no other scenario, version or run has. Reports show only `short`."""
         return self.prefix + short
 
     def name_topic_id(self, topic_id: UUID, name: str) -> None:
@@ -65,11 +71,15 @@ class Session:
     def check_briefly(self, case: str, message: Request) -> None:
         """Like `check`, with less patience, for a request that Kafka is known to drop."""
         sent = self.start(message)
-        self.record(case, sent, NO_REPLY if sent.connection.is_silent_for(2) else self.receive(sent))
+        self.record(
+            case, sent, NO_REPLY if sent.connection.is_silent_for(2) else self.receive(sent)
+        )
 
     def check_parked(self, case: str, sent: Sent) -> None:
         """Records whether the broker still holds a request that nothing should have released."""
-        self.record(case, sent, {"Outcome": "parked" if sent.connection.is_silent_for(0.05) else "answered"})
+        self.record(
+            case, sent, {"Outcome": "parked" if sent.connection.is_silent_for(0.05) else "answered"}
+        )
 
     def send(self, message: Request) -> Struct:
         """Set-up: the newest version, and a reply that is not compared."""
@@ -87,7 +97,9 @@ class Session:
             time.sleep(0.01)
         return reply
 
-    def start(self, message: Request, version: int | None = None, on: Connection | None = None) -> Sent:
+    def start(
+        self, message: Request, version: int | None = None, on: Connection | None = None
+    ) -> Sent:
         """Sends without waiting, by default on a new connection.
 
         The API under test goes out in the version under test, and any other in its newest.
@@ -123,7 +135,7 @@ class Session:
         return self._main
 
     def observations(self) -> dict[str, Observation]:
-        """Normalized only now, since a reply may mention an id before its owner has been told it."""
+        """Normalized only now, since a reply may mention an id before its owner is told it."""
         return {
             case: Observation(seen.api, seen.version, self._normalizer.reply(seen.api, seen.reply))
             for case, seen in self._observed.items()

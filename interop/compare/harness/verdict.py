@@ -34,7 +34,11 @@ def compare(kafka: Transcript, moldau: Transcript, listed: list[Listed]) -> Comp
         elif case.partition(":")[0] in stopped:
             continue
         else:
-            found = [Difference("Case", "reached" if theirs else "skipped", "reached" if ours else "skipped")]
+            found = [
+                Difference(
+                    "Case", "reached" if theirs else "skipped", "reached" if ours else "skipped"
+                )
+            ]
         for difference in found:
             covering = {entry: entry.patterns_matching(case, difference) for entry in listed}
             for entry, patterns in covering.items():
@@ -45,10 +49,12 @@ def compare(kafka: Transcript, moldau: Transcript, listed: list[Listed]) -> Comp
 
 
 def unlisted(comparison: Comparison) -> list[str]:
-    """Differences that occur in just the same cases most likely have one cause, and share a paragraph."""
+    """Differences in just the same cases most likely have one cause, and share a paragraph."""
     by_place: dict[tuple[str, ...], list[Difference]] = defaultdict(list)
     for difference, cases in comparison.unlisted.items():
-        by_place[tuple(f"{case} ({_spans(versions)})" for case, versions in cases.items())].append(difference)
+        by_place[tuple(f"{case} ({_spans(versions)})" for case, versions in cases.items())].append(
+            difference
+        )
     problems = []
     for places, found in sorted(by_place.items()):
         lines = [f"DIFFERENT {place}" for place in places[:_CASES_SHOWN]]
@@ -77,7 +83,8 @@ def never_sent(comparison: Comparison, served: dict[str, range]) -> list[str]:
 
 def wrong_ranges(kafka: dict[str, range], moldau: dict[str, range]) -> list[str]:
     return [
-        f"WRONG RANGE {api}: Kafka {_spans(kafka.get(api, ())) or 'none'}, Moldau {_spans(versions)}"
+        f"WRONG RANGE {api}: Kafka {_spans(kafka.get(api, ())) or 'none'},"
+        f" Moldau {_spans(versions)}"
         for api, versions in moldau.items()
         if kafka.get(api) != versions
     ]
@@ -85,10 +92,12 @@ def wrong_ranges(kafka: dict[str, range], moldau: dict[str, range]) -> list[str]
 
 def stopped(broker: str, transcript: Transcript) -> list[str]:
     first = {
-        name: (version, why) for (name, version), why in sorted(transcript.failures.items(), reverse=True)
+        name: (version, why)
+        for (name, version), why in sorted(transcript.failures.items(), reverse=True)
     }
     return [
-        f"STOPPED on {broker} {name} (v{v})\n    {_clip(why)}" for name, (v, why) in sorted(first.items())
+        f"STOPPED on {broker} {name} (v{v})\n    {_clip(why)}"
+        for name, (v, why) in sorted(first.items())
     ]
 
 

@@ -1,4 +1,4 @@
-"""The cases, one file for each API or family of APIs. `common` and `members` hold what they share."""
+"""The cases, one file for each family of APIs. `common` and `members` hold what they share."""
 
 import importlib
 import pkgutil

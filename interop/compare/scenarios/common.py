@@ -41,7 +41,9 @@ def config_list(configs: Configs | None) -> list[Struct]:
     return [{"Name": name, "Value": value} for name, value in (configs or {}).items()]
 
 
-def new_topic(name: str, partitions: int = 1, configs: Configs | None = None, **fields: Any) -> Struct:
+def new_topic(
+    name: str, partitions: int = 1, configs: Configs | None = None, **fields: Any
+) -> Struct:
     entry = {
         "Name": name,
         "NumPartitions": partitions,
@@ -55,7 +57,9 @@ def create_topics(*topics: Struct) -> Request:
     return request("CreateTopics", Topics=topics, TimeoutMs=TIMEOUT_MS)
 
 
-def create_topic(s: Session, short: str, partitions: int = 1, configs: Configs | None = None) -> Topic:
+def create_topic(
+    s: Session, short: str, partitions: int = 1, configs: Configs | None = None
+) -> Topic:
     """Creates a topic, and waits until all of its partitions are served."""
     created = s.send(create_topics(new_topic(s.name(short), partitions, configs)))["Topics"][0]
     require_success(f"creating {short}", created)
@@ -70,7 +74,9 @@ def await_partitions(s: Session, name: str, count: int) -> None:
     s.until(
         f"{name} is served",
         list_offsets_of({"Name": name, "Partitions": partitions}),
-        lambda reply: not any(partition["ErrorCode"] for partition in reply["Topics"][0]["Partitions"]),
+        lambda reply: (
+            not any(partition["ErrorCode"] for partition in reply["Topics"][0]["Partitions"])
+        ),
     )
 
 
@@ -91,10 +97,10 @@ def offsets_topic(s: Session) -> Topic:
 
 
 def settle(s: Session) -> None:
-    """Waits until the broker has applied every admin write so far. Kafka answers those before it has.
+    """Waits until the broker has applied every admin write so far; Kafka answers them earlier.
 
-    Changes apply in order, so a later one that shows proves that the earlier ones are there. It takes
-    two, because a change shows in replies slightly before it reaches the logs and coordinators.
+    Changes apply in order, so a later one that shows proves that the earlier ones are there. It
+    takes two, because a change shows in replies before it reaches the logs and coordinators.
     """
     marker = s.name("marker")
     if marker not in s.topics:
@@ -128,7 +134,9 @@ def await_coordinators(s: Session) -> None:
 
 
 def metadata(*names: str) -> Request:
-    return request("Metadata", Topics=[{"Name": name} for name in names], AllowAutoTopicCreation=False)
+    return request(
+        "Metadata", Topics=[{"Name": name} for name in names], AllowAutoTopicCreation=False
+    )
 
 
 def produce(topic: Topic, records: bytes | None, partition: int = 0) -> Request:
@@ -139,12 +147,16 @@ def produce(topic: Topic, records: bytes | None, partition: int = 0) -> Request:
 def append(s: Session, topic: Topic, *batches: bytes, partition: int = 0) -> None:
     for records in batches:
         reply = s.send(produce(topic, records, partition))
-        require_success(f"appending to {topic.name}", reply["Responses"][0]["PartitionResponses"][0])
+        require_success(
+            f"appending to {topic.name}", reply["Responses"][0]["PartitionResponses"][0]
+        )
 
 
 def new_producer(s: Session) -> int:
     init = request("InitProducerId", TransactionalId=None)
-    return int(s.until("a producer id is free", init, lambda reply: not reply["ErrorCode"])["ProducerId"])
+    return int(
+        s.until("a producer id is free", init, lambda reply: not reply["ErrorCode"])["ProducerId"]
+    )
 
 
 def sequenced(producer: int, sequence: int, count: int = 1, epoch: int = 0) -> bytes:
@@ -183,7 +195,8 @@ def describe_configs(kind: int, name: str, keys: list[str] | None) -> Request:
 
 def alter_incrementally(kind: int, name: str, *changes: tuple[str, int, str | None]) -> Request:
     configs = [
-        {"Name": key, "ConfigOperation": operation, "Value": value} for key, operation, value in changes
+        {"Name": key, "ConfigOperation": operation, "Value": value}
+        for key, operation, value in changes
     ]
     resource = {"ResourceType": kind, "ResourceName": name, "Configs": configs}
     return request("IncrementalAlterConfigs", Resources=[resource])

@@ -64,12 +64,16 @@ def assign(s: Session, kind: int, name: str, configs: Configs) -> Request:
 
 @scenario("DescribeConfigs", alone=True)
 def of_topics(s: Session) -> None:
-    name = create_topic(s, "t", configs={"retention.ms": "86400000", "cleanup.policy": "delete"}).name
+    name = create_topic(
+        s, "t", configs={"retention.ms": "86400000", "cleanup.policy": "delete"}
+    ).name
     everything = describe_configs(TOPIC_RESOURCE, name, None)
     s.check("every key", everything)
     s.check("every key with synonyms", everything.but(IncludeSynonyms=True))
     s.check("every key by an empty list", describe_configs(TOPIC_RESOURCE, name, []))
-    chosen = describe_configs(TOPIC_RESOURCE, name, ["retention.ms", "segment.bytes", "no.such.key"])
+    chosen = describe_configs(
+        TOPIC_RESOURCE, name, ["retention.ms", "segment.bytes", "no.such.key"]
+    )
     s.check("chosen keys", chosen)
     s.check("documentation", chosen.but(IncludeDocumentation=True))
     s.check("one resource twice", chosen.but(Resources=chosen.fields["Resources"] * 2))
@@ -91,7 +95,9 @@ def of_brokers(s: Session) -> None:
 
 def altering_topics(s: Session) -> None:
     topic = create_topic(s, "t", configs={"retention.ms": "86400000"})
-    keys = with_synonyms(TOPIC_RESOURCE, topic.name, "retention.ms", "max.message.bytes", "retention.bytes")
+    keys = with_synonyms(
+        TOPIC_RESOURCE, topic.name, "retention.ms", "max.message.bytes", "retention.bytes"
+    )
     limit = assign(s, TOPIC_RESOURCE, topic.name, {"max.message.bytes": "200"})
     s.check("set", limit)
     dry = assign(s, TOPIC_RESOURCE, topic.name, {"retention.bytes": "5"})
@@ -100,7 +106,8 @@ def altering_topics(s: Session) -> None:
     s.check_briefly("one resource twice", dry.but(Resources=[resource, resource]))
     s.check("one key twice", dry.but(Resources=[resource | {"Configs": resource["Configs"] * 2}]))
     s.check(
-        "all or nothing", assign(s, TOPIC_RESOURCE, topic.name, {"retention.bytes": "5", "segment.ms": "x"})
+        "all or nothing",
+        assign(s, TOPIC_RESOURCE, topic.name, {"retention.bytes": "5", "segment.ms": "x"}),
     )
     settle(s)
     s.check("the result", keys)
@@ -128,7 +135,7 @@ def incremental(s: Session) -> None:
 
 @scenario("IncrementalAlterConfigs")
 def operations(s: Session) -> None:
-    """An unknown operation is left out: it makes Kafka's controller resign, which upsets other scenarios."""
+    """No unknown operation: it makes Kafka's controller resign, which upsets other scenarios."""
     name = create_topic(s, "t", configs={"retention.ms": "1000"}).name
     steps = {
         "append to the default": ("cleanup.policy", APPEND, "compact"),
@@ -155,7 +162,10 @@ def altering_brokers(s: Session) -> None:
     inherited = with_synonyms(TOPIC_RESOURCE, topic.name, "max.message.bytes")
     try:
         # Kafka starts with a cluster-wide min.insync.replicas, and refuses a change that drops it.
-        s.check("cluster default", assign(s, BROKER_RESOURCE, "", {key: "300", "min.insync.replicas": "1"}))
+        s.check(
+            "cluster default",
+            assign(s, BROKER_RESOURCE, "", {key: "300", "min.insync.replicas": "1"}),
+        )
         settle(s)
         s.check("a topic inherits the cluster's", inherited)
         s.check("takes effect", produce(topic, batch([Record(value=bytes(300))])))
@@ -166,7 +176,10 @@ def altering_brokers(s: Session) -> None:
         s.check("the cluster's view", with_synonyms(BROKER_RESOURCE, "", key))
         s.check("read-only key", assign(s, BROKER_RESOURCE, node, {"node.id": "2"}))
         s.check("bad value", assign(s, BROKER_RESOURCE, node, {key: "big"}))
-        s.check("unknown key", assign(s, BROKER_RESOURCE, node, {"no.such.key": "1"}).but(ValidateOnly=True))
+        s.check(
+            "unknown key",
+            assign(s, BROKER_RESOURCE, node, {"no.such.key": "1"}).but(ValidateOnly=True),
+        )
         s.check("another broker", assign(s, BROKER_RESOURCE, "7", {key: "5000"}))
         s.check("not a number", assign(s, BROKER_RESOURCE, "one", {key: "5000"}))
     finally:

@@ -109,7 +109,9 @@ def long_polls(s: Session) -> None:
 def sessions(s: Session) -> None:
     topic = create_topic(s, "t", 3)
     append(s, topic, batch(3))
-    session = s.check("open", fetch(topic, position(), position(0, 1)).but(SessionEpoch=0))["SessionId"]
+    session = s.check("open", fetch(topic, position(), position(0, 1)).but(SessionEpoch=0))[
+        "SessionId"
+    ]
 
     def step(epoch: int, message: Request | None = None) -> Request:
         return (message or request("Fetch")).but(SessionId=session, SessionEpoch=epoch)
@@ -145,13 +147,17 @@ def session_fairness(s: Session) -> None:
     for partition in range(3):
         append(s, topic, batch(3), partition=partition)
     for epoch in range(1, 5):
-        s.check(f"turn {epoch}", request("Fetch", SessionId=session, SessionEpoch=epoch, MaxBytes=1))
+        s.check(
+            f"turn {epoch}", request("Fetch", SessionId=session, SessionEpoch=epoch, MaxBytes=1)
+        )
     reopened = s.check("reopen", fetch(topic, position(3)).but(SessionId=session, SessionEpoch=0))[
         "SessionId"
     ]
     s.check("the old session is gone", request("Fetch", SessionId=session, SessionEpoch=5))
     other_naming = 12 if s.version >= 13 else 13
-    s.check("names and ids mixed", request("Fetch", SessionId=reopened, SessionEpoch=1), other_naming)
+    s.check(
+        "names and ids mixed", request("Fetch", SessionId=reopened, SessionEpoch=1), other_naming
+    )
     s.send(request("Fetch", SessionId=reopened, SessionEpoch=-1))
 
 

@@ -10,7 +10,9 @@ from .offsets import committed
 
 
 def in_every_state(s: Session) -> list[str]:
-    stable_pair(s, Member(s.name("stable"), instance="one"), Member(s.name("stable"), metadata=b"second"))
+    stable_pair(
+        s, Member(s.name("stable"), instance="one"), Member(s.name("stable"), metadata=b"second")
+    )
     joined(s, Member(s.name("completing")))
     stable(s, Member(s.name("preparing")))
     preparing(s, Member(s.name("preparing")))

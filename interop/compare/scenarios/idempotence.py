@@ -21,7 +21,9 @@ LAST_SEQUENCE = 2**31 - 1
 
 
 def describe_producers(topic: Topic, *partitions: int) -> Request:
-    return request("DescribeProducers", Topics=[{"Name": topic.name, "PartitionIndexes": partitions}])
+    return request(
+        "DescribeProducers", Topics=[{"Name": topic.name, "PartitionIndexes": partitions}]
+    )
 
 
 @scenario("InitProducerId")
@@ -80,7 +82,14 @@ def unknown_producers(s: Session) -> None:
 @scenario("DescribeProducers")
 def described(s: Session) -> None:
     topic, first, second = create_topic(s, "t", 2), new_producer(s), new_producer(s)
-    append(s, topic, batch(), sequenced(first, 0, 3), sequenced(second, 0, epoch=4), sequenced(first, 3, 2))
+    append(
+        s,
+        topic,
+        batch(),
+        sequenced(first, 0, 3),
+        sequenced(second, 0, epoch=4),
+        sequenced(first, 3, 2),
+    )
     s.check("two producers and none", describe_producers(topic, 0, 1))
     s.check("missing partition", describe_producers(topic, 2))
     s.check("no partitions", describe_producers(topic))

@@ -39,7 +39,11 @@ def timed(*times: int, codec: Codec = Codec.NONE) -> bytes:
 def offsets_by_time(s: Session) -> None:
     topic = create_topic(s, "t", 2)
     append(
-        s, topic, timed(10, 20, 30), timed(40, 90, 50, codec=Codec.GZIP), timed(60, 90, 70, codec=Codec.LZ4)
+        s,
+        topic,
+        timed(10, 20, 30),
+        timed(40, 90, 50, codec=Codec.GZIP),
+        timed(60, 90, 70, codec=Codec.LZ4),
     )
     for case, time in SPECIAL_TIMES.items():
         s.check(case, list_offsets(topic, time))
@@ -97,7 +101,14 @@ def trimming(s: Session) -> None:
     topic = create_topic(s, "t")
     s.check("empty log", delete_records(topic, 0))
     append(s, topic, batch(3), batch(3))
-    steps = {"inside a batch": 4, "again": 4, "backwards": 1, "past the end": 7, "negative": -2, "all": -1}
+    steps = {
+        "inside a batch": 4,
+        "again": 4,
+        "backwards": 1,
+        "past the end": 7,
+        "negative": -2,
+        "all": -1,
+    }
     for case, offset in steps.items():
         s.check(case, delete_records(topic, offset))
     s.check("writing goes on", produce(topic, batch()))

@@ -31,7 +31,9 @@ class Member:
         return self.but(id=joined["MemberId"], generation=joined["GenerationId"])
 
     def _request(self, api: str, **fields: Any) -> Request:
-        return request(api, GroupId=self.group, MemberId=self.id, GroupInstanceId=self.instance, **fields)
+        return request(
+            api, GroupId=self.group, MemberId=self.id, GroupInstanceId=self.instance, **fields
+        )
 
     def join(self) -> Request:
         return self._request(
@@ -52,13 +54,16 @@ class Member:
 
     def leave(self, *others: "Member") -> Request:
         members = [
-            {"MemberId": m.id, "GroupInstanceId": m.instance, "Reason": "done"} for m in (self, *others)
+            {"MemberId": m.id, "GroupInstanceId": m.instance, "Reason": "done"}
+            for m in (self, *others)
         ]
         return request("LeaveGroup", GroupId=self.group, MemberId=self.id, Members=members)
 
     def commit(self, topic: Topic, offset: int = 1, **fields: Any) -> Request:
         entry = topic.entry(Partitions=[{"CommittedOffset": offset} | fields])
-        return self._request("OffsetCommit", GenerationIdOrMemberEpoch=self.generation, Topics=[entry])
+        return self._request(
+            "OffsetCommit", GenerationIdOrMemberEpoch=self.generation, Topics=[entry]
+        )
 
 
 def consumer(s: Session, group: str, *topics: Topic) -> Member:
@@ -81,7 +86,9 @@ def await_group(s: Session, group: str, state: str, members: int) -> None:
     s.until(
         f"{group} is {state} with {members} members",
         describe_groups(group),
-        lambda reply: [(g["GroupState"], len(g["Members"])) for g in reply["Groups"]] == [(state, members)],
+        lambda reply: (
+            [(g["GroupState"], len(g["Members"])) for g in reply["Groups"]] == [(state, members)]
+        ),
     )
 
 

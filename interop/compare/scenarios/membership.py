@@ -115,7 +115,7 @@ def static_restarts_in_a_rebalance(s: Session) -> None:
 
 
 def strangers(s: Session, member: Member, ask: Callable[[Member], Request]) -> None:
-    """The ways in which a request can fail to come from the static `member` of the current generation."""
+    """The ways in which a request can fail to come from the static, current `member`."""
     s.check("empty group id", ask(member.but(group="")))
     s.check("unknown group", ask(member.but(group=s.name("missing"))))
     s.check("unknown member", ask(member.but(id="nobody", instance=None)))
@@ -180,7 +180,9 @@ def leaving(s: Session) -> None:
     s.check("the leader is told", leader.heartbeat())
     s.check("the last member", leader.leave())
     check_group(s, "the group", group)
-    s.check("a member that only has an id", Member(group).after(s.send(Member(group).join())).leave())
+    s.check(
+        "a member that only has an id", Member(group).after(s.send(Member(group).join())).leave()
+    )
     s.finish("the next generation", start_join(s, Member(group)))
 
 

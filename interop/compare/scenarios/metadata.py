@@ -21,7 +21,10 @@ def lookups(s: Session) -> None:
     if s.version >= 4:
         s.check("missing topic", metadata(missing.name, other.name))
     if s.version >= 8:
-        both = {"IncludeClusterAuthorizedOperations": True, "IncludeTopicAuthorizedOperations": True}
+        both = {
+            "IncludeClusterAuthorizedOperations": True,
+            "IncludeTopicAuthorizedOperations": True,
+        }
         s.check("authorized operations", metadata(other.name, missing.name).but(**both))
     if s.version >= 10:
         s.check("by id", metadata().but(Topics=[other.entry(Name=None)]))
@@ -29,7 +32,10 @@ def lookups(s: Session) -> None:
         s.check("unknown id", metadata().but(Topics=[missing.entry(Name=None)]))
     if s.version >= 12:
         s.check("id and another name", metadata().but(Topics=[other.entry(Name=topic.name)]))
-        s.check("ids beside names", metadata().but(Topics=[other.entry(Name=None), {"Name": topic.name}]))
+        s.check(
+            "ids beside names",
+            metadata().but(Topics=[other.entry(Name=None), {"Name": topic.name}]),
+        )
 
 
 @scenario("Metadata")

@@ -14,7 +14,9 @@ from .membership import strangers
 def committed(group: str, wanted: dict[Topic, list[int]] | None, **fields: Any) -> Request:
     by_name = by_either = None
     if wanted is not None:
-        by_name = [{"Name": topic.name, "PartitionIndexes": indexes} for topic, indexes in wanted.items()]
+        by_name = [
+            {"Name": topic.name, "PartitionIndexes": indexes} for topic, indexes in wanted.items()
+        ]
         by_either = [topic.entry(PartitionIndexes=indexes) for topic, indexes in wanted.items()]
     batched = {"GroupId": group, "Topics": by_either} | fields
     return request("OffsetFetch", GroupId=group, Topics=by_name, Groups=[batched])
@@ -24,17 +26,30 @@ def committed(group: str, wanted: dict[Topic, list[int]] | None, **fields: Any) 
 def standalone(s: Session) -> None:
     topic, alone = create_topic(s, "t", 5), Member(s.name("g"))
     s.check("a generation on an unknown group", alone.but(id="nobody", generation=1).commit(topic))
-    s.check("creates the group", alone.commit(topic, 5, CommittedLeaderEpoch=3, CommittedMetadata="note"))
+    s.check(
+        "creates the group",
+        alone.commit(topic, 5, CommittedLeaderEpoch=3, CommittedMetadata="note"),
+    )
     s.check("null metadata", alone.commit(topic, PartitionIndex=1, CommittedMetadata=None))
     s.check("longest metadata", alone.commit(topic, PartitionIndex=2, CommittedMetadata="m" * 4096))
-    s.check("metadata too long", alone.commit(topic, 9, PartitionIndex=2, CommittedMetadata="m" * 4097))
+    s.check(
+        "metadata too long", alone.commit(topic, 9, PartitionIndex=2, CommittedMetadata="m" * 4097)
+    )
     s.check("negative offset", alone.commit(topic, -5, PartitionIndex=3))
-    s.check("with a retention time", alone.commit(topic, PartitionIndex=4).but(RetentionTimeMs=3_600_000))
+    s.check(
+        "with a retention time",
+        alone.commit(topic, PartitionIndex=4).but(RetentionTimeMs=3_600_000),
+    )
     s.check("missing topic", alone.commit(missing_topic(s)))
     mixed = [{"PartitionIndex": index, "CommittedOffset": 7} for index in (5, 4, -1)]
-    s.check("partitions fail alone", alone.commit(topic).but(Topics=[topic.entry(Partitions=mixed)]))
+    s.check(
+        "partitions fail alone", alone.commit(topic).but(Topics=[topic.entry(Partitions=mixed)])
+    )
     s.check("no topics", alone.commit(topic).but(Topics=[]))
-    s.check("a member id without a generation", alone.but(id="nobody").commit(topic, 8, PartitionIndex=4))
+    s.check(
+        "a member id without a generation",
+        alone.but(id="nobody").commit(topic, 8, PartitionIndex=4),
+    )
     s.check("a generation on an empty group", alone.but(id="nobody", generation=1).commit(topic))
     s.check("what was stored", committed(alone.group, None))
     check_group(s, "the group", alone.group)
@@ -83,7 +98,10 @@ def fetched(s: Session) -> None:
         groups = [{"GroupId": group, "Topics": None} for group in (alone.group, s.name("missing"))]
         s.check("several groups", request("OffsetFetch", Groups=groups))
     if s.version >= 9:
-        s.check("a member is not checked", committed(alone.group, None, MemberId="nobody", MemberEpoch=4))
+        s.check(
+            "a member is not checked",
+            committed(alone.group, None, MemberId="nobody", MemberEpoch=4),
+        )
     delete_topic(s, other)
     other = create_topic(s, "u")
     s.check("a deleted topic's namesake", committed(alone.group, {other: [0]}))
@@ -92,7 +110,9 @@ def fetched(s: Session) -> None:
 @scenario("OffsetDelete")
 def deleted(s: Session) -> None:
     def delete(group: str, *topics: Topic, partition: int = 0) -> Request:
-        entries = [{"Name": topic.name, "Partitions": [{"PartitionIndex": partition}]} for topic in topics]
+        entries = [
+            {"Name": topic.name, "Partitions": [{"PartitionIndex": partition}]} for topic in topics
+        ]
         return request("OffsetDelete", GroupId=group, Topics=entries)
 
     topic, other = create_topic(s, "t"), create_topic(s, "u")

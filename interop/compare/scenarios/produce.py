@@ -43,7 +43,11 @@ def advertised_but_refused(s: Session) -> None:
 @scenario("Produce")
 def accepted(s: Session) -> None:
     topic = create_topic(s, "t", 2)
-    odd = [Record(None, None), Record(b"", b""), Record(headers=[(b"h", b"1"), (b"h", None), (b"", b"")])]
+    odd = [
+        Record(None, None),
+        Record(b"", b""),
+        Record(headers=[(b"h", b"1"), (b"h", None), (b"", b"")]),
+    ]
     s.check("acks=1", produce(topic, batch(2)).but(Acks=1))
     s.check_unanswered("acks=0", produce(topic, batch()).but(Acks=0))
     s.check("acks=all", produce(topic, batch(3)))
@@ -54,7 +58,10 @@ def accepted(s: Session) -> None:
     framed = xerial(compress(Codec.SNAPPY, serialize([Record()])))
     s.check("framed snappy", produce(topic, batch([Record()], Codec.SNAPPY, framed)))
     partitions = [{"Index": index, "Records": batch()} for index in (1, 0, 2)]
-    entries = [topic.entry(PartitionData=partitions), missing_topic(s).entry(PartitionData=partitions[:1])]
+    entries = [
+        topic.entry(PartitionData=partitions),
+        missing_topic(s).entry(PartitionData=partitions[:1]),
+    ]
     s.check("partitions fail alone", produce(topic, None).but(TopicData=entries))
     s.check("the log", fetch(topic))
 
@@ -158,7 +165,10 @@ def timestamps(s: Session) -> None:
         too_high = batch(unordered, codec, MaxTimestamp=BASE_TIME_MS + 99)
         s.check(f"{codec.name} max too high", produce(topic, too_high))
         s.check(f"{codec.name} none", produce(topic, batch(1, codec, BaseTimestamp=-1)))
-        s.check(f"{codec.name} far ahead", produce(topic, batch([Record(), Record(time=5 * HOUR_MS)], codec)))
+        s.check(
+            f"{codec.name} far ahead",
+            produce(topic, batch([Record(), Record(time=5 * HOUR_MS)], codec)),
+        )
     s.check("a little ahead", produce(topic, batch(BaseTimestamp=STARTED_MS + HOUR_MS // 2)))
     s.check("the log", fetch(topic))
     strict = create_topic(s, "strict", configs={"message.timestamp.before.max.ms": "60000"})
@@ -199,7 +209,9 @@ def sizes(s: Session) -> None:
     s.check("over it once recompressed", produce(opened, batch(large, Codec.GZIP)))
     huge = batch([Record(value=bytes(MIB + 100))])
     s.check("over the default", produce(create_topic(s, "default"), huge))
-    small = create_topic(s, "small", configs={"max.message.bytes": str(2 * MIB), "segment.bytes": str(MIB)})
+    small = create_topic(
+        s, "small", configs={"max.message.bytes": str(2 * MIB), "segment.bytes": str(MIB)}
+    )
     s.check("larger than a segment", produce(small, huge))
 
 

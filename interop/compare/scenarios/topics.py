@@ -61,11 +61,14 @@ def creation(s: Session) -> None:
     s.check("validating only", create_topics(new_topic(s.name("dry"))).but(ValidateOnly=True))
     s.topics += [s.name("good"), s.name("hasty")]
     twice = new_topic(s.name("twice"))
-    s.check("topics fail alone", create_topics(twice, new_topic(s.name("good")), twice, new_topic("")))
+    s.check(
+        "topics fail alone", create_topics(twice, new_topic(s.name("good")), twice, new_topic(""))
+    )
     s.check("no topics", create_topics())
     settle(s)
     s.check(
-        "what exists", metadata(*(s.name(n) for n in ("plain", "defaults", "placed", "dry", "twice", "good")))
+        "what exists",
+        metadata(*(s.name(n) for n in ("plain", "defaults", "placed", "dry", "twice", "good"))),
     )
     s.check("timeout of zero", create_topics(new_topic(s.name("hasty"))).but(TimeoutMs=0))
 
@@ -88,7 +91,10 @@ def creation_refused(s: Session) -> None:
         "assignments with a gap": placed(name, {0: [NODE], 2: [NODE]}),
         "the metadata topic": new_topic("__cluster_metadata"),
     }
-    topics |= {f"illegal name {bad[:5]!r}": new_topic(bad) for bad in ("", ".", "..", "../x", "é", "x" * 250)}
+    topics |= {
+        f"illegal name {bad[:5]!r}": new_topic(bad)
+        for bad in ("", ".", "..", "../x", "é", "x" * 250)
+    }
     topics |= {case: new_topic(name, 1, configs) for case, configs in BAD_CONFIGS.items()}
     for case, topic in topics.items():
         s.check(case, create_topics(topic))
