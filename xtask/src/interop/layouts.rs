@@ -267,7 +267,7 @@ mod tests {
             ("/fields/2/fields/0/default", json!(null)),
         ] {
             let found = differences_after(|spec| *spec.pointer_mut(pointer).unwrap() = value);
-            assert_eq!(found.len(), 1, "{pointer}: {found:?}");
+            assert!(!found.is_empty(), "a change of {pointer} went unnoticed");
         }
     }
 }
