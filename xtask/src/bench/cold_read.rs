@@ -30,20 +30,20 @@ pub(super) const PRODUCER_LATENCY: Benchmark = Benchmark {
     rounds: 3,
     measure: |server| {
         with_topic(server, 1, &[], |cold| {
-            with_topic(server, 1, &[], |busy| produce_beside_reader(server, cold, busy))
+            let log = FullLog::write(server, cold)?;
+            with_topic(server, 1, &[], |busy| produce_beside_reader(server, busy, log))
         })
     },
 };
 
-fn produce_beside_reader(server: &Server, cold: &Topic, busy: &Topic) -> Result<Vec<f64>> {
-    let mut log = FullLog::write(server, cold)?;
+fn produce_beside_reader(server: &Server, busy: &Topic, mut log: FullLog) -> Result<Vec<f64>> {
     let mut producer = Connection::open(server.address())?;
     let produce = busy.produce([0], &ONE_RECORD.build());
     let read_before = bytes_read_from_disk(server)?;
     let (mut latencies, mut reading) = (Vec::new(), Duration::ZERO);
 
     for _ in 0..PASSES {
-        for segment in server.segments(&cold.name)? {
+        for segment in server.segments(&log.topic.name)? {
             evict(&File::open(segment)?)?;
         }
         let started = Instant::now();

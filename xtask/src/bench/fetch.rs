@@ -58,7 +58,7 @@ pub(super) fn warm_up(server: &Server) -> Result<()> {
 
 /// A partition full of 16 KiB batches, and a reader for it.
 pub(super) struct FullLog<'a> {
-    topic: &'a Topic,
+    pub topic: &'a Topic,
     connection: Connection,
     end: i64,
     pub bytes: usize,

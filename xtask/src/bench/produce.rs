@@ -63,7 +63,7 @@ pub(super) const LZ4: Benchmark = Benchmark {
 pub(super) const LARGE: Benchmark = Benchmark {
     name: "large",
     figures: &[Figure::new("500 KiB batches", CPU_PER_REQUEST, Target::Level)],
-    start: Start::Warm { practice_rounds: 2 },
+    start: Start::Warm { practice_rounds: 4 },
     rounds: 7,
     measure: |server| cpu_per_request(server, pipelined(BATCH_500_KIB)),
 };

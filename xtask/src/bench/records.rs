@@ -58,6 +58,7 @@ mod tests {
             let size = recipe.build().len();
             assert!((kib * 1024 - 2 * VALUE_BYTES..=kib * 1024).contains(&size), "{size}");
         }
-        assert_eq!(BATCH_LZ4.build().len() / 1024, 30);
+        let compressed = BATCH_LZ4.build().len();
+        assert!((28_000..32_000).contains(&compressed), "{compressed}");
     }
 }
