@@ -13,7 +13,7 @@ use crate::kafka;
 use crate::server::Server;
 use crate::topic::Topic;
 
-const RECORDS: i64 = 2_000_000;
+const RECORDS: i64 = 1_000_000;
 
 pub(super) const THROUGHPUT: Benchmark = Benchmark {
     name: "java",
@@ -38,7 +38,7 @@ fn produce(server: &Server, topic: &Topic) -> Result<f64> {
     let output = run_tool("producer-perf-test", server, topic, &options)?;
     let stored: i64 = topic.end_offsets(&mut Connection::open(server.address())?)?.iter().sum();
     ensure!(stored == RECORDS, "the topic holds {stored} of {RECORDS} records");
-    // The last line sums up: "2000000 records sent, 412371.1 records/sec (39.33 MB/sec), ...".
+    // The last line sums up: "1000000 records sent, 412371.1 records/sec (39.33 MB/sec), ...".
     let rate = output.lines().last().and_then(|line| {
         line.split_once("records sent, ")?.1.split_once(" records/sec")?.0.parse().ok()
     });

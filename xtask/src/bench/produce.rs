@@ -55,7 +55,7 @@ pub(super) const LZ4: Benchmark = Benchmark {
         CPU_PER_REQUEST,
         Target::TimesLess(2.0),
     )],
-    start: Start::Warm { practice_rounds: 2 },
+    start: Start::Warm { practice_rounds: 3 },
     rounds: 5,
     measure: |server| cpu_per_request(server, pipelined(BATCH_LZ4)),
 };
@@ -94,7 +94,7 @@ pub(super) const DEFAULTS: Benchmark = Benchmark {
         ),
         Figure::new("Defaults: 16 KiB batches, 5 in flight", "MB/s", Target::None),
     ],
-    start: Start::Warm { practice_rounds: 1 },
+    start: Start::Warm { practice_rounds: 0 },
     rounds: 3,
     measure: |server| {
         let configs: &[_] = match server.program() {
