@@ -60,8 +60,6 @@ pub struct FileRange {
     pub file: Arc<dyn File>,
     pub position: u64,
     pub len: usize,
-    /// The header of the first batch.
-    pub first: BatchHeader,
 }
 
 #[derive(Debug, Clone)]
@@ -102,7 +100,7 @@ impl SegmentReader {
             )?;
             excluded.map_or(size, |(position, _)| position)
         };
-        Ok(FileRange { file: headers.file, position: start, len: (end - start) as usize, first })
+        Ok(FileRange { file: headers.file, position: start, len: (end - start) as usize })
     }
 
     /// Copies out whole batches: one at least, and `max_bytes` if that allows more.

@@ -1,0 +1,58 @@
+//! ApiVersions: what this broker serves.
+
+use moldau_wire::messages::{
+    ApiVersionRange, ApiVersionsRequest, ApiVersionsResponse, ProduceRequest,
+};
+use moldau_wire::schema::Api;
+use moldau_wire::{ErrorCode, Request};
+
+use super::{Context, Handler, SERVED};
+
+const FIRST_WITH_SOFTWARE: i16 = 3;
+
+impl Handler for ApiVersionsRequest {
+    async fn handle(self, cx: &mut Context) -> ApiVersionsResponse {
+        match check(&self, cx) {
+            Ok(()) => ApiVersionsResponse {
+                api_keys: SERVED.iter().map(advertised).collect(),
+                ..Default::default()
+            },
+            Err(error_code) => ApiVersionsResponse { error_code, ..Default::default() },
+        }
+    }
+}
+
+/// The answer to a version from the future, which goes out as version 0.
+pub(crate) fn unsupported_api_versions() -> ApiVersionsResponse {
+    ApiVersionsResponse {
+        error_code: ErrorCode::UNSUPPORTED_VERSION,
+        api_keys: vec![advertised(&ApiVersionsRequest::API)],
+        ..Default::default()
+    }
+}
+
+fn advertised(api: &Api) -> ApiVersionRange {
+    // librdkafka 2.0 stops compressing unless it sees Produce 0, which it then never sends.
+    let min_version = if api.key == ProduceRequest::API.key { 0 } else { *api.versions.start() };
+    ApiVersionRange { api_key: api.key, min_version, max_version: *api.versions.end() }
+}
+
+fn check(request: &ApiVersionsRequest, cx: &Context) -> Result<(), ErrorCode> {
+    let software = [&request.client_software_name, &request.client_software_version];
+    if cx.version >= FIRST_WITH_SOFTWARE && !software.iter().all(|text| is_software_label(text)) {
+        return Err(ErrorCode::INVALID_REQUEST);
+    }
+    match (&request.cluster_id, request.node_id) {
+        (None, -1) => Ok(()),
+        (None, _) | (Some(_), -1) => Err(ErrorCode::INVALID_REQUEST),
+        (Some(cluster), node) if *cluster == cx.node.cluster_id && node == cx.node.id => Ok(()),
+        _ => Err(ErrorCode::REBOOTSTRAP_REQUIRED),
+    }
+}
+
+fn is_software_label(text: &str) -> bool {
+    let is_word = |c: char| c.is_ascii_alphanumeric();
+    text.starts_with(is_word)
+        && text.ends_with(is_word)
+        && text.chars().all(|c| is_word(c) || c == '-' || c == '.')
+}

@@ -1,0 +1,39 @@
+//! Creating topics because a client asked after them.
+
+use moldau_config::BrokerConfig;
+use moldau_metadata::OFFSETS_TOPIC;
+use moldau_wire::ErrorCode;
+use moldau_wire::messages::{ConfigValue, CreateTopicsRequest, NewTopic};
+
+use super::{Context, Handler};
+
+/// Waits for the topics, so that a client which is told to ask again finds them when it does.
+pub(super) async fn auto_create(cx: &mut Context, names: Vec<String>) {
+    let settings = cx.node.view.load().settings.clone();
+    let topics = names.into_iter().map(|name| new_topic(name, settings.broker())).collect();
+    let created = CreateTopicsRequest { topics, ..Default::default() }.handle(cx).await;
+    let has_failed = |code| ![ErrorCode::NONE, ErrorCode::TOPIC_ALREADY_EXISTS].contains(&code);
+    if let Some(topic) = created.topics.into_iter().find(|topic| has_failed(topic.error_code)) {
+        let cause = topic.error_message.unwrap_or_default();
+        tracing::warn!("cannot create topic {:?} on demand: {cause}", topic.name);
+    }
+}
+
+fn new_topic(name: String, config: &BrokerConfig) -> NewTopic {
+    let topic = NewTopic { name, num_partitions: -1, replication_factor: -1, ..Default::default() };
+    if topic.name != OFFSETS_TOPIC {
+        return topic;
+    }
+    let setting =
+        |name: &str, value: &str| ConfigValue { name: name.into(), value: Some(value.into()) };
+    NewTopic {
+        num_partitions: config.offsets_topic_num_partitions,
+        replication_factor: config.offsets_topic_replication_factor.unwrap_or(-1),
+        configs: vec![
+            setting("cleanup.policy", "compact"),
+            setting("compression.type", "producer"),
+            setting("segment.bytes", &config.offsets_topic_segment_bytes.to_string()),
+        ],
+        ..topic
+    }
+}

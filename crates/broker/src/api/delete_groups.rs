@@ -1,0 +1,23 @@
+//! DeleteGroups: removes empty groups with their offsets.
+
+use std::collections::BTreeSet;
+
+use moldau_wire::messages::{DeleteGroupsRequest, DeleteGroupsResponse, DeletedGroup};
+
+use super::{Context, Handler};
+
+impl Handler for DeleteGroupsRequest {
+    async fn handle(self, cx: &mut Context) -> DeleteGroupsResponse {
+        let mut response = DeleteGroupsResponse::default();
+        for id in BTreeSet::from_iter(self.groups) {
+            let deleted =
+                cx.ask_coordinator(&id, |shard, turn| shard.delete_group(turn.waiter, &id)).await;
+            response.results.push(deleted.unwrap_or_else(|error_code| DeletedGroup {
+                group_id: id,
+                error_code,
+                error_message: None,
+            }));
+        }
+        response
+    }
+}

@@ -1,0 +1,35 @@
+//! DescribeProducers: the idempotent producers that a partition remembers.
+
+use moldau_metadata::validate_topic_name;
+use moldau_replica::Replica;
+use moldau_wire::ErrorCode;
+use moldau_wire::messages::{
+    DescribeProducersRequest, DescribeProducersResponse, PartitionProducers, TopicProducers,
+};
+
+use super::repeats::Repeats;
+use super::{Context, Handler};
+
+impl Handler for DescribeProducersRequest {
+    async fn handle(self, cx: &mut Context) -> DescribeProducersResponse {
+        let view = cx.node.view.load();
+        let mut repeats = Repeats::new();
+        let mut response = DescribeProducersResponse::default();
+        for topic in &self.topics {
+            let mut producers = |index| {
+                validate_topic_name(&topic.name).map_err(|_| ErrorCode::INVALID_TOPIC_EXCEPTION)?;
+                repeats.admit((&topic.name, index))?;
+                view.partition(&topic.name, index)?.read(-1, Replica::active_producers)
+            };
+            let describe = |&index| match producers(index) {
+                Ok(active_producers) => {
+                    PartitionProducers { index, active_producers, ..Default::default() }
+                }
+                Err(error_code) => PartitionProducers { index, error_code, ..Default::default() },
+            };
+            let partitions = topic.partitions.iter().map(describe).collect();
+            response.topics.push(TopicProducers { name: topic.name.clone(), partitions });
+        }
+        response
+    }
+}

@@ -1,0 +1,225 @@
+//! Fetch: find each partition's batches, wait until there are enough, and send them undecoded.
+
+mod batches;
+mod session;
+
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::task::Poll;
+
+use moldau_config::CompressionType;
+use moldau_log::{FileRange, ReadLimits, SegmentReader};
+use moldau_replica::{Replica, WaiterId};
+use moldau_wire::ErrorCode;
+use moldau_wire::messages::{
+    DivergingEpoch, FetchPartition, FetchRequest, FetchResponse, FetchedPartition, FetchedTopic,
+};
+use tokio::time::{Instant, timeout_at};
+
+pub(crate) use self::session::FetchSessions;
+use self::session::Wanted;
+use super::{Context, Handler};
+use crate::clock::millis;
+use crate::outbox::Attachment;
+use crate::partition::Partition;
+use crate::view::TopicRef;
+
+const FIRST_WITH_ZSTD: i16 = 10;
+const READ_COMMITTED: i8 = 1;
+
+/// One partition's part of the reply, before its batches are read.
+struct Found {
+    reply: FetchedPartition,
+    partition: Option<Arc<Partition>>,
+    range: Option<FileRange>,
+    /// Waiting would not change the answer.
+    is_final: bool,
+}
+
+impl Handler for FetchRequest {
+    const MAY_PARK: bool = true;
+
+    async fn handle(self, cx: &mut Context) -> FetchResponse {
+        let (slots, broker_max_bytes) = {
+            let view = cx.node.view.load();
+            let config = view.settings.broker();
+            (config.max_incremental_fetch_session_cache_slots as usize, config.fetch_max_bytes)
+        };
+        let fetch = match cx.node.fetch_sessions.open(&self, cx.version, slots) {
+            Ok(fetch) => fetch,
+            Err(error_code) => return FetchResponse { error_code, ..Default::default() },
+        };
+        let max_bytes = self.max_bytes.clamp(0, broker_max_bytes) as usize;
+        let min_bytes = (self.min_bytes.max(0) as usize).min(max_bytes.max(1));
+        let deadline = Instant::now() + millis(self.max_wait_ms);
+
+        let mut may_wait = self.max_wait_ms > 0 && !fetch.wanted.is_empty();
+        let mut found = loop {
+            let (found, bytes) = find_all(cx, &self, &fetch.wanted, max_bytes).await;
+            if !may_wait || bytes >= min_bytes || found.iter().any(|found| found.is_final) {
+                break found;
+            }
+            may_wait =
+                timeout_at(deadline, Parked { found, waiter: cx.waiter }.wait()).await.is_ok();
+        };
+
+        // Everything is read before anything is attached, since this may yet be dropped.
+        let mut attachments = Vec::with_capacity(found.len());
+        for found in &mut found {
+            attachments.push(found.load(cx).await);
+        }
+        let mut response = FetchResponse { session_id: fetch.session_id, ..Default::default() };
+        let mut session = fetch.lock_session();
+        for ((wanted, found), attachment) in fetch.wanted.iter().zip(found).zip(attachments) {
+            let mut reply = found.reply;
+            if session.note_reply(wanted, &reply, attachment.is_some()) {
+                reply.records = Some(attachment.map(|a| cx.outbox.attach(a)).unwrap_or_default());
+                add_reply(&mut response.topics, &wanted.topic, reply);
+            }
+        }
+        response
+    }
+}
+
+/// Also returns the bytes found. Only the first partition with any may exceed the limits.
+async fn find_all(
+    cx: &Context,
+    request: &FetchRequest,
+    wanted: &[Wanted],
+    max_bytes: usize,
+) -> (Vec<Found>, usize) {
+    let (mut all, mut bytes) = (Vec::with_capacity(wanted.len()), 0);
+    for wanted in wanted {
+        let limits = ReadLimits {
+            max_bytes: max_bytes.saturating_sub(bytes).min(wanted.ask.max_bytes.max(0) as usize),
+            at_least_one_batch: bytes == 0,
+        };
+        let found = find(cx, request, wanted, limits).await;
+        let found = found.unwrap_or_else(|code| Found::failed(wanted.ask.index, code));
+        bytes += found.range.as_ref().map_or(0, |range| range.len);
+        all.push(found);
+    }
+    (all, bytes)
+}
+
+async fn find(
+    cx: &Context,
+    request: &FetchRequest,
+    Wanted { topic, ask }: &Wanted,
+    limits: ReadLimits,
+) -> Result<Found, ErrorCode> {
+    let partition = {
+        let view = cx.node.view.load();
+        let topic = view.resolve(topic)?;
+        if cx.version < FIRST_WITH_ZSTD && topic.config.compression_type == CompressionType::Zstd {
+            return Err(ErrorCode::UNSUPPORTED_COMPRESSION_TYPE);
+        }
+        Arc::clone(topic.partition(ask.index)?)
+    };
+    if request.replica_id.max(request.replica_state.replica_id) >= 0 {
+        // No partition has followers.
+        return Err(match ask.current_leader_epoch {
+            -1 => ErrorCode::NOT_LEADER_OR_FOLLOWER,
+            _ => ErrorCode::UNKNOWN_LEADER_EPOCH,
+        });
+    }
+    loop {
+        let (mut reply, reader) =
+            partition.read(ask.current_leader_epoch, |replica| look(replica, ask))??;
+        reply.aborted_transactions = (request.isolation_level == READ_COMMITTED).then(Vec::new);
+        let mut is_final = reply.diverging_epoch != DivergingEpoch::default();
+        let mut range = None;
+        if let Some(reader) = reader.filter(|_| limits.max_bytes > 0 || limits.at_least_one_batch) {
+            let Some(located) = batches::locate(cx, &partition, &reader, limits).await? else {
+                continue;
+            };
+            is_final = located.is_cut_short;
+            range = Some(located.range).filter(|range| range.len > 0);
+        }
+        return Ok(Found { reply, partition: Some(partition), range, is_final });
+    }
+}
+
+/// All that is done under the partition's lock.
+fn look(
+    replica: &Replica,
+    ask: &FetchPartition,
+) -> Result<(FetchedPartition, Option<SegmentReader>), ErrorCode> {
+    let mut reply = FetchedPartition {
+        index: ask.index,
+        high_watermark: replica.high_watermark(),
+        last_stable_offset: replica.high_watermark(),
+        log_start_offset: replica.log().start_offset(),
+        ..Default::default()
+    };
+    if ask.last_fetched_epoch >= 0
+        && let Some((epoch, end_offset)) =
+            replica.divergence(ask.last_fetched_epoch, ask.fetch_offset)?
+    {
+        reply.diverging_epoch = DivergingEpoch { epoch, end_offset };
+        return Ok((reply, None));
+    }
+    Ok((reply, replica.reader(ask.fetch_offset)?))
+}
+
+impl Found {
+    fn failed(index: i32, error_code: ErrorCode) -> Self {
+        let reply =
+            FetchedPartition { index, error_code, high_watermark: -1, ..Default::default() };
+        Self { reply, partition: None, range: None, is_final: true }
+    }
+
+    async fn load(&mut self, cx: &Context) -> Option<Attachment> {
+        let loaded = batches::load(cx, self.range.take()?).await;
+        let failed = |error| {
+            tracing::error!("cannot read partition {} for a fetch: {error}", self.reply.index);
+            *self = Self::failed(self.reply.index, ErrorCode::KAFKA_STORAGE_ERROR);
+        };
+        loaded.map_err(failed).ok()
+    }
+}
+
+fn add_reply(topics: &mut Vec<FetchedTopic>, topic: &TopicRef<Arc<str>>, reply: FetchedPartition) {
+    let is_same = |last: &&mut FetchedTopic| match topic {
+        TopicRef::Name(name) => last.name == **name,
+        TopicRef::Id(id) => last.topic_id == *id,
+    };
+    if let Some(last) = topics.last_mut().filter(is_same) {
+        return last.partitions.push(reply);
+    }
+    let mut new = FetchedTopic { partitions: vec![reply], ..Default::default() };
+    match topic {
+        TopicRef::Name(name) => new.name = name.to_string(),
+        TopicRef::Id(id) => new.topic_id = *id,
+    }
+    topics.push(new);
+}
+
+/// A fetch that each of its partitions will wake. Dropping it takes its name off their lists.
+struct Parked {
+    found: Vec<Found>,
+    waiter: WaiterId,
+}
+
+impl Parked {
+    /// Waits until any high watermark has moved.
+    async fn wait(self) {
+        poll_fn(|cx| {
+            let has_moved = |found: &Found| {
+                let next = found.reply.high_watermark + 1;
+                (found.partition.iter()).any(|partition| {
+                    partition.poll_committed(next, self.waiter, cx.waker()).is_ready()
+                })
+            };
+            if self.found.iter().any(has_moved) { Poll::Ready(()) } else { Poll::Pending }
+        })
+        .await;
+    }
+}
+
+impl Drop for Parked {
+    fn drop(&mut self) {
+        let partitions = self.found.iter().filter_map(|found| found.partition.as_ref());
+        partitions.for_each(|partition| partition.stop_waiting(self.waiter));
+    }
+}

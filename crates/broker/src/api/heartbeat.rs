@@ -1,0 +1,16 @@
+//! Heartbeat: renews a member's session, and tells it when to rejoin.
+
+use moldau_wire::messages::{HeartbeatRequest, HeartbeatResponse};
+
+use super::{Context, Handler};
+
+impl Handler for HeartbeatRequest {
+    async fn handle(self, cx: &mut Context) -> HeartbeatResponse {
+        let heard = cx.ask_coordinator(&self.group_id, |shard, turn| {
+            shard.heartbeat(turn.now, turn.waiter, &self)
+        });
+        heard
+            .await
+            .unwrap_or_else(|error_code| HeartbeatResponse { error_code, ..Default::default() })
+    }
+}

@@ -1,0 +1,25 @@
+//! JoinGroup: parks until the rebalance has gathered the group's members.
+
+use moldau_groups::Client;
+use moldau_wire::messages::{JoinGroupRequest, JoinGroupResponse};
+
+use super::{Context, Handler};
+
+impl Handler for JoinGroupRequest {
+    const MAY_PARK: bool = true;
+
+    async fn handle(self, cx: &mut Context) -> JoinGroupResponse {
+        let host = format!("/{}", cx.peer.ip().to_canonical());
+        let client = Client { id: &cx.client_id, host: &host };
+        let joined = cx
+            .ask_coordinator(&self.group_id, |shard, turn| {
+                shard.join_group(turn.now, turn.waiter, cx.version, client, &self)
+            })
+            .await;
+        joined.unwrap_or_else(|error_code| JoinGroupResponse {
+            error_code,
+            member_id: self.member_id,
+            ..Default::default()
+        })
+    }
+}

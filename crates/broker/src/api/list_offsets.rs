@@ -1,0 +1,93 @@
+//! ListOffsets: the start or end of a log, or the first record at or after a time.
+
+use foldhash::HashMap;
+use moldau_log::{LogError, TimedOffset};
+use moldau_replica::Replica;
+use moldau_wire::ErrorCode;
+use moldau_wire::batch::NO_TIMESTAMP;
+use moldau_wire::messages::{
+    ListOffsetsPartition as Ask, ListOffsetsRequest, ListOffsetsResponse, ListedOffset,
+    ListedOffsetsTopic,
+};
+
+use super::{Context, Handler};
+
+impl Handler for ListOffsetsRequest {
+    async fn handle(self, cx: &mut Context) -> ListOffsetsResponse {
+        let mut mentions = HashMap::<_, u32>::default();
+        for topic in &self.topics {
+            for ask in &topic.partitions {
+                *mentions.entry((&topic.name, ask.index)).or_default() += 1;
+            }
+        }
+        let mut response = ListOffsetsResponse::default();
+        for topic in &self.topics {
+            let mut partitions = Vec::new();
+            for ask in &topic.partitions {
+                let found = match mentions[&(&topic.name, ask.index)] {
+                    1 => find(cx, &topic.name, ask).await,
+                    _ => Err(ErrorCode::INVALID_REQUEST),
+                };
+                let none = ListedOffset { index: ask.index, ..Default::default() };
+                partitions.push(match found {
+                    Ok(Some(TimedOffset { offset, timestamp, leader_epoch })) => {
+                        ListedOffset { offset, timestamp, leader_epoch, ..none }
+                    }
+                    Ok(None) => none,
+                    Err(error_code) => ListedOffset { error_code, ..none },
+                });
+            }
+            response.topics.push(ListedOffsetsTopic { name: topic.name.clone(), partitions });
+        }
+        response
+    }
+}
+
+async fn find(cx: &Context, topic: &str, ask: &Ask) -> Result<Option<TimedOffset>, ErrorCode> {
+    let partition = cx.node.view.load().partition(topic, ask.index)?.clone();
+    if cx.version < first_version_with(ask.timestamp) {
+        return Err(ErrorCode::UNSUPPORTED_VERSION);
+    }
+    let epoch = ask.current_leader_epoch;
+    partition.settled(cx.waiter).await?;
+    loop {
+        let search = match ask.timestamp {
+            Ask::LATEST => return partition.read(epoch, latest).map(Some),
+            Ask::EARLIEST | Ask::EARLIEST_LOCAL => {
+                return partition.read(epoch, earliest).map(Some);
+            }
+            // Nothing is in remote storage.
+            Ask::LATEST_TIERED | Ask::EARLIEST_PENDING_UPLOAD => partition.read(epoch, |_| None)?,
+            Ask::MAX_TIMESTAMP => partition.read(epoch, Replica::search_max_timestamp)?,
+            timestamp => Some(partition.read(epoch, |replica| replica.search_time(timestamp))?),
+        };
+        let Some(search) = search else { return Ok(None) };
+        match cx.node.pools.cold_reads.run(|| search.run()).await {
+            // Retention or compaction replaced a segment under the search.
+            Err(LogError::Removed) => {}
+            found => return found.map_err(|error| partition.report(&error)),
+        }
+    }
+}
+
+fn first_version_with(timestamp: i64) -> i16 {
+    match timestamp {
+        Ask::EARLIEST.. => 1,
+        Ask::MAX_TIMESTAMP => 7,
+        Ask::EARLIEST_LOCAL => 8,
+        Ask::LATEST_TIERED => 9,
+        Ask::EARLIEST_PENDING_UPLOAD => 11,
+        _ => i16::MAX,
+    }
+}
+
+fn latest(replica: &Replica) -> TimedOffset {
+    let (offset, leader_epoch) = (replica.high_watermark(), replica.leader_epoch());
+    TimedOffset { offset, timestamp: NO_TIMESTAMP, leader_epoch }
+}
+
+fn earliest(replica: &Replica) -> TimedOffset {
+    let offset = replica.log().start_offset();
+    let leader_epoch = replica.log().epochs().at(offset).unwrap_or(-1);
+    TimedOffset { offset, timestamp: NO_TIMESTAMP, leader_epoch }
+}

@@ -1,0 +1,134 @@
+//! The requests that the broker serves, one to a file. To add one, declare it in `moldau-wire`,
+//! implement [`Handler`], and name it in the list below; ApiVersions follows from that.
+
+mod alter_configs;
+mod api_versions;
+mod auto_create;
+mod create_partitions;
+mod create_topics;
+mod delete_groups;
+mod delete_records;
+mod delete_topics;
+mod describe_cluster;
+mod describe_configs;
+mod describe_groups;
+mod describe_log_dirs;
+mod describe_producers;
+mod describe_topic_partitions;
+mod fetch;
+mod find_coordinator;
+mod heartbeat;
+mod init_producer_id;
+mod join_group;
+mod leave_group;
+mod list_groups;
+mod list_offsets;
+mod metadata;
+mod offset_commit;
+mod offset_delete;
+mod offset_fetch;
+mod offset_for_leader_epoch;
+mod operations;
+mod produce;
+mod repeats;
+mod sasl_handshake;
+mod sync_group;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use moldau_groups::{Effects, Reply, Shard};
+use moldau_replica::WaiterId;
+use moldau_wire::messages::*;
+use moldau_wire::schema::Api;
+use moldau_wire::{ErrorCode, Request};
+
+pub(crate) use self::api_versions::unsupported_api_versions;
+pub(crate) use self::fetch::FetchSessions;
+pub(crate) use self::produce::{Producing, produce};
+use crate::connection::{Connection, Hangup};
+use crate::coordinator::{Coordinator, Turn, Waiter};
+use crate::node::Node;
+use crate::outbox::Outbox;
+
+/// Serves every version that `moldau-wire` declares.
+pub(crate) trait Handler: Request {
+    /// Whether the request may wait for other clients. It is then dropped half-way if its own
+    /// client leaves or the broker stops.
+    const MAY_PARK: bool = false;
+
+    fn handle(self, cx: &mut Context) -> impl Future<Output = Self::Response> + Send;
+}
+
+/// A connection, as the request that it is serving sees it.
+pub(crate) struct Context {
+    pub(crate) node: Arc<Node>,
+    pub(crate) listener: Arc<str>,
+    pub(crate) peer: SocketAddr,
+    pub(crate) waiter: WaiterId,
+    pub(crate) client_id: String,
+    pub(crate) version: i16,
+    pub(crate) correlation_id: i32,
+    pub(crate) outbox: Outbox,
+}
+
+impl Context {
+    async fn ask_coordinator<R: TryFrom<Reply>>(
+        &self,
+        group_id: &str,
+        operation: impl FnOnce(&mut Shard<Waiter>, Turn<'_>) -> Effects<Waiter>,
+    ) -> Result<R, ErrorCode> {
+        Coordinator::ask(&self.node, self.waiter, group_id, operation).await
+    }
+}
+
+macro_rules! handlers {
+    ($($request:ty),* $(,)?) => {
+        /// Produce is not a [`Handler`]: the connection lets its requests overlap.
+        const SERVED: &[Api] = &[ProduceRequest::API, $(<$request>::API),*];
+
+        pub(crate) async fn dispatch(
+            connection: &mut Connection,
+            api_key: i16,
+            frame: Bytes,
+        ) -> Result<(), Hangup> {
+            $(if api_key == <$request>::API.key {
+                return connection.handle::<$request>(frame).await;
+            })*
+            Err(Hangup::UnknownApi(api_key))
+        }
+    };
+}
+
+handlers![
+    FetchRequest,
+    ListOffsetsRequest,
+    MetadataRequest,
+    OffsetCommitRequest,
+    OffsetFetchRequest,
+    FindCoordinatorRequest,
+    JoinGroupRequest,
+    HeartbeatRequest,
+    LeaveGroupRequest,
+    SyncGroupRequest,
+    DescribeGroupsRequest,
+    ListGroupsRequest,
+    SaslHandshakeRequest,
+    ApiVersionsRequest,
+    CreateTopicsRequest,
+    DeleteTopicsRequest,
+    DeleteRecordsRequest,
+    InitProducerIdRequest,
+    OffsetForLeaderEpochRequest,
+    DescribeConfigsRequest,
+    AlterConfigsRequest,
+    DescribeLogDirsRequest,
+    CreatePartitionsRequest,
+    DeleteGroupsRequest,
+    IncrementalAlterConfigsRequest,
+    OffsetDeleteRequest,
+    DescribeClusterRequest,
+    DescribeProducersRequest,
+    DescribeTopicPartitionsRequest,
+];

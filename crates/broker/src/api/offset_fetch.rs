@@ -1,0 +1,66 @@
+//! OffsetFetch: committed offsets, of one group or from version 8 on of several.
+
+use moldau_wire::ErrorCode;
+use moldau_wire::messages::{
+    GroupOffsets, OffsetFetchGroup, OffsetFetchRequest, OffsetFetchResponse, OffsetFetchTopic,
+    PartitionOffset, TopicOffsets,
+};
+
+use super::offset_commit::fill_in_name;
+use super::repeats::Repeats;
+use super::{Context, Handler};
+
+const FIRST_WITH_GROUP_ERROR: i16 = 2;
+const FIRST_WITH_MANY_GROUPS: i16 = 8;
+
+impl Handler for OffsetFetchRequest {
+    async fn handle(self, cx: &mut Context) -> OffsetFetchResponse {
+        let mut response = OffsetFetchResponse::default();
+        if cx.version >= FIRST_WITH_MANY_GROUPS {
+            let mut repeats = Repeats::new();
+            for mut group in self.groups {
+                response.groups.push(match repeats.admit(group.group_id.clone()) {
+                    Ok(()) => fetch(cx, &mut group).await,
+                    Err(code) => refuse(&group, code),
+                });
+            }
+            return response;
+        }
+        let mut group =
+            OffsetFetchGroup { group_id: self.group_id, topics: self.topics, ..Default::default() };
+        GroupOffsets { topics: response.topics, error_code: response.error_code, .. } =
+            fetch(cx, &mut group).await;
+        if response.error_code.is_error() && cx.version < FIRST_WITH_GROUP_ERROR {
+            let asked = group.topics.into_iter().flatten();
+            response.topics = asked.map(|topic| refuse_each(topic, response.error_code)).collect();
+        }
+        response
+    }
+}
+
+async fn fetch(cx: &Context, group: &mut OffsetFetchGroup) -> GroupOffsets {
+    for topic in group.topics.iter_mut().flatten() {
+        fill_in_name(cx, topic.topic_id, &mut topic.name);
+    }
+    let fetched = cx.ask_coordinator(&group.group_id, |shard, turn| {
+        let topics = turn.topics();
+        shard.fetch_offsets(turn.waiter, cx.version, group, topics)
+    });
+    fetched.await.unwrap_or_else(|code| refuse(group, code))
+}
+
+fn refuse(group: &OffsetFetchGroup, error_code: ErrorCode) -> GroupOffsets {
+    GroupOffsets { group_id: group.group_id.clone(), topics: Vec::new(), error_code }
+}
+
+fn refuse_each(topic: OffsetFetchTopic, error_code: ErrorCode) -> TopicOffsets {
+    let refuse = |index| PartitionOffset {
+        index,
+        offset: -1,
+        metadata: Some(String::new()),
+        error_code,
+        ..Default::default()
+    };
+    let partitions = topic.partitions.into_iter().map(refuse).collect();
+    TopicOffsets { name: topic.name, topic_id: topic.topic_id, partitions }
+}

@@ -1,0 +1,33 @@
+//! OffsetForLeaderEpoch: where an epoch ended, by which a reader notices that a log was cut.
+
+use moldau_wire::messages::{
+    EpochEnd, EpochEndTopic, LeaderEpochPartition, LeaderEpochTopic, OffsetForLeaderEpochRequest,
+    OffsetForLeaderEpochResponse,
+};
+
+use super::{Context, Handler};
+use crate::view::View;
+
+impl Handler for OffsetForLeaderEpochRequest {
+    async fn handle(self, cx: &mut Context) -> OffsetForLeaderEpochResponse {
+        let view = cx.node.view.load();
+        let answer = |LeaderEpochTopic { name, partitions }| EpochEndTopic {
+            partitions: partitions.iter().map(|ask| epoch_end(&view, &name, ask)).collect(),
+            name,
+        };
+        let topics = self.topics.into_iter().map(answer).collect();
+        OffsetForLeaderEpochResponse { topics, ..Default::default() }
+    }
+}
+
+fn epoch_end(view: &View, topic: &str, ask: &LeaderEpochPartition) -> EpochEnd {
+    let found = view.partition(topic, ask.index).and_then(|partition| {
+        partition.read(ask.current_leader_epoch, |replica| replica.end_of_epoch(ask.leader_epoch))
+    });
+    let none = EpochEnd { index: ask.index, ..Default::default() };
+    match found {
+        Ok(Some((leader_epoch, end_offset))) => EpochEnd { leader_epoch, end_offset, ..none },
+        Ok(None) => none,
+        Err(error_code) => EpochEnd { error_code, ..none },
+    }
+}

@@ -1,0 +1,246 @@
+//! Produce: check each batch where it lies, append it, and reply once it is committed.
+
+use std::cell::RefCell;
+use std::pin::pin;
+use std::sync::Arc;
+use std::task::Poll;
+
+use bytes::Bytes;
+use moldau_metadata::is_internal;
+use moldau_replica::{Appended, CheckError, Checker, Rejection, WaiterId, check_batch};
+use moldau_wire::compression::Decompressor;
+use moldau_wire::messages::{ProduceRequest, ProduceResponse, ProducedPartition, ProducedTopic};
+use moldau_wire::{ErrorCode, Records};
+use tokio::time::Instant;
+
+use super::Context;
+use crate::clock::{millis, now_ms};
+use crate::outbox::Outbox;
+use crate::partition::Partition;
+use crate::view::{LocalTopic, TopicRef};
+
+const FIRST_WITH_ZSTD: i16 = 7;
+const FIRST_WITH_TOPIC_IDS: i16 = 13;
+const ACKS_NONE: i16 = 0;
+const ACKS_ALL: i16 = -1;
+/// What a network thread decompresses for one request, before it leaves the rest to the pool.
+const INLINE_BUDGET_BYTES: usize = 1 << 20;
+
+thread_local! {
+    static DECOMPRESSOR: RefCell<Decompressor> = RefCell::default();
+}
+
+/// A request whose batches are written, and whose reply may still wait for some to be committed.
+pub(crate) struct Producing {
+    response: ProduceResponse,
+    waits: Vec<Wait>,
+    deadline: Option<Instant>,
+    waiter: WaiterId,
+    version: i16,
+    correlation_id: i32,
+}
+
+struct Wait {
+    partition: Arc<Partition>,
+    end_offset: i64,
+    /// The positions of its topic and its partition in the response.
+    place: (usize, usize),
+}
+
+/// What became of one partition's batch.
+struct Outcome {
+    appended: Result<Appended, Rejection>,
+    log_start_offset: i64,
+    high_watermark: i64,
+}
+
+/// Under `acks=0` there is no reply: `None`, or the error for which the connection must close.
+pub(crate) async fn produce(
+    cx: &Context,
+    request: ProduceRequest,
+) -> Result<Option<Producing>, ErrorCode> {
+    let ProduceRequest { acks, timeout_ms, topics, .. } = request;
+    let mut response = ProduceResponse::default();
+    let mut waits = Vec::new();
+    let mut budget = INLINE_BUDGET_BYTES;
+    for sent in topics {
+        let named = match cx.version {
+            FIRST_WITH_TOPIC_IDS.. => TopicRef::Id(sent.topic_id),
+            _ => TopicRef::Name(&sent.name),
+        };
+        let topic = cx.node.view.load().resolve(&named).cloned();
+        let mut partitions = Vec::with_capacity(sent.partitions.len());
+        for data in sent.partitions {
+            let records = data.records.map(Records::into_bytes).unwrap_or_default();
+            let outcome = match writable(&topic, data.index, acks) {
+                Ok((topic, partition)) => {
+                    let outcome = write(cx, topic, partition, records, &mut budget).await;
+                    if let Ok(Appended { end_offset, .. }) = outcome.appended
+                        && acks == ACKS_ALL
+                        && end_offset > outcome.high_watermark
+                    {
+                        let place = (response.topics.len(), partitions.len());
+                        waits.push(Wait { partition: Arc::clone(partition), end_offset, place });
+                    }
+                    outcome
+                }
+                Err(rejection) => rejection.into(),
+            };
+            partitions.push(outcome.describe(data.index));
+        }
+        response.topics.push(ProducedTopic {
+            name: sent.name,
+            topic_id: sent.topic_id,
+            partitions,
+        });
+    }
+
+    if acks == ACKS_NONE {
+        let mut codes = response.topics.iter().flat_map(|topic| &topic.partitions);
+        return codes.find(|p| p.error_code.is_error()).map_or(Ok(None), |p| Err(p.error_code));
+    }
+    let deadline = (!waits.is_empty()).then(|| Instant::now() + millis(timeout_ms));
+    let Context { waiter, version, correlation_id, .. } = *cx;
+    Ok(Some(Producing { response, waits, deadline, waiter, version, correlation_id }))
+}
+
+fn writable(
+    topic: &Result<Arc<LocalTopic>, ErrorCode>,
+    index: i32,
+    acks: i16,
+) -> Result<(&Arc<LocalTopic>, &Arc<Partition>), Rejection> {
+    let topic = topic.as_ref().map_err(|code| *code)?;
+    let partition = topic.partition(index)?;
+    if !(ACKS_ALL..=1).contains(&acks) {
+        return Err(ErrorCode::INVALID_REQUIRED_ACKS.into());
+    }
+    if is_internal(&topic.metadata.name) {
+        let cause = "only the broker writes to its internal topics";
+        return Err(Rejection::new(ErrorCode::INVALID_TOPIC_EXCEPTION, cause));
+    }
+    Ok((topic, partition))
+}
+
+/// Checks and appends on this thread, unless that takes more work than `budget` has left.
+async fn write(
+    cx: &Context,
+    topic: &Arc<LocalTopic>,
+    partition: &Arc<Partition>,
+    records: Bytes,
+    budget: &mut usize,
+) -> Outcome {
+    let accepts_zstd = cx.version >= FIRST_WITH_ZSTD;
+    let inline = DECOMPRESSOR.with_borrow_mut(|decompressor| {
+        let mut checker =
+            Checker { decompressor, budget: Some(*budget), accepts_zstd, now: now_ms() };
+        let outcome = check_and_append(topic, partition, &records, &mut checker);
+        *budget = checker.budget.unwrap_or(0);
+        outcome
+    });
+    if let Some(outcome) = inline {
+        return outcome;
+    }
+    *budget = 0;
+    let (topic, partition) = (Arc::clone(topic), Arc::clone(partition));
+    let job = move || {
+        let decompressor = &mut Decompressor::default();
+        let mut checker = Checker { decompressor, budget: None, accepts_zstd, now: now_ms() };
+        check_and_append(&topic, &partition, &records, &mut checker)
+    };
+    cx.node.pools.codecs.run(job).await.expect("a checker without a budget cannot exceed it")
+}
+
+/// `None` if the batch is over the checker's budget.
+fn check_and_append(
+    topic: &LocalTopic,
+    partition: &Arc<Partition>,
+    records: &[u8],
+    checker: &mut Checker<'_>,
+) -> Option<Outcome> {
+    let checked = match check_batch(records, &topic.config, checker) {
+        Ok(batch) => Ok(batch),
+        Err(CheckError::Rejected(rejection)) => Err(rejection),
+        Err(CheckError::OverBudget) => return None,
+    };
+    let outcome = partition.change(checker.now, |replica| Outcome {
+        appended: checked.and_then(|batch| replica.append(&batch, checker.now)),
+        log_start_offset: replica.log().start_offset(),
+        high_watermark: replica.high_watermark(),
+    });
+    Some(outcome.unwrap_or_else(|code| Rejection::from(code).into()))
+}
+
+impl From<Rejection> for Outcome {
+    fn from(rejection: Rejection) -> Self {
+        Self { appended: Err(rejection), log_start_offset: -1, high_watermark: -1 }
+    }
+}
+
+impl Outcome {
+    fn describe(self, index: i32) -> ProducedPartition {
+        let Self { appended, log_start_offset, .. } = self;
+        let reply = ProducedPartition { index, log_start_offset, ..Default::default() };
+        match appended {
+            Ok(Appended { base_offset, log_append_time: log_append_time_ms, .. }) => {
+                ProducedPartition { base_offset, log_append_time_ms, ..reply }
+            }
+            Err(Rejection { code: error_code, message: error_message, records: record_errors }) => {
+                ProducedPartition {
+                    base_offset: -1,
+                    error_code,
+                    error_message,
+                    record_errors,
+                    ..reply
+                }
+            }
+        }
+    }
+}
+
+impl Producing {
+    pub(crate) fn is_complete(&self) -> bool {
+        self.waits.is_empty()
+    }
+
+    /// Waits until every batch is committed, has failed or is out of time. Safe to cancel.
+    pub(crate) async fn wait(&mut self) {
+        let Some(deadline) = self.deadline else { return };
+        let mut timeout = pin!(tokio::time::sleep_until(deadline));
+        std::future::poll_fn(|cx| {
+            while let Some(wait) = self.waits.last() {
+                match wait.partition.poll_committed(wait.end_offset, self.waiter, cx.waker()) {
+                    Poll::Ready(outcome) => self.settle_last(outcome),
+                    Poll::Pending => {
+                        std::task::ready!(timeout.as_mut().poll(cx));
+                        self.settle_last(Err(ErrorCode::REQUEST_TIMED_OUT));
+                    }
+                }
+            }
+            Poll::Ready(())
+        })
+        .await;
+    }
+
+    /// Whether every batch is committed by now, without waiting.
+    pub(crate) fn check(&mut self) -> bool {
+        let is_committed = |wait: &mut Wait| {
+            let high_watermark = wait.partition.read(-1, |replica| replica.high_watermark());
+            high_watermark.is_ok_and(|reached| reached >= wait.end_offset)
+        };
+        while self.waits.pop_if(is_committed).is_some() {}
+        self.is_complete()
+    }
+
+    /// A failure keeps the batch's offset in the reply, since the write may yet survive.
+    fn settle_last(&mut self, outcome: Result<(), ErrorCode>) {
+        if let (Some(Wait { place: (topic, partition), .. }), Err(code)) =
+            (self.waits.pop(), outcome)
+        {
+            self.response.topics[topic].partitions[partition].error_code = code;
+        }
+    }
+
+    pub(crate) fn reply(self, outbox: &mut Outbox) {
+        outbox.push::<ProduceRequest>(&self.response, self.version, self.correlation_id);
+    }
+}

@@ -1,0 +1,13 @@
+//! The one place that reads the wall clock. The cores are handed the time.
+
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+/// Milliseconds since the Unix epoch.
+pub(crate) fn now_ms() -> i64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64)
+}
+
+/// A negative number is no time at all.
+pub(crate) fn millis(ms: impl Into<i64>) -> Duration {
+    Duration::from_millis(ms.into().try_into().unwrap_or(0))
+}

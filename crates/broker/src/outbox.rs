@@ -1,0 +1,78 @@
+//! Replies that are ready, gathered so that several leave in one write.
+
+use std::io;
+
+use moldau_log::FileRange;
+use moldau_net::Part;
+use moldau_wire::{Records, Request, Writer, encode_response};
+use tokio::net::TcpStream;
+
+/// What an idle connection keeps of its buffer.
+const KEPT_BYTES: usize = 4 << 10;
+
+/// Batches that go into a reply without being copied into it.
+#[derive(Debug)]
+pub(crate) enum Attachment {
+    Memory(Vec<u8>),
+    /// Known to be cached.
+    File(FileRange),
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Outbox {
+    writer: Writer,
+    /// One for each gap in the writer.
+    attachments: Vec<Attachment>,
+}
+
+impl Outbox {
+    /// The records that stand for `attachment`. They must go into the next reply, in this order.
+    pub(crate) fn attach(&mut self, attachment: Attachment) -> Records {
+        let len = match &attachment {
+            Attachment::Memory(bytes) => bytes.len(),
+            Attachment::File(range) => range.len,
+        };
+        self.attachments.push(attachment);
+        Records::Deferred(len)
+    }
+
+    pub(crate) fn push<R: Request>(
+        &mut self,
+        reply: &R::Response,
+        version: i16,
+        correlation_id: i32,
+    ) {
+        encode_response::<R>(reply, version, correlation_id, &mut self.writer);
+        assert_eq!(self.writer.gaps().len(), self.attachments.len());
+    }
+
+    pub(crate) async fn flush(&mut self, stream: &TcpStream) -> io::Result<()> {
+        let bytes = self.writer.bytes();
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        let mut parts = Vec::with_capacity(2 * self.attachments.len() + 1);
+        let mut sent = 0;
+        for (gap, attachment) in self.writer.gaps().iter().zip(&self.attachments) {
+            parts.extend([Part::Memory(&bytes[sent..gap.at]), attachment.as_part()]);
+            sent = gap.at;
+        }
+        parts.push(Part::Memory(&bytes[sent..]));
+        moldau_net::send(stream, parts.into_iter()).await?;
+        self.writer.clear(KEPT_BYTES);
+        self.attachments.clear();
+        Ok(())
+    }
+}
+
+impl Attachment {
+    fn as_part(&self) -> Part<'_> {
+        match self {
+            Self::Memory(bytes) => Part::Memory(bytes),
+            Self::File(FileRange { file, position, len }) => {
+                let file = file.descriptor().expect("only real files are attached as files");
+                Part::File { file, position: *position, len: *len }
+            }
+        }
+    }
+}

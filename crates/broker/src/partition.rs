@@ -1,0 +1,142 @@
+//! A replica behind its lock, with the threads that serve it.
+
+use std::cell::Cell;
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::task::{Poll, Waker};
+use std::time::Duration;
+
+use moldau_log::LogError;
+use moldau_replica::{Replica, WaiterId};
+use moldau_wire::ErrorCode;
+use parking_lot::Mutex;
+
+use crate::clock::now_ms;
+use crate::pool::Pool;
+
+/// A sync that could not even start, say for lack of file descriptors, is tried again after this.
+const SYNC_RETRY_PAUSE: Duration = Duration::from_millis(100);
+
+thread_local! {
+    /// Kept so that waking allocates nothing.
+    static WOKEN: Cell<Vec<Waker>> = const { Cell::new(Vec::new()) };
+}
+
+pub(crate) fn new_waiter_id() -> WaiterId {
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    WaiterId(NEXT.fetch_add(1, Ordering::Relaxed))
+}
+
+#[derive(Debug)]
+pub(crate) struct Partition {
+    /// `None` if its log could not be opened.
+    replica: Option<Mutex<Replica>>,
+    syncs: Pool,
+    checkpoint_is_queued: AtomicBool,
+}
+
+impl Partition {
+    pub(crate) fn new(replica: Option<Replica>, syncs: &Pool) -> Arc<Self> {
+        Arc::new(Self {
+            replica: replica.map(Mutex::new),
+            syncs: syncs.clone(),
+            checkpoint_is_queued: AtomicBool::new(false),
+        })
+    }
+
+    fn replica(&self) -> Result<&Mutex<Replica>, ErrorCode> {
+        self.replica.as_ref().ok_or(ErrorCode::KAFKA_STORAGE_ERROR)
+    }
+
+    /// Looks at the replica for a client that believes in `leader_epoch`; -1 for any.
+    pub(crate) fn read<T>(
+        &self,
+        leader_epoch: i32,
+        read: impl FnOnce(&Replica) -> T,
+    ) -> Result<T, ErrorCode> {
+        let replica = self.replica()?.lock();
+        replica.check_serving(leader_epoch)?;
+        Ok(read(&replica))
+    }
+
+    /// Changes the replica, then wakes whom that concerns and starts a sync if one is due.
+    pub(crate) fn change<T>(
+        self: &Arc<Self>,
+        now: i64,
+        change: impl FnOnce(&mut Replica) -> T,
+    ) -> Result<T, ErrorCode> {
+        let mut replica = self.replica()?.lock();
+        let outcome = change(&mut replica);
+        let must_sync = replica.claim_sync(now);
+        let mut woken = WOKEN.take();
+        woken.extend(replica.take_woken());
+        drop(replica);
+
+        woken.drain(..).for_each(Waker::wake);
+        WOKEN.set(woken);
+        if must_sync {
+            let partition = Arc::clone(self);
+            self.syncs.spawn(move || partition.sync());
+        }
+        Ok(outcome)
+    }
+
+    fn sync(self: &Arc<Self>) {
+        let Ok(job) = self.replica().map(|replica| replica.lock().begin_sync()) else { return };
+        let outcome = job.run();
+        if matches!(outcome, Err(LogError::Io { .. })) {
+            std::thread::sleep(SYNC_RETRY_PAUSE);
+        }
+        _ = self.change(now_ms(), |replica| replica.finish_sync(outcome));
+    }
+
+    /// Writes a checkpoint if anything has changed. Waits for the disk.
+    pub(crate) fn checkpoint(self: &Arc<Self>) -> Result<(), ErrorCode> {
+        let Some(job) = self.replica()?.lock().begin_checkpoint()? else { return Ok(()) };
+        let outcome = job.run();
+        self.change(now_ms(), |replica| replica.finish_checkpoint(outcome))?
+    }
+
+    pub(crate) fn queue_checkpoint(self: &Arc<Self>, pool: &Pool) {
+        if !self.checkpoint_is_queued.swap(true, Ordering::AcqRel) {
+            let partition = Arc::clone(self);
+            pool.spawn(move || {
+                // The replica has logged a failure, and the next round tries again.
+                _ = partition.checkpoint();
+                partition.checkpoint_is_queued.store(false, Ordering::Release);
+            });
+        }
+    }
+
+    /// Logs a failure of the log, and gives the code for a client.
+    pub(crate) fn report(self: &Arc<Self>, error: &LogError) -> ErrorCode {
+        self.change(now_ms(), |replica| replica.report(error)).unwrap_or_else(|code| code)
+    }
+
+    pub(crate) fn poll_committed(
+        &self,
+        offset: i64,
+        waiter: WaiterId,
+        waker: &Waker,
+    ) -> Poll<Result<(), ErrorCode>> {
+        self.replica()?.lock().poll_committed(offset, waiter, waker)
+    }
+
+    /// Waits until the high watermark has reached `offset`, which the log must already hold.
+    pub(crate) async fn committed(&self, offset: i64, waiter: WaiterId) -> Result<(), ErrorCode> {
+        poll_fn(|cx| self.poll_committed(offset, waiter, cx.waker())).await
+    }
+
+    /// Waits for the sync of all that is written now. An `acks=1` reply does not, and a client that
+    /// asks for the end of the log right after one expects its own records to count.
+    pub(crate) async fn settled(&self, waiter: WaiterId) -> Result<(), ErrorCode> {
+        self.committed(self.read(-1, |replica| replica.log().end_offset())?, waiter).await
+    }
+
+    pub(crate) fn stop_waiting(&self, waiter: WaiterId) {
+        if let Some(replica) = &self.replica {
+            replica.lock().stop_waiting(waiter);
+        }
+    }
+}

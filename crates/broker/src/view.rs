@@ -1,0 +1,88 @@
+//! What requests see: the metadata, and the partitions that it gives this broker, as of one moment.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use moldau_config::{Settings, TopicConfig};
+use moldau_metadata::{Image, Topic};
+use moldau_replica::Identity;
+use moldau_wire::{ErrorCode, Uuid};
+
+use crate::partition::Partition;
+
+/// Immutable. Each change of the metadata publishes a new one, so readers take no lock.
+#[derive(Debug, Default)]
+pub(crate) struct View {
+    pub(crate) image: Image,
+    pub(crate) settings: Settings,
+    by_name: HashMap<String, Arc<LocalTopic>>,
+    by_id: HashMap<Uuid, Arc<LocalTopic>>,
+}
+
+#[derive(Debug)]
+pub(crate) struct LocalTopic {
+    pub(crate) metadata: Arc<Topic>,
+    pub(crate) config: Arc<TopicConfig>,
+    pub(crate) partitions: Vec<Arc<Partition>>,
+}
+
+/// How a request names a topic. Newer versions use the id.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) enum TopicRef<Name> {
+    Name(Name),
+    Id(Uuid),
+}
+
+impl View {
+    pub(crate) fn new(image: Image, settings: Settings, topics: &[Arc<LocalTopic>]) -> Self {
+        let topics = || topics.iter().cloned();
+        Self {
+            image,
+            settings,
+            by_name: topics().map(|topic| (topic.metadata.name.clone(), topic)).collect(),
+            by_id: topics().map(|topic| (topic.metadata.id, topic)).collect(),
+        }
+    }
+
+    /// In no particular order.
+    pub(crate) fn topics(&self) -> impl Iterator<Item = &Arc<LocalTopic>> {
+        self.by_id.values()
+    }
+
+    pub(crate) fn partitions(&self) -> impl Iterator<Item = &Arc<Partition>> {
+        self.topics().flat_map(|topic| &topic.partitions)
+    }
+
+    pub(crate) fn topic(&self, name: &str) -> Result<&Arc<LocalTopic>, ErrorCode> {
+        self.by_name.get(name).ok_or(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)
+    }
+
+    pub(crate) fn topic_by_id(&self, id: Uuid) -> Result<&Arc<LocalTopic>, ErrorCode> {
+        self.by_id.get(&id).ok_or(ErrorCode::UNKNOWN_TOPIC_ID)
+    }
+
+    pub(crate) fn resolve(
+        &self,
+        topic: &TopicRef<impl AsRef<str>>,
+    ) -> Result<&Arc<LocalTopic>, ErrorCode> {
+        match topic {
+            TopicRef::Name(name) => self.topic(name.as_ref()),
+            TopicRef::Id(id) => self.topic_by_id(*id),
+        }
+    }
+
+    pub(crate) fn partition(&self, topic: &str, index: i32) -> Result<&Arc<Partition>, ErrorCode> {
+        self.topic(topic)?.partition(index)
+    }
+}
+
+impl LocalTopic {
+    pub(crate) fn partition(&self, index: i32) -> Result<&Arc<Partition>, ErrorCode> {
+        let found = usize::try_from(index).ok().and_then(|index| self.partitions.get(index));
+        found.ok_or(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)
+    }
+}
+
+pub(crate) fn identity(topic: &Topic, index: i32) -> Identity<'_> {
+    Identity { topic: &topic.name, topic_id: topic.id, index }
+}

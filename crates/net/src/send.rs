@@ -1,0 +1,105 @@
+//! Writing memory and ranges of files to a socket, in as few system calls as possible.
+
+use std::io::{self, IoSlice};
+use std::os::fd::BorrowedFd;
+
+use rustix::net::{SendAncillaryBuffer, SendFlags, sendmsg};
+use tokio::io::Interest;
+use tokio::net::TcpStream;
+
+/// `IOV_MAX` on every system that we run on.
+const MAX_SLICES: usize = 1024;
+
+#[derive(Debug, Clone, Copy)]
+pub enum Part<'a> {
+    Memory(&'a [u8]),
+    /// Should be cached, since sending it otherwise blocks the thread.
+    File {
+        file: BorrowedFd<'a>,
+        position: u64,
+        len: usize,
+    },
+}
+
+/// Sends all of `parts`, in order. Fails if a file turns out shorter than its range.
+pub async fn send(stream: &TcpStream, parts: impl Iterator<Item = Part<'_>>) -> io::Result<()> {
+    let mut slices = Vec::new();
+    for part in parts {
+        match part {
+            Part::Memory(bytes) => slices.push(IoSlice::new(bytes)),
+            Part::File { file, position, len } => {
+                send_slices(stream, &mut slices, system::MORE_FOLLOWS).await?;
+                slices.clear();
+                send_file(stream, file, position, len).await?;
+            }
+        }
+    }
+    send_slices(stream, &mut slices, SendFlags::empty()).await
+}
+
+async fn send_slices(
+    stream: &TcpStream,
+    mut slices: &mut [IoSlice<'_>],
+    flags: SendFlags,
+) -> io::Result<()> {
+    IoSlice::advance_slices(&mut slices, 0);
+    while !slices.is_empty() {
+        let some = &slices[..slices.len().min(MAX_SLICES)];
+        let write = || Ok(sendmsg(stream, some, &mut SendAncillaryBuffer::default(), flags)?);
+        let sent = stream.async_io(Interest::WRITABLE, write).await?;
+        IoSlice::advance_slices(&mut slices, sent);
+    }
+    Ok(())
+}
+
+async fn send_file(
+    stream: &TcpStream,
+    file: BorrowedFd<'_>,
+    mut position: u64,
+    len: usize,
+) -> io::Result<()> {
+    let end = position + len as u64;
+    while position < end {
+        let write = || system::send_file(stream, file, position, (end - position) as usize);
+        match stream.async_io(Interest::WRITABLE, write).await? {
+            0 => return Err(io::ErrorKind::UnexpectedEof.into()),
+            sent => position += sent as u64,
+        }
+    }
+    Ok(())
+}
+
+#[cfg(target_os = "linux")]
+mod system {
+    use super::{BorrowedFd, SendFlags, TcpStream, io};
+
+    /// Lets a reply's first bytes share a packet with its records.
+    pub(super) const MORE_FOLLOWS: SendFlags = SendFlags::MORE;
+
+    pub(super) fn send_file(
+        stream: &TcpStream,
+        file: BorrowedFd<'_>,
+        mut position: u64,
+        len: usize,
+    ) -> io::Result<usize> {
+        Ok(rustix::fs::sendfile(stream, file, Some(&mut position), len)?)
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod system {
+    use super::{BorrowedFd, SendFlags, TcpStream, io};
+
+    pub(super) const MORE_FOLLOWS: SendFlags = SendFlags::empty();
+
+    pub(super) fn send_file(
+        stream: &TcpStream,
+        file: BorrowedFd<'_>,
+        position: u64,
+        len: usize,
+    ) -> io::Result<usize> {
+        let mut buffer = vec![0; len.min(128 << 10)];
+        let read = rustix::io::pread(file, &mut buffer[..], position)?;
+        Ok(rustix::io::write(stream, &buffer[..read])?)
+    }
+}

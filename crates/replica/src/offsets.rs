@@ -1,0 +1,50 @@
+//! What readers ask of a replica. They see nothing at or beyond the high watermark.
+
+use moldau_log::{SegmentReader, TimeSearch};
+use moldau_wire::ErrorCode;
+use moldau_wire::messages::ActiveProducer;
+
+use crate::Replica;
+
+impl Replica {
+    /// A reader from `offset` on; `None` if nothing is committed there yet.
+    pub fn reader(&self, offset: i64) -> Result<Option<SegmentReader>, ErrorCode> {
+        if !(self.log.start_offset()..=self.log.end_offset()).contains(&offset) {
+            return Err(ErrorCode::OFFSET_OUT_OF_RANGE);
+        }
+        Ok(self.log.reader(offset..self.high_watermark))
+    }
+
+    /// The largest known epoch not above `epoch`, and the offset at which it ended.
+    pub fn end_of_epoch(&self, epoch: i32) -> Option<(i32, i64)> {
+        self.log.epochs().end_of(epoch, self.log.end_offset())
+    }
+
+    /// For a reader that last saw `epoch` and asks for `offset`: where its history parts from ours,
+    /// if it does.
+    pub fn divergence(&self, epoch: i32, offset: i64) -> Result<Option<(i32, i64)>, ErrorCode> {
+        let (known, end) = (self.end_of_epoch(epoch))
+            .filter(|_| offset >= self.log.start_offset())
+            .ok_or(ErrorCode::OFFSET_OUT_OF_RANGE)?;
+        Ok((known < epoch || end < offset).then_some((known, end)))
+    }
+
+    /// A search for the first record stamped `timestamp` or later.
+    pub fn search_time(&self, timestamp: i64) -> TimeSearch {
+        self.log.search_time(timestamp, self.log.start_offset()..self.high_watermark)
+    }
+
+    /// A search for the first record with the largest timestamp. As in Kafka, it also looks at
+    /// deleted records whose segment is still there.
+    pub fn search_max_timestamp(&self) -> Option<TimeSearch> {
+        Some(self.log.search_time(self.log.max_timestamp()?, 0..self.high_watermark))
+    }
+
+    pub fn leader_epoch(&self) -> i32 {
+        self.leader_epoch
+    }
+
+    pub fn active_producers(&self) -> Vec<ActiveProducer> {
+        self.producers.describe()
+    }
+}
