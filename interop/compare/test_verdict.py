@@ -36,13 +36,10 @@ class Verdict(unittest.TestCase):
         self.assertEqual(len(self.judge(topics(("a", 0)), topics(("a", 0), ("a", 0)))), 1)
 
     def test_a_difference_is_reported_once_for_all_versions(self) -> None:
-        self.assertEqual(
-            self.judge(topics(("a", 0)), topics(("a", 1))),
-            [
-                f"DIFFERENT {CASE} (v0-2)\n"
-                "    Topics[a].ErrorCode: Kafka NONE, Moldau OFFSET_OUT_OF_RANGE"
-            ],
-        )
+        [problem] = self.judge(topics(("a", 0)), topics(("a", 1)))
+        where, what = problem.splitlines()
+        self.assertEqual(where, f"DIFFERENT {CASE} (v0-2)")
+        self.assertEqual(what, "    Topics[a].ErrorCode: Kafka NONE, Moldau OFFSET_OUT_OF_RANGE")
 
     def test_a_closed_connection_is_an_outcome(self) -> None:
         [problem] = self.judge(topics(), {"Outcome": "closed"})
