@@ -48,10 +48,8 @@ impl Settings {
     pub fn describe_cluster(&self) -> Vec<Entry> {
         let describe = |key| {
             let mut synonyms = self.synonyms(key);
-            let set =
-                synonyms.iter().position(|synonym| synonym.source == Source::DynamicCluster)?;
-            synonyms.drain(..set);
-            Some(Entry::new(key, Some(synonyms[0].value.clone()), synonyms))
+            synonyms.retain(|synonym| synonym.source == Source::DynamicCluster);
+            Some(Entry::new(key, Some(synonyms.first()?.value.clone()), synonyms))
         };
         BROKER_KEYS.values().filter_map(describe).collect()
     }

@@ -25,7 +25,11 @@ impl Handler for DescribeProducersRequest {
                 Ok(active_producers) => {
                     PartitionProducers { index, active_producers, ..Default::default() }
                 }
-                Err(error_code) => PartitionProducers { index, error_code, ..Default::default() },
+                Err(error_code) => {
+                    let error_message = (view.image.topic(&topic.name).is_none())
+                        .then(|| "there is no such topic".to_owned());
+                    PartitionProducers { index, error_code, error_message, ..Default::default() }
+                }
             };
             let partitions = topic.partitions.iter().map(describe).collect();
             response.topics.push(TopicProducers { name: topic.name.clone(), partitions });

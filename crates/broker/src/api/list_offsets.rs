@@ -24,9 +24,10 @@ impl Handler for ListOffsetsRequest {
         for topic in &self.topics {
             let mut partitions = Vec::new();
             for ask in &topic.partitions {
-                let found = match mentions[&(&topic.name, ask.index)] {
-                    1 => find(cx, &topic.name, ask).await,
-                    _ => Err(ErrorCode::INVALID_REQUEST),
+                let found = match mentions.remove(&(&topic.name, ask.index)) {
+                    Some(1) => find(cx, &topic.name, ask).await,
+                    Some(_) => Err(ErrorCode::INVALID_REQUEST),
+                    None => continue,
                 };
                 let none = ListedOffset { index: ask.index, ..Default::default() };
                 partitions.push(match found {
@@ -37,7 +38,9 @@ impl Handler for ListOffsetsRequest {
                     Err(error_code) => ListedOffset { error_code, ..none },
                 });
             }
-            response.topics.push(ListedOffsetsTopic { name: topic.name.clone(), partitions });
+            if !partitions.is_empty() {
+                response.topics.push(ListedOffsetsTopic { name: topic.name.clone(), partitions });
+            }
         }
         response
     }

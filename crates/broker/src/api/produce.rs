@@ -63,7 +63,7 @@ pub(crate) async fn produce(
     let mut response = ProduceResponse::default();
     let mut waits = Vec::new();
     let mut budget = INLINE_BUDGET_BYTES;
-    for sent in topics {
+    for sent in topics.into_iter().filter(|topic| !topic.partitions.is_empty()) {
         let named = match cx.version {
             FIRST_WITH_TOPIC_IDS.. => TopicRef::Id(sent.topic_id),
             _ => TopicRef::Name(&sent.name),

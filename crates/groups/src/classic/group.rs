@@ -164,7 +164,7 @@ impl<W> ClassicGroup<W> {
     pub(crate) fn describe(&self, store: &Store, described: &mut DescribedGroup) {
         described.group_state = self.phase.name().to_owned();
         described.protocol_type = self.protocol_type.clone();
-        // In a rebalance the protocol is open, and with it the meaning of every payload.
+        // In a rebalance the protocol is open, and with it which metadata to show.
         let stable = self.phase == Phase::Stable;
         if stable {
             described.protocol_name = self.protocol.clone().unwrap_or_default();
@@ -175,7 +175,7 @@ impl<W> ClassicGroup<W> {
             client_id: member.client_id.clone(),
             client_host: member.client_host.clone(),
             metadata: if stable { self.metadata_of(member) } else { Bytes::new() },
-            assignment: if stable { self.assignment_of(store, id) } else { Bytes::new() },
+            assignment: self.assignment_of(store, id),
         });
         described.members = members.collect();
     }

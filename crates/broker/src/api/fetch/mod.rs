@@ -7,7 +7,6 @@ use std::future::poll_fn;
 use std::sync::Arc;
 use std::task::Poll;
 
-use moldau_config::CompressionType;
 use moldau_log::{FileRange, ReadLimits, SegmentReader};
 use moldau_replica::{Replica, WaiterId};
 use moldau_wire::ErrorCode;
@@ -24,7 +23,6 @@ use crate::outbox::Attachment;
 use crate::partition::Partition;
 use crate::view::TopicRef;
 
-const FIRST_WITH_ZSTD: i16 = 10;
 const READ_COMMITTED: i8 = 1;
 
 /// One partition's part of the reply, before its batches are read.
@@ -53,10 +51,10 @@ impl Handler for FetchRequest {
         let min_bytes = (self.min_bytes.max(0) as usize).min(max_bytes.max(1));
         let deadline = Instant::now() + millis(self.max_wait_ms);
 
-        let mut may_wait = self.max_wait_ms > 0 && !fetch.wanted.is_empty();
+        let mut may_wait = self.max_wait_ms > 0;
         let mut found = loop {
             let (found, bytes) = find_all(cx, &self, &fetch.wanted, max_bytes).await;
-            if !may_wait || bytes >= min_bytes || found.iter().any(|found| found.is_final) {
+            if !may_wait || bytes >= min_bytes || !is_worth_waiting(&found) {
                 break found;
             }
             may_wait =
@@ -79,6 +77,10 @@ impl Handler for FetchRequest {
         }
         response
     }
+}
+
+fn is_worth_waiting(found: &[Found]) -> bool {
+    found.iter().any(|found| found.partition.is_some()) && !found.iter().any(|found| found.is_final)
 }
 
 /// Also returns the bytes found. Only the first partition with any may exceed the limits.
@@ -108,24 +110,18 @@ async fn find(
     Wanted { topic, ask }: &Wanted,
     limits: ReadLimits,
 ) -> Result<Found, ErrorCode> {
-    let partition = {
-        let view = cx.node.view.load();
-        let topic = view.resolve(topic)?;
-        if cx.version < FIRST_WITH_ZSTD && topic.config.compression_type == CompressionType::Zstd {
-            return Err(ErrorCode::UNSUPPORTED_COMPRESSION_TYPE);
-        }
-        Arc::clone(topic.partition(ask.index)?)
-    };
+    let partition = Arc::clone(cx.node.view.load().resolve(topic)?.partition(ask.index)?);
+    // In a fetch, any negative epoch means none.
+    let leader_epoch = ask.current_leader_epoch.max(-1);
     if request.replica_id.max(request.replica_state.replica_id) >= 0 {
         // No partition has followers.
-        return Err(match ask.current_leader_epoch {
+        return Err(match leader_epoch {
             -1 => ErrorCode::NOT_LEADER_OR_FOLLOWER,
             _ => ErrorCode::UNKNOWN_LEADER_EPOCH,
         });
     }
     loop {
-        let (mut reply, reader) =
-            partition.read(ask.current_leader_epoch, |replica| look(replica, ask))??;
+        let (mut reply, reader) = partition.read(leader_epoch, |replica| look(replica, ask))??;
         reply.aborted_transactions = (request.isolation_level == READ_COMMITTED).then(Vec::new);
         let mut is_final = reply.diverging_epoch != DivergingEpoch::default();
         let mut range = None;
@@ -164,9 +160,17 @@ fn look(
 
 impl Found {
     fn failed(index: i32, error_code: ErrorCode) -> Self {
-        let reply =
-            FetchedPartition { index, error_code, high_watermark: -1, ..Default::default() };
-        Self { reply, partition: None, range: None, is_final: true }
+        // An unknown partition ends no wait, or a reader of a deleted topic would poll in a loop.
+        let is_unknown = [ErrorCode::UNKNOWN_TOPIC_OR_PARTITION, ErrorCode::UNKNOWN_TOPIC_ID]
+            .contains(&error_code);
+        let reply = FetchedPartition {
+            index,
+            error_code,
+            high_watermark: -1,
+            aborted_transactions: is_unknown.then(Vec::new),
+            ..Default::default()
+        };
+        Self { reply, partition: None, range: None, is_final: !is_unknown }
     }
 
     async fn load(&mut self, cx: &Context) -> Option<Attachment> {
