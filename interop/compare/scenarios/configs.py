@@ -39,7 +39,6 @@ BROKER_KEYS = [
     "log.retention.ms",
     "log.segment.bytes",
     "message.max.bytes",
-    "node.id",
     "num.partitions",
     "offsets.retention.minutes",
     "offsets.topic.num.partitions",

@@ -53,6 +53,7 @@ def zstd(s: Session) -> None:
     append(s, topic, batch(2, Codec.ZSTD))
     s.check("from the producer", fetch(topic))
     configured = create_topic(s, "configured", configs={"compression.type": "zstd"})
+    append(s, configured, batch(2))
     s.check("as the topic's codec", fetch(configured))
 
 

@@ -5,7 +5,15 @@ from harness.runner import scenario
 from harness.session import Session
 
 from .common import create_topic
-from .members import Member, describe_groups, joined, preparing, stable, stable_pair
+from .members import (
+    Member,
+    completing_pair,
+    describe_groups,
+    joined,
+    preparing,
+    stable,
+    stable_pair,
+)
 from .offsets import committed
 
 
@@ -40,6 +48,8 @@ def coordinators(s: Session) -> None:
 def described(s: Session) -> None:
     for state in in_every_state(s):
         s.check(state, describe_groups(s.name(state)))
+    leader, _ = completing_pair(s, Member(s.name("again")), Member(s.name("again")))
+    s.check("completing a second generation", describe_groups(leader.group))
     s.check("unknown group", describe_groups(s.name("missing")))
     s.check("empty group id", describe_groups(""))
     s.check("one group twice", describe_groups(s.name("empty"), s.name("empty")))

@@ -79,6 +79,14 @@ def unknown_producers(s: Session) -> None:
     s.check("after the wrap", produce(topic, sequenced(other, 2)))
 
 
+@scenario("Produce", once=True)
+def stamped_by_the_broker(s: Session) -> None:
+    topic = create_topic(s, "t", configs={"message.timestamp.type": "LogAppendTime"})
+    write = produce(topic, sequenced(new_producer(s), 0))
+    s.check("first", write)
+    s.check("retry", write)
+
+
 @scenario("DescribeProducers")
 def described(s: Session) -> None:
     topic, first, second = create_topic(s, "t", 2), new_producer(s), new_producer(s)
