@@ -86,7 +86,7 @@ impl SegmentReader {
             })?;
 
         let least = if limits.at_least_one_batch { first.size } else { 0 };
-        let max_end = start + limits.max_bytes.max(least) as u64;
+        let max_end = start.saturating_add(limits.max_bytes.max(least) as u64);
         let size = self.segment.size();
         let end = if size <= max_end && self.segment.summary.end_offset <= until {
             size

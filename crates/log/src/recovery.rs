@@ -67,19 +67,43 @@ fn claim_directory(
 ) -> Result<Option<BTreeSet<String>>, LogError> {
     let path = storage.root().join(name);
     let Some(files) = storage.list(&path)? else { return Ok(None) };
+    let set_aside = |problem: &str| {
+        storage.set_aside(name).map(|aside| {
+            tracing::warn!("{} {problem}; moved it to {}", path.display(), aside.display());
+        })
+    };
     match topic_id_among(&files) {
-        Some(found) if found == topic_id => return Ok(Some(files.into_iter().collect())),
-        Some(_) => storage.discard(name)?,
+        Some(found) if found != topic_id => storage.discard(name)?,
+        Some(_) if has_beginning(&files) => return Ok(Some(files.into_iter().collect())),
+        Some(_) if was_maintained(&files) => {
+            return Err(LogError::damaged(path.join(checkpoint::FILE_NAME), "it is missing"));
+        }
+        // A loss of power may take the first segment's name and leave the second's. But a small
+        // log that has lost its checkpoint looks the same, so its records are kept.
+        Some(_) => set_aside("has neither a checkpoint nor a first segment")?,
         None if files.is_empty() => {}
         None if files.iter().any(|file| file == checkpoint::FILE_NAME) => {
             return Err(LogError::damaged(path, format!("`topic-id.{topic_id}` is missing")));
         }
-        None => {
-            let aside = storage.set_aside(name)?;
-            tracing::warn!("{} names no topic; moved it to {}", path.display(), aside.display());
-        }
+        None => set_aside("names no topic")?,
     }
     Ok(None)
+}
+
+/// Whether recovery has a place to start from. Only a checkpoint ever removes the first segment.
+fn has_beginning(files: &[String]) -> bool {
+    files.iter().any(|file| file == checkpoint::FILE_NAME)
+        || segment_ids(files).min().is_none_or(|first| first == SegmentId::default())
+}
+
+/// Whether there are files that come only once the first segment's name is durable.
+fn was_maintained(files: &[String]) -> bool {
+    segment_ids(files).any(|id| id.generation > 0)
+        || files.iter().any(|file| file.ends_with(INDEX_SUFFIX))
+}
+
+fn segment_ids(files: &[String]) -> impl Iterator<Item = SegmentId> {
+    files.iter().filter_map(|file| SegmentId::parse(file, LOG_SUFFIX))
 }
 
 struct Opening<'a> {
@@ -95,7 +119,7 @@ impl Opening<'_> {
     fn load_checkpoint(&mut self) -> Result<(), LogError> {
         let path = self.log.directory.path_of(checkpoint::FILE_NAME);
         if !self.files.contains(checkpoint::FILE_NAME) {
-            return self.check_never_checkpointed().map_err(|why| LogError::damaged(path, why));
+            return Ok(());
         }
         let checkpoint = Checkpoint::read(&self.log.directory)?;
         self.state.restore(&checkpoint.state).map_err(|error| LogError::damaged(path, error))?;
@@ -110,23 +134,6 @@ impl Opening<'_> {
         self.log.synced_offset = checkpoint.end_offset;
         self.log.clean_offset = checkpoint.clean_offset;
         Ok(())
-    }
-
-    /// Only a checkpoint ever removes the first segment, and the log that is left without both
-    /// would look like a torn tail from end to end.
-    fn check_never_checkpointed(&self) -> Result<(), &'static str> {
-        let mut ids = self.segment_ids().peekable();
-        if ids.peek().is_none() || ids.any(|id| id == SegmentId::default()) {
-            return Ok(());
-        }
-        // A loss of power may take the first segment's name and leave the second's.
-        let was_maintained = self.segment_ids().any(|id| id.generation > 0)
-            || self.files.iter().any(|file| file.ends_with(INDEX_SUFFIX));
-        if was_maintained { Err("it is missing") } else { Ok(()) }
-    }
-
-    fn segment_ids(&self) -> impl Iterator<Item = SegmentId> {
-        self.files.iter().filter_map(|file| SegmentId::parse(file, LOG_SUFFIX))
     }
 
     /// Holds a segment against what the checkpoint says of it, without reading it.

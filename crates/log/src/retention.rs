@@ -24,13 +24,19 @@ impl Log {
             }
             start = segment.summary.end_offset;
         }
-        self.advance_start(start);
+        if start > self.start_offset {
+            self.advance_start(start);
+        }
     }
 
     /// Hides the records below `offset`, and drops the segments that hold nothing else.
     pub fn advance_start(&mut self, offset: i64) {
         assert!(offset <= self.end_offset);
         if offset <= self.start_offset {
+            // The start may be from a checkpoint that a killed process had not yet made durable.
+            if self.start_offset > 0 && self.progress.changes == 0 {
+                self.progress.changes += 1;
+            }
             return;
         }
         self.start_offset = offset;

@@ -135,7 +135,10 @@ impl Segment {
             summary.first_time = time;
         }
         summary.newest_time = summary.newest_time.max(time);
-        summary.max_timestamp = summary.max_timestamp.max(header.max_timestamp);
+        // A batch that compaction has emptied keeps a timestamp that no search could find.
+        if header.record_count > 0 {
+            summary.max_timestamp = summary.max_timestamp.max(header.max_timestamp);
+        }
         summary.delete_horizon =
             summary.delete_horizon.min(header.delete_horizon().unwrap_or(i64::MAX));
         summary.end_offset = header.next_offset();

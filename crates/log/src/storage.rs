@@ -13,7 +13,7 @@ use crate::file_cache::FileCache;
 
 /// Deleted partitions wait here, because removing large files takes long.
 const TRASH: &str = "trash";
-/// Directories that stood in a partition's place and that nothing identifies. Never emptied.
+/// Directories that stood in a partition's place and cannot be recovered. Never emptied.
 const STRAY: &str = "stray";
 
 /// The directory that holds a node's partitions.

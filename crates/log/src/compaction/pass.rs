@@ -1,3 +1,4 @@
+use std::cell::Cell;
 use std::collections::{BTreeSet, VecDeque};
 
 use moldau_wire::batch::{Attributes, Batch, BatchBuilder, BatchError, Record};
@@ -38,6 +39,12 @@ impl Compaction {
 
     /// Rewrites the next few segments as one. `None` when the pass is over, or once `should_stop`.
     pub fn step(&mut self, should_stop: &dyn Fn() -> bool) -> Result<Option<Rewritten>, LogError> {
+        // Or a copy that was cut short could pass for a whole one.
+        let stopped = Cell::new(false);
+        let should_stop = &|| {
+            stopped.set(stopped.get() || should_stop());
+            stopped.get()
+        };
         if self.sieve.is_none() {
             self.sieve = Some(self.note_newest_offsets(should_stop)?);
         }
@@ -45,7 +52,10 @@ impl Compaction {
         let Some(first) = sources.first() else { return Ok(None) };
         let generation = sources.iter().map(|source| source.summary.id.generation).max();
         let id = SegmentId { generation: generation.unwrap_or(0) + 1, ..first.summary.id };
-        let mut output = Segment::create(&first.files.log.directory, id)?;
+        let directory = &first.files.log.directory;
+        // A rewritten segment without its sources tells recovery that a checkpoint has been lost.
+        directory.sync_names()?;
+        let mut output = Segment::create(directory, id)?;
         let copied = self.copy_survivors(&sources, &mut output, should_stop);
         if copied.is_err() || should_stop() {
             self.segments.clear();
