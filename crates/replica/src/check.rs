@@ -83,19 +83,22 @@ pub fn check_batch<'a>(
     check_header(&batch.header, config)?;
 
     let target = stored_compression(codec, config);
-    if target.codec != codec && checker.budget.is_some() {
+    let is_exhausted = codec != Codec::None && checker.budget == Some(0);
+    if is_exhausted || (target.codec != codec && checker.budget.is_some()) {
         return Err(CheckError::OverBudget);
     }
     let limit = checker.budget.unwrap_or(MAX_DECOMPRESSED_BYTES);
-    let records = match batch.records_within(checker.decompressor, limit) {
+    let records = batch.records_within(checker.decompressor, limit);
+    if let Some(budget) = checker.budget.as_mut().filter(|_| codec != Codec::None) {
+        // A failure may have come at the very end of the budget.
+        *budget -= records.as_ref().map_or(limit, |records| records.as_bytes().len());
+    }
+    let records = match records {
         Err(BatchError::Decompress(DecompressError::TooLarge(_))) if checker.budget.is_some() => {
             return Err(CheckError::OverBudget);
         }
         records => records?,
     };
-    if let Some(budget) = checker.budget.as_mut().filter(|_| codec != Codec::None) {
-        *budget -= records.as_bytes().len();
-    }
     let found = check_records(records.clone(), config, checker.now)?;
 
     let mut checked = if target.codec == codec && found.offsets_are_consecutive {

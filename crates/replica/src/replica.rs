@@ -183,7 +183,8 @@ impl Replica {
         }
         self.sync_is_claimed = self.high_watermark < self.log.end_offset()
             || unsynced >= self.config.flush_messages
-            || self.unsynced_since.is_some_and(|since| now - since >= self.config.flush_ms);
+            // Unsynced records with no time are those of a sync that could not be run.
+            || self.unsynced_since.is_none_or(|since| now - since >= self.config.flush_ms);
         self.sync_is_claimed
     }
 
