@@ -28,7 +28,7 @@ use crate::server::{Profile, Program};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Kill the broker 5 times instead of 50, and run `compare` only if it is named
+    /// Kill the broker 5 times instead of 50
     #[arg(long)]
     quick: bool,
     /// Run against Apache Kafka, to prove the tests right
@@ -97,8 +97,7 @@ fn tests(args: &Args, program: Program) -> Vec<Trial> {
     }
 
     let subject = program.clone();
-    let compare = trial("compare", move || compare::with_kafka(&subject));
-    suite.trials.push(compare.with_ignored_flag(args.quick && args.name.is_none()));
+    suite.add_standalone("compare", move || compare::with_kafka(&subject));
     let rounds = if args.quick { 5 } else { 50 };
     suite.add_standalone("kill", move || kill_loop::run(&program, rounds));
     suite.trials
@@ -125,10 +124,6 @@ impl Suite {
     }
 
     fn add_standalone(&mut self, name: &str, test: impl FnOnce() -> Result<()> + Send + 'static) {
-        self.trials.push(trial(name, test));
+        self.trials.push(Trial::test(name, || test().map_err(|e| format!("{e:#}").into())));
     }
-}
-
-fn trial(name: &str, test: impl FnOnce() -> Result<()> + Send + 'static) -> Trial {
-    Trial::test(name, || test().map_err(|error| format!("{error:#}").into()))
 }
