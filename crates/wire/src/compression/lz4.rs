@@ -23,12 +23,16 @@ pub(super) fn compress(input: &[u8], out: &mut Vec<u8>) {
 }
 
 pub(super) fn decompress(mut input: &[u8], output: &mut Output<'_>) -> Result<(), DecompressError> {
-    let (flags, max_block) = read_descriptor(&mut input)?;
+    let Descriptor { flags, max_block, content_size } = read_descriptor(&mut input)?;
     loop {
         let word = u32::from_le_bytes(take_array(&mut input)?);
-        let stored_size = (word & !BLOCK_IS_STORED) as usize;
-        if stored_size == 0 {
+        if word == 0 {
             break;
+        }
+        let stored_size = (word & !BLOCK_IS_STORED) as usize;
+        // Readers disagree on whether an empty block ends the frame.
+        if !(1..=max_block).contains(&stored_size) {
+            return Err(malformed("a block is empty, or larger than its frame allows"));
         }
         let block = take(&mut input, stored_size)?;
         if flags & HAS_BLOCK_CHECKSUMS != 0 {
@@ -38,11 +42,13 @@ pub(super) fn decompress(mut input: &[u8], output: &mut Output<'_>) -> Result<()
         let size = if word & BLOCK_IS_STORED == 0 {
             lz4_flex::block::decompress_into(block, room).map_err(malformed)?
         } else {
-            let too_long = || malformed("a block is larger than its frame allows");
-            room.get_mut(..stored_size).ok_or_else(too_long)?.copy_from_slice(block);
+            room[..stored_size].copy_from_slice(block);
             stored_size
         };
         output.advance(size)?;
+    }
+    if content_size.is_some_and(|size| size != output.filled as u64) {
+        return Err(malformed("the lz4 frame's content is not of the size that it states"));
     }
     if flags & HAS_CONTENT_CHECKSUM != 0 {
         verify(&output.buffer[..output.filled], &mut input)?;
@@ -50,8 +56,13 @@ pub(super) fn decompress(mut input: &[u8], output: &mut Output<'_>) -> Result<()
     if input.is_empty() { Ok(()) } else { Err(malformed("bytes follow the lz4 frame")) }
 }
 
-/// The frame's flags and its largest block.
-fn read_descriptor(input: &mut &[u8]) -> Result<(u8, usize), DecompressError> {
+struct Descriptor {
+    flags: u8,
+    max_block: usize,
+    content_size: Option<u64>,
+}
+
+fn read_descriptor(input: &mut &[u8]) -> Result<Descriptor, DecompressError> {
     if take_array(input)? != MAGIC {
         return Err(malformed("they are not an lz4 frame"));
     }
@@ -62,14 +73,14 @@ fn read_descriptor(input: &mut &[u8]) -> Result<(u8, usize), DecompressError> {
     if flags & !options != VERSION_1_INDEPENDENT_BLOCKS || block_code & 0xcf != 0x40 {
         return Err(malformed("the lz4 frame must have independent blocks and no dictionary"));
     }
-    if flags & HAS_CONTENT_SIZE != 0 {
-        take(input, size_of::<u64>())?;
-    }
+    let stated = (flags & HAS_CONTENT_SIZE != 0).then(|| take_array(input)).transpose()?;
+    // To the reference library, zero means unknown.
+    let content_size = stated.map(u64::from_le_bytes).filter(|&size| size != 0);
     let hash = XxHash32::oneshot(0, &descriptor[..descriptor.len() - input.len()]);
     if take_array(input)? != [(hash >> 8) as u8] {
         return Err(malformed("the lz4 frame's header has a wrong checksum"));
     }
-    Ok((flags, 1 << (8 + 2 * (block_code >> 4))))
+    Ok(Descriptor { flags, max_block: 1 << (8 + 2 * (block_code >> 4)), content_size })
 }
 
 fn verify(bytes: &[u8], input: &mut &[u8]) -> Result<(), DecompressError> {
