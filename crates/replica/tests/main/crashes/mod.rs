@@ -51,7 +51,7 @@ fn explore(cleanup: CleanupPolicy, flush_policy: FlushPolicy, fault: Fault, seed
         segment_bytes: 300,
         index_interval_bytes: 150,
         retention_bytes: 900,
-        delete_retention_ms: 10,
+        delete_retention_ms: 1,
         min_cleanable_dirty_ratio: 0.1,
         ..TopicConfig::default()
     };

@@ -14,7 +14,6 @@ use moldau_wire::compression::{Codec, Decompressor};
 use crate::fixture::{NOW, stored_bytes};
 
 pub(super) const PRODUCERS: i64 = 3;
-const KEYS: u8 = 6;
 const IN_FLIGHT: usize = 5;
 
 thread_local! {
@@ -69,8 +68,13 @@ impl Model {
     pub(super) fn next_batch(&self, rng: &mut Rng) -> Sent {
         let producer = rng.i64(0..PRODUCERS);
         let sequence: usize = self.sent_by(producer).map(|sent| sent.records.len()).sum();
+        // The keys in use drift, so that many a tombstone stays the last word on its key.
+        let first_key = (self.end() / 4) as u8;
         let records: Vec<_> = (0..rng.usize(1..=3))
-            .map(|_| Record { key: rng.u8(..KEYS), value: (rng.u8(..4) > 0).then(|| rng.u64(..)) })
+            .map(|_| Record {
+                key: first_key + rng.u8(..3),
+                value: (rng.u8(..3) > 0).then(|| rng.u64(..)),
+            })
             .collect();
         let mut builder = BatchBuilder::idempotent(producer, 0, sequence as i32);
         for Record { key, value } in &records {

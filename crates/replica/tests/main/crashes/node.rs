@@ -128,12 +128,12 @@ impl Node {
             let (was_serving, high_watermark) = (self.is_serving(), self.replica.high_watermark());
             self.now += 1;
             match self.rng.u8(..100) {
-                0..31 => self.append(tally),
-                31..33 => self.retry(tally),
-                33..53 => self.advance_sync(tally),
+                0..30 => self.append(tally),
+                30..35 => self.retry(tally),
+                35..53 => self.advance_sync(tally),
                 53..58 => self.begin_checkpoint(0),
                 58..72 => self.advance_checkpoint(),
-                72..92 => self.advance_compaction(tally),
+                72..92 => (0..self.rng.u8(1..5)).for_each(|_| self.advance_compaction(tally)),
                 92..96 => self.apply_retention(tally),
                 _ => self.delete_records(tally),
             }
