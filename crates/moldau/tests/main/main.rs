@@ -1,7 +1,15 @@
-//! The real binary, run as a user would run it. `node.rs` starts one.
+//! The real binary, run as a user would run it. `node.rs` starts one, and `client.rs` talks to it.
 
+mod bad_input;
+mod cleanup;
+mod client;
 mod crate_layers;
 mod data_dir;
+mod fetch;
+mod groups;
 mod node;
+mod produce;
+mod requests;
+mod restarts;
 mod signals;
 mod start;

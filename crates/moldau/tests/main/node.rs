@@ -10,7 +10,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
 /// Only a test that fails waits this long.
-const PATIENCE: Duration = Duration::from_secs(60);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
 
 /// A process that is killed when dropped.
 pub(crate) struct Node {
@@ -108,7 +108,11 @@ impl Node {
         self.wait_for("it to exit", |node| node.child.try_wait().unwrap())
     }
 
-    pub(crate) fn wait_for<T>(&mut self, what: &str, check: impl Fn(&mut Self) -> Option<T>) -> T {
+    pub(crate) fn wait_for<T>(
+        &mut self,
+        what: &str,
+        mut check: impl FnMut(&mut Self) -> Option<T>,
+    ) -> T {
         let deadline = Instant::now() + PATIENCE;
         loop {
             if let Some(outcome) = check(self) {

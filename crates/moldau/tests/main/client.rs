@@ -1,0 +1,96 @@
+//! A blocking connection that sends exactly what a test asks for.
+
+use std::io::{ErrorKind, Read, Write};
+use std::net::{Shutdown, TcpStream};
+
+use bytes::Bytes;
+use moldau_wire::{Request, decode_response, encode_request};
+
+use crate::node::{Node, PATIENCE};
+
+pub(crate) struct Client {
+    stream: TcpStream,
+    sent: i32,
+}
+
+/// A request whose reply has not been read.
+pub(crate) struct Sent<R> {
+    correlation_id: i32,
+    version: i16,
+    request: std::marker::PhantomData<R>,
+}
+
+impl<R> Sent<R> {
+    pub(crate) fn answered_at(self, version: i16) -> Self {
+        Self { version, ..self }
+    }
+}
+
+impl Client {
+    pub(crate) const ID: &str = "test-client";
+
+    pub(crate) fn connect(node: &Node) -> Self {
+        let stream = TcpStream::connect(node.address()).unwrap();
+        stream.set_nodelay(true).unwrap();
+        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        Self { stream, sent: 0 }
+    }
+
+    /// Uses the newest version that names topics, and needs no ids for them.
+    pub(crate) fn call<R: Request>(&mut self, request: &R) -> R::Response {
+        let sent = self.send(request);
+        self.receive(sent)
+    }
+
+    pub(crate) fn call_at<R: Request>(&mut self, version: i16, request: &R) -> R::Response {
+        let sent = self.send_at(version, request);
+        self.receive(sent)
+    }
+
+    pub(crate) fn send<R: Request>(&mut self, request: &R) -> Sent<R> {
+        let version = match R::API.name {
+            "Produce" | "Fetch" => 12,
+            "OffsetCommit" | "OffsetFetch" => 9,
+            _ => *R::API.versions.end(),
+        };
+        self.send_at(version, request)
+    }
+
+    pub(crate) fn send_at<R: Request>(&mut self, version: i16, request: &R) -> Sent<R> {
+        self.sent += 1;
+        self.write(&encode_request(request, version, self.sent, Self::ID));
+        Sent { correlation_id: self.sent, version, request: std::marker::PhantomData }
+    }
+
+    /// Requires the next reply to be the one to `sent`.
+    pub(crate) fn receive<R: Request>(&mut self, sent: Sent<R>) -> R::Response {
+        let mut size = [0; 4];
+        self.stream.read_exact(&mut size).expect(R::API.name);
+        let mut frame = vec![0; u32::from_be_bytes(size) as usize];
+        self.stream.read_exact(&mut frame).unwrap();
+        assert_eq!(frame[..4], sent.correlation_id.to_be_bytes(), "a reply is out of order");
+        decode_response::<R>(&Bytes::from(frame), sent.version).unwrap().1
+    }
+
+    pub(crate) fn write(&mut self, bytes: &[u8]) {
+        self.stream.write_all(bytes).unwrap();
+    }
+
+    pub(crate) fn finish_writing(&self) {
+        self.stream.shutdown(Shutdown::Write).unwrap();
+    }
+
+    pub(crate) fn has_reply(&self) -> bool {
+        self.stream.set_nonblocking(true).unwrap();
+        let peeked = self.stream.peek(&mut [0]);
+        self.stream.set_nonblocking(false).unwrap();
+        !matches!(peeked, Err(error) if error.kind() == ErrorKind::WouldBlock)
+    }
+
+    /// Requires the broker to close the connection without another byte.
+    #[track_caller]
+    pub(crate) fn assert_closed(mut self) {
+        let outcome = self.stream.read(&mut [0]).map_err(|error| error.kind());
+        assert!(matches!(outcome, Ok(0) | Err(ErrorKind::ConnectionReset)), "{outcome:?}");
+    }
+}
