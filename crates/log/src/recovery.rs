@@ -143,6 +143,10 @@ impl Opening<'_> {
         if !self.files.contains(&*log.name) {
             return Err(LogError::damaged(log.path(), "it is missing"));
         }
+        if summary.last_indexed_position > summary.size {
+            let path = self.log.directory.path_of(checkpoint::FILE_NAME);
+            return Err(LogError::damaged(path, "it indexes a segment beyond its end"));
+        }
         let size = log.size()?;
         if size < segment.size() {
             let problem = format!("it has {size} bytes, but {} were synced", summary.size);
