@@ -69,7 +69,7 @@ impl Attachment {
     fn as_part(&self) -> Part<'_> {
         match self {
             Self::Memory(bytes) => Part::Memory(bytes),
-            Self::File(FileRange { file, position, len }) => {
+            Self::File(FileRange { file, position, len, .. }) => {
                 let file = file.descriptor().expect("only real files are attached as files");
                 Part::File { file, position: *position, len: *len }
             }

@@ -128,8 +128,7 @@ impl Partition {
         poll_fn(|cx| self.poll_committed(offset, waiter, cx.waker())).await
     }
 
-    /// Waits for the sync of all that is written now. An `acks=1` reply does not, and a client that
-    /// asks for the end of the log right after one expects its own records to count.
+    /// Waits for the sync of all that is written now.
     pub(crate) async fn settled(&self, waiter: WaiterId) -> Result<(), ErrorCode> {
         self.committed(self.read(-1, |replica| replica.log().end_offset())?, waiter).await
     }

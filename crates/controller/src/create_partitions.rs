@@ -50,6 +50,12 @@ fn grow(
     let Some(topic) = image.topic(&wanted.name) else {
         refuse!(UNKNOWN_TOPIC_OR_PARTITION, "there is no such topic; check the name, or create it");
     };
+    if moldau_metadata::is_internal(&topic.name) {
+        refuse!(
+            INVALID_TOPIC_EXCEPTION,
+            "an internal topic cannot grow: its keys would move, and their state be lost"
+        );
+    }
     let (current, added) = (topic.partitions.len(), growth(topic, wanted));
     if added == 0 {
         refuse!(

@@ -10,6 +10,7 @@ use parking_lot::{Mutex, RwLock};
 
 use crate::disk::{Disk, File};
 use crate::error::Context;
+use crate::storage::name_is_taken;
 use crate::{LogError, Storage};
 
 /// The id is the name of an empty file, which no crash can leave half written.
@@ -102,6 +103,10 @@ impl Directory {
         if *presence == Presence::NotYet {
             let (disk, path) = (&self.storage.disk, self.storage.root().join(&*self.name));
             disk.create_dir(&path).context("create", &path)?;
+            let owner = topic_id_among(&disk.list(&path).context("list", &path)?);
+            if owner.is_some_and(|owner| owner != self.topic_id) {
+                return Err(name_is_taken(path));
+            }
             let marker = path.join(format!("{TOPIC_ID_PREFIX}{}", self.topic_id));
             disk.create(&marker).context("create", &marker)?;
             *presence = Presence::Present;
@@ -125,7 +130,7 @@ impl Directory {
     pub(crate) fn discard(&self) -> Result<(), LogError> {
         let mut presence = self.presence.write();
         match std::mem::replace(&mut *presence, Presence::Removed) {
-            Presence::Present => self.storage.discard(&self.name),
+            Presence::Present => self.storage.trash(&self.name),
             Presence::NotYet | Presence::Removed => Ok(()),
         }
     }

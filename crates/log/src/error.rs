@@ -8,7 +8,7 @@ pub enum LogError {
     #[error("cannot {action} {path}: {source}")]
     Io { action: &'static str, path: PathBuf, source: io::Error },
     /// What is on the disk is now unknown, so the log must not be used until it is opened again.
-    #[error("cannot make {path} durable: {source}; check the disk, then restart")]
+    #[error("cannot make {path} durable: {source}; check the disk, then reboot the machine")]
     Failed { path: PathBuf, source: io::Error },
     #[error(
         "{path} is damaged: {problem}; restore the partition's directory from a backup, \

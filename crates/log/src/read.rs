@@ -60,6 +60,8 @@ pub struct FileRange {
     pub file: Arc<dyn File>,
     pub position: u64,
     pub len: usize,
+    /// More batches follow, but the next would exceed the limit on bytes.
+    pub is_full: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -88,19 +90,20 @@ impl SegmentReader {
         let least = if limits.at_least_one_batch { first.size } else { 0 };
         let max_end = start.saturating_add(limits.max_bytes.max(least) as u64);
         let size = self.segment.size();
-        let end = if size <= max_end && self.segment.summary.end_offset <= until {
-            size
+        let excluded = if size <= max_end && self.segment.summary.end_offset <= until {
+            None
         } else {
-            let excluded = headers.seek(
+            headers.seek(
                 start,
                 |entry| entry.offset <= until && u64::from(entry.position) <= max_end.min(size),
                 |position, header| {
                     header.last_offset() >= until || position + header.size as u64 > max_end
                 },
-            )?;
-            excluded.map_or(size, |(position, _)| position)
+            )?
         };
-        Ok(FileRange { file: headers.file, position: start, len: (end - start) as usize })
+        let end = excluded.map_or(size, |(position, _)| position);
+        let is_full = excluded.is_some_and(|(_, header)| header.last_offset() < until);
+        Ok(FileRange { file: headers.file, position: start, len: (end - start) as usize, is_full })
     }
 
     /// Copies out whole batches: one at least, and `max_bytes` if that allows more.

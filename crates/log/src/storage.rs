@@ -16,6 +16,13 @@ const TRASH: &str = "trash";
 /// Directories that stood in a partition's place and cannot be recovered. Never emptied.
 const STRAY: &str = "stray";
 
+/// For a path that leads to another topic's directory.
+pub(crate) fn name_is_taken(path: PathBuf) -> LogError {
+    let cause = "this file system ignores case, and another topic's name differs only by that; \
+                 choose another name";
+    LogError::io("use", path, std::io::Error::other(cause))
+}
+
 /// The directory that holds a node's partitions.
 #[derive(Debug)]
 pub struct Storage {
@@ -50,6 +57,15 @@ impl Storage {
 
     /// Moves a partition directory that no [`Log`](crate::Log) has open to the trash.
     pub fn discard(&self, name: &str) -> Result<(), LogError> {
+        let names = self.disk.list(&self.root).context("list", &self.root)?;
+        if !names.iter().any(|listed| listed == name) {
+            return Err(name_is_taken(self.root.join(name)));
+        }
+        self.trash(name)
+    }
+
+    /// For a directory that is known to have exactly this name.
+    pub(crate) fn trash(&self, name: &str) -> Result<(), LogError> {
         self.move_into(TRASH, &self.root.join(name)).map(drop)
     }
 

@@ -83,7 +83,8 @@ pub fn check_batch<'a>(
     check_header(&batch.header, config)?;
 
     let target = stored_compression(codec, config);
-    let is_exhausted = codec != Codec::None && checker.budget == Some(0);
+    let is_exhausted =
+        codec != Codec::None && checker.budget.is_some_and(|left| left < bytes.len());
     if is_exhausted || (target.codec != codec && checker.budget.is_some()) {
         return Err(CheckError::OverBudget);
     }
@@ -91,7 +92,8 @@ pub fn check_batch<'a>(
     let records = batch.records_within(checker.decompressor, limit);
     if let Some(budget) = checker.budget.as_mut().filter(|_| codec != Codec::None) {
         // A failure may have come at the very end of the budget.
-        *budget -= records.as_ref().map_or(limit, |records| records.as_bytes().len());
+        let expanded = records.as_ref().map_or(limit, |records| records.as_bytes().len());
+        *budget -= expanded.max(bytes.len());
     }
     let records = match records {
         Err(BatchError::Decompress(DecompressError::TooLarge(_))) if checker.budget.is_some() => {

@@ -1,4 +1,4 @@
-//! What readers ask of a replica. They see nothing at or beyond the high watermark.
+//! What readers ask of a replica. They read nothing at or beyond the high watermark.
 
 use moldau_log::{SegmentReader, TimeSearch};
 use moldau_wire::ErrorCode;
@@ -35,9 +35,9 @@ impl Replica {
     }
 
     /// A search for the first record with the largest timestamp. As in Kafka, it also looks at
-    /// deleted records whose segment is still there.
+    /// deleted records whose segment is still there. What it finds may not be committed yet.
     pub fn search_max_timestamp(&self) -> Option<TimeSearch> {
-        Some(self.log.search_time(self.log.max_timestamp()?, 0..self.high_watermark))
+        Some(self.log.search_time(self.log.max_timestamp()?, 0..self.log.end_offset()))
     }
 
     pub fn leader_epoch(&self) -> i32 {

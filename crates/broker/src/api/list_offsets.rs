@@ -1,5 +1,7 @@
 //! ListOffsets: the start or end of a log, or the first record at or after a time.
 
+use std::time::Duration;
+
 use foldhash::HashMap;
 use moldau_log::{LogError, TimedOffset};
 use moldau_replica::Replica;
@@ -9,8 +11,12 @@ use moldau_wire::messages::{
     ListOffsetsPartition as Ask, ListOffsetsRequest, ListOffsetsResponse, ListedOffset,
     ListedOffsetsTopic,
 };
+use tokio::time::timeout;
 
 use super::{Context, Handler};
+
+/// After this, the answer is for what is committed.
+const MAX_SYNC_WAIT: Duration = Duration::from_secs(5);
 
 impl Handler for ListOffsetsRequest {
     async fn handle(self, cx: &mut Context) -> ListOffsetsResponse {
@@ -20,6 +26,7 @@ impl Handler for ListOffsetsRequest {
                 *mentions.entry((&topic.name, ask.index)).or_default() += 1;
             }
         }
+        _ = timeout(MAX_SYNC_WAIT, syncs_under_way(cx, &self)).await;
         let mut response = ListOffsetsResponse::default();
         for topic in &self.topics {
             let mut partitions = Vec::new();
@@ -46,13 +53,28 @@ impl Handler for ListOffsetsRequest {
     }
 }
 
+/// An `acks=1` reply does not wait for its sync, and a client that asks for the end of the log right
+/// after one expects its own records to count.
+async fn syncs_under_way(cx: &Context, request: &ListOffsetsRequest) {
+    let view = cx.node.view.load_full();
+    let mut ends = Vec::new();
+    for topic in &request.topics {
+        let asks = topic.partitions.iter().filter(|ask| ask.timestamp != Ask::EARLIEST);
+        for partition in asks.filter_map(|ask| view.partition(&topic.name, ask.index).ok()) {
+            ends.extend(partition.read(-1, |replica| (partition, replica.log().end_offset())));
+        }
+    }
+    for (partition, end_offset) in ends {
+        _ = partition.committed(end_offset, cx.waiter).await;
+    }
+}
+
 async fn find(cx: &Context, topic: &str, ask: &Ask) -> Result<Option<TimedOffset>, ErrorCode> {
     let partition = cx.node.view.load().partition(topic, ask.index)?.clone();
     if cx.version < first_version_with(ask.timestamp) {
         return Err(ErrorCode::UNSUPPORTED_VERSION);
     }
     let epoch = ask.current_leader_epoch;
-    partition.settled(cx.waiter).await?;
     loop {
         let search = match ask.timestamp {
             Ask::LATEST => return partition.read(epoch, latest).map(Some),
@@ -68,7 +90,13 @@ async fn find(cx: &Context, topic: &str, ask: &Ask) -> Result<Option<TimedOffset
         match cx.node.pools.cold_reads.run(|| search.run()).await {
             // Retention or compaction replaced a segment under the search.
             Err(LogError::Removed) => {}
-            found => return found.map_err(|error| partition.report(&error)),
+            Err(error) => return Err(partition.report(&error)),
+            Ok(None) => return Ok(None),
+            Ok(Some(found)) => {
+                let committed = partition.committed(found.offset + 1, cx.waiter);
+                let in_time = timeout(MAX_SYNC_WAIT, committed).await.ok().transpose()?;
+                return Ok(in_time.map(|()| found));
+            }
         }
     }
 }

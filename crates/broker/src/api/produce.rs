@@ -25,6 +25,10 @@ const ACKS_NONE: i16 = 0;
 const ACKS_ALL: i16 = -1;
 /// What a network thread decompresses for one request, before it leaves the rest to the pool.
 const INLINE_BUDGET_BYTES: usize = 1 << 20;
+/// What the pool decompresses for one request, before it refuses the rest.
+const POOL_BUDGET_BYTES: usize = 1 << 30;
+/// The bad records that one reply names, over all its partitions.
+const MAX_RECORD_ERRORS: usize = 1000;
 
 thread_local! {
     static DECOMPRESSOR: RefCell<Decompressor> = RefCell::default();
@@ -47,6 +51,13 @@ struct Wait {
     place: (usize, usize),
 }
 
+/// What is left of the work that one request may cause.
+struct Budget {
+    inline_bytes: usize,
+    pool_bytes: usize,
+    record_errors: usize,
+}
+
 /// What became of one partition's batch.
 struct Outcome {
     appended: Result<Appended, Rejection>,
@@ -62,7 +73,11 @@ pub(crate) async fn produce(
     let ProduceRequest { acks, timeout_ms, topics, .. } = request;
     let mut response = ProduceResponse::default();
     let mut waits = Vec::new();
-    let mut budget = INLINE_BUDGET_BYTES;
+    let mut budget = Budget {
+        inline_bytes: INLINE_BUDGET_BYTES,
+        pool_bytes: POOL_BUDGET_BYTES,
+        record_errors: MAX_RECORD_ERRORS,
+    };
     for sent in topics.into_iter().filter(|topic| !topic.partitions.is_empty()) {
         let named = match cx.version {
             FIRST_WITH_TOPIC_IDS.. => TopicRef::Id(sent.topic_id),
@@ -86,7 +101,7 @@ pub(crate) async fn produce(
                 }
                 Err(rejection) => rejection.into(),
             };
-            partitions.push(outcome.describe(data.index));
+            partitions.push(outcome.describe(data.index, &mut budget));
         }
         response.topics.push(ProducedTopic {
             name: sent.name,
@@ -127,27 +142,37 @@ async fn write(
     topic: &Arc<LocalTopic>,
     partition: &Arc<Partition>,
     records: Bytes,
-    budget: &mut usize,
+    budget: &mut Budget,
 ) -> Outcome {
     let accepts_zstd = cx.version >= FIRST_WITH_ZSTD;
     let inline = DECOMPRESSOR.with_borrow_mut(|decompressor| {
-        let mut checker =
-            Checker { decompressor, budget: Some(*budget), accepts_zstd, now: now_ms() };
+        let mut checker = Checker {
+            decompressor,
+            budget: Some(budget.inline_bytes),
+            accepts_zstd,
+            now: now_ms(),
+        };
         let outcome = check_and_append(topic, partition, &records, &mut checker);
-        *budget = checker.budget.unwrap_or(0);
+        budget.inline_bytes = checker.budget.unwrap_or(0);
         outcome
     });
     if let Some(outcome) = inline {
         return outcome;
     }
-    *budget = 0;
+    budget.inline_bytes = 0;
+    if budget.pool_bytes == 0 {
+        let cause = "the request's batches expand to more than 1 GiB in all; send fewer at a time";
+        return Rejection::new(ErrorCode::MESSAGE_TOO_LARGE, cause).into();
+    }
     let (topic, partition) = (Arc::clone(topic), Arc::clone(partition));
     let job = move || {
         let decompressor = &mut Decompressor::default();
         let mut checker = Checker { decompressor, budget: None, accepts_zstd, now: now_ms() };
-        check_and_append(&topic, &partition, &records, &mut checker)
+        (check_and_append(&topic, &partition, &records, &mut checker), decompressor.capacity())
     };
-    cx.node.pools.codecs.run(job).await.expect("a checker without a budget cannot exceed it")
+    let (outcome, expanded) = cx.node.pools.codecs.run(job).await;
+    budget.pool_bytes = budget.pool_bytes.saturating_sub(expanded);
+    outcome.expect("a checker without a budget cannot exceed it")
 }
 
 /// `None` if the batch is over the checker's budget.
@@ -177,14 +202,16 @@ impl From<Rejection> for Outcome {
 }
 
 impl Outcome {
-    fn describe(self, index: i32) -> ProducedPartition {
+    fn describe(self, index: i32, budget: &mut Budget) -> ProducedPartition {
         let Self { appended, log_start_offset, .. } = self;
         let reply = ProducedPartition { index, log_start_offset, ..Default::default() };
         match appended {
             Ok(Appended { base_offset, log_append_time: log_append_time_ms, .. }) => {
                 ProducedPartition { base_offset, log_append_time_ms, ..reply }
             }
-            Err(Rejection { code: error_code, message: error_message, records: record_errors }) => {
+            Err(Rejection { code: error_code, message: error_message, records }) => {
+                let record_errors = records[..records.len().min(budget.record_errors)].to_vec();
+                budget.record_errors -= record_errors.len();
                 ProducedPartition {
                     base_offset: -1,
                     error_code,

@@ -143,7 +143,7 @@ impl Coordinator {
         let now = now_ms();
         let slots = self.slots.load_full();
         for slot in slots.iter().filter(|slot| slot.next_deadline().is_some_and(|at| at <= now)) {
-            _ = slot.operate(node, |shard| shard.tick(now));
+            slot.tick(node, now);
         }
         // From here until the next time is known, every new deadline rings.
         self.timer_at.store(i64::MAX, Ordering::SeqCst);

@@ -16,6 +16,8 @@ use crate::clock::now_ms;
 use crate::node::Node;
 use crate::partition::Partition;
 
+/// What fails now, such as a full disk, would fail again at once.
+const RELOAD_PAUSE_MS: i64 = 500;
 const LOAD_CHUNK_BYTES: usize = 1 << 20;
 /// The most that a record adds to its key and value.
 const RECORD_OVERHEAD: usize = 32;
@@ -33,6 +35,8 @@ pub(super) struct Slot {
     config: Config,
     /// The shard and the end of the log that it reflects, or what to tell clients in its absence.
     state: Mutex<Result<(Shard<Waiter>, i64), ErrorCode>>,
+    /// When to load the shard again, after a failure.
+    reload_at: Mutex<Option<i64>>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -50,11 +54,11 @@ enum LoadError {
 impl Slot {
     pub(super) fn load(node: &Arc<Node>, partition: Arc<Partition>, config: Config) -> Arc<Self> {
         let state = Mutex::new(Err(ErrorCode::COORDINATOR_LOAD_IN_PROGRESS));
-        let slot = Arc::new(Self { partition, config, state });
+        let slot = Arc::new(Self { partition, config, state, reload_at: Mutex::new(None) });
         // A small log loads in less time than a client takes to be told to come back.
         let size = slot.partition.read(-1, |replica| replica.log().size());
         if size.is_ok_and(|size| size > LOAD_CHUNK_BYTES as u64) {
-            slot.reload_later(node);
+            slot.start_reload(node);
         } else {
             slot.reload(node);
         }
@@ -70,7 +74,17 @@ impl Slot {
     }
 
     pub(super) fn next_deadline(&self) -> Option<i64> {
-        self.state.lock().as_ref().ok()?.0.next_deadline()
+        let reload_at = *self.reload_at.lock();
+        reload_at.or_else(|| self.state.lock().as_ref().ok()?.0.next_deadline())
+    }
+
+    /// Does what is due at [`next_deadline`](Self::next_deadline).
+    pub(super) fn tick(self: &Arc<Self>, node: &Arc<Node>, now: i64) {
+        if self.reload_at.lock().take_if(|at| *at <= now).is_some() {
+            self.start_reload(node);
+        } else {
+            _ = self.operate(node, |shard| shard.tick(now));
+        }
     }
 
     /// Runs an operation, appends its records and hands out its replies.
@@ -114,17 +128,27 @@ impl Slot {
         Ok(())
     }
 
-    fn reload_later(self: &Arc<Self>, node: &Arc<Node>) {
+    fn reload_later(&self, node: &Node) {
+        let at = Some(now_ms() + RELOAD_PAUSE_MS);
+        *self.reload_at.lock() = at;
+        node.groups.wake_by(at);
+    }
+
+    fn start_reload(self: &Arc<Self>, node: &Arc<Node>) {
         let (slot, own) = (Arc::clone(self), Arc::clone(node));
         node.pools.cold_reads.spawn(move || slot.reload(&own));
     }
 
     fn reload(self: &Arc<Self>, node: &Arc<Node>) {
-        let loaded = self.replay_log().map_err(|error| {
+        let loaded = self.replay_log();
+        let may_pass = matches!(loaded, Err(LoadError::Log(LogError::Io { .. })));
+        *self.state.lock() = loaded.map_err(|error| {
             tracing::error!("the groups of one offsets partition are unavailable: {error}");
             ErrorCode::COORDINATOR_NOT_AVAILABLE
         });
-        *self.state.lock() = loaded;
+        if may_pass {
+            return self.reload_later(node);
+        }
         // Topics may have been deleted while nobody was there to drop their offsets.
         _ = self.operate(node, |shard| shard.topics_deleted(topics_of(&node.view.load())));
     }

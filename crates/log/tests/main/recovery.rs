@@ -182,3 +182,20 @@ fn a_namesake_starts_empty_and_the_trash_frees_the_old_files() {
     storage.empty_trash().unwrap();
     assert_eq!(fs::read_dir(&trash).unwrap().count(), 0);
 }
+
+/// As happens to `Orders` and `orders` on a file system that ignores case.
+#[test]
+fn two_topics_never_share_a_directory() {
+    let root = TempDir::new().unwrap();
+    let storage = Storage::new(OsDisk, root.path().into(), 10);
+    let open = |id| Log::open(&storage, NAME, id, &mut Replayed::default(), &SMALL, 0).unwrap().0;
+    let (mut first, mut second) = (open(TOPIC_ID), open(Uuid::from_u128(99)));
+    append_at(&mut first, [1, 2]);
+
+    let bytes = single_record(0, 3);
+    let batch = moldau_wire::batch::Batch::parse(&bytes).unwrap();
+    let refusal = second.append(&batch.header, batch.payload(), &SMALL, 0).unwrap_err();
+    assert!(refusal.to_string().contains("ignores case"), "{refusal}");
+    second.delete().unwrap();
+    assert_eq!(open(TOPIC_ID).end_offset(), 2);
+}

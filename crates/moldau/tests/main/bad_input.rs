@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use moldau_wire::batch::{BatchHeader, HEADER_LEN};
+use moldau_wire::batch::{BatchBuilder, BatchHeader, HEADER_LEN};
 use moldau_wire::compression::{Codec, Compression, MAX_DECOMPRESSED_BYTES};
 use moldau_wire::messages::*;
 use moldau_wire::{ErrorCode, encode_request};
@@ -98,17 +98,47 @@ fn a_bad_batch_costs_only_its_request() {
     assert_eq!(client.produce(&good), Ok(0));
 }
 
-#[test]
-fn a_decompression_bomb_is_too_large() {
-    let (_node, mut client) = start(&[], &[]);
+fn bomb() -> Vec<u8> {
     let mut mebibyte = Vec::new();
     Compression::from(Codec::Zstd).compress(&vec![0; 1 << 20], &mut mebibyte);
     let mut header = BatchHeader::parse(&batch("")).unwrap();
     header.attributes.set_codec(Codec::Zstd);
-    let bomb = sealed(header, &mebibyte.repeat(8 * (MAX_DECOMPRESSED_BYTES >> 20)));
-    assert!(bomb.len() < 100_000, "small enough to pass `max.message.bytes`");
-    assert_eq!(client.produce(&bomb), Err(ErrorCode::MESSAGE_TOO_LARGE));
+    sealed(header, &mebibyte.repeat(8 * (MAX_DECOMPRESSED_BYTES >> 20)))
+}
+
+/// The replies to one request that holds all of `batches` for the same partition.
+fn produce_each(client: &mut Client, batches: &[Vec<u8>]) -> Vec<ProducedPartition> {
+    let entry = |batch: &Vec<u8>| produce_request(TOPIC, 1, batch).topics.remove(0).partitions;
+    let mut request = produce_request(TOPIC, 1, &[]);
+    request.topics[0].partitions = batches.iter().flat_map(entry).collect();
+    client.call(&request).topics.remove(0).partitions
+}
+
+#[test]
+fn a_decompression_bomb_is_too_large() {
+    let (_node, mut client) = start(&[], &[]);
+    assert!(bomb().len() < 100_000, "small enough to pass `max.message.bytes`");
+    assert_eq!(client.produce(&bomb()), Err(ErrorCode::MESSAGE_TOO_LARGE));
     assert_eq!(client.produce(&batch("good")), Ok(0));
+}
+
+#[test]
+fn one_request_gets_only_so_much_decompressed() {
+    let (_node, mut client) = start(&[], &[]);
+    let replies = produce_each(&mut client, &vec![bomb(); 9]);
+    assert!(replies.iter().all(|reply| reply.error_code == ErrorCode::MESSAGE_TOO_LARGE));
+    assert_contains(replies[8].error_message.as_ref().unwrap(), "1 GiB in all");
+}
+
+#[test]
+fn one_reply_names_only_so_many_bad_records() {
+    let (_node, mut client) = start(&[], &[]);
+    let mut from_the_future = BatchBuilder::default();
+    (0..600).for_each(|_| from_the_future.push(i64::MAX, None, None, &[]));
+    let replies = produce_each(&mut client, &vec![from_the_future.finish(Codec::Lz4); 3]);
+    assert!(replies.iter().all(|reply| reply.error_code == ErrorCode::INVALID_TIMESTAMP));
+    let named: Vec<_> = replies.iter().map(|reply| reply.record_errors.len()).collect();
+    assert_eq!(named, [600, 400, 0]);
 }
 
 #[test]

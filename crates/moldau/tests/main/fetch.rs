@@ -36,6 +36,17 @@ fn a_fetch_waits_for_min_bytes_or_its_deadline() {
 }
 
 #[test]
+fn a_backlog_meets_min_bytes_though_whole_batches_fall_short_of_it() {
+    let (_node, mut client) = start(&[], &[]);
+    let batch = batch("a");
+    (0..3).for_each(|_| _ = client.produce(&batch).unwrap());
+    let limit = 2 * batch.len() as i32 + 1;
+    let mut poll = long_poll(0, limit);
+    poll.topics[0].partitions[0].max_bytes = limit;
+    assert_eq!(records(&fetched(client.call(&poll))).len(), 2);
+}
+
+#[test]
 fn an_offset_beyond_the_end_is_refused_without_waiting() {
     let (_node, mut client) = start(&[], &[]);
     assert_eq!(fetched(client.call(&long_poll(1, 1))).error_code, ErrorCode::OFFSET_OUT_OF_RANGE);

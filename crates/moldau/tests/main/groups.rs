@@ -94,3 +94,14 @@ fn offsets_go_with_their_topic() {
     node.restart();
     assert_eq!(committed(&mut coordinator(&mut node)), Some(-1));
 }
+
+#[test]
+fn the_offsets_topic_cannot_grow() {
+    let (_node, mut client) = start(&[], &[]);
+    client.metadata("__consumer_offsets");
+    let topics =
+        vec![TopicToGrow { name: "__consumer_offsets".into(), count: 99, assignments: None }];
+    let grown =
+        client.call(&CreatePartitionsRequest { topics, timeout_ms: 60_000, validate_only: false });
+    assert_eq!(grown.results[0].error_code, ErrorCode::INVALID_TOPIC_EXCEPTION);
+}

@@ -81,7 +81,8 @@ impl<'a> Batch<'a> {
     where
         'a: 'b,
     {
-        self.records_within(decompressor, MAX_DECOMPRESSED_BYTES)
+        // A delete horizon lengthens each timestamp, so a stored batch can outgrow a produced one.
+        self.records_within(decompressor, 3 * MAX_DECOMPRESSED_BYTES)
     }
 
     /// Like [`Batch::records`], but gives up when they decompress to more than `limit` bytes.

@@ -7,7 +7,7 @@ use std::io::{Read, Write};
 
 use zstd::zstd_safe::{DCtx, ResetDirective};
 
-/// The most that one batch's records may expand to.
+/// The most that the records of a produced batch may expand to.
 pub const MAX_DECOMPRESSED_BYTES: usize = 128 << 20;
 
 const IN_MEMORY: &str = "compressing to memory cannot fail";
@@ -82,6 +82,11 @@ pub struct Decompressor {
 }
 
 impl Decompressor {
+    /// The size of its buffer, which is about the most that any input has expanded to.
+    pub fn capacity(&self) -> usize {
+        self.buffer.len()
+    }
+
     /// Expands `input` to `limit` bytes at most. Uncompressed input is returned as it is.
     pub fn decompress<'a>(
         &'a mut self,

@@ -53,7 +53,7 @@ pub(super) async fn load(cx: &Context, range: FileRange) -> io::Result<Attachmen
 }
 
 fn prepare(range: &FileRange, access: Access) -> io::Result<Attachment> {
-    let FileRange { file, position, len } = range;
+    let FileRange { file, position, len, .. } = range;
     if *len < MIN_SENDFILE_BYTES || file.descriptor().is_none() {
         let mut bytes = vec![0; *len];
         file.read_at(*position, &mut bytes, access)?;

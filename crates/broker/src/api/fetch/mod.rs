@@ -24,6 +24,8 @@ use crate::partition::Partition;
 use crate::view::TopicRef;
 
 const READ_COMMITTED: i8 = 1;
+/// A client that has sent more behind its fetch is not seen to leave, so no wait is for ever.
+const MAX_WAIT_MS: i32 = 600_000;
 
 /// One partition's part of the reply, before its batches are read.
 struct Found {
@@ -49,16 +51,16 @@ impl Handler for FetchRequest {
         };
         let max_bytes = self.max_bytes.clamp(0, broker_max_bytes) as usize;
         let min_bytes = (self.min_bytes.max(0) as usize).min(max_bytes.max(1));
-        let deadline = Instant::now() + millis(self.max_wait_ms);
+        let deadline = Instant::now() + millis(self.max_wait_ms.min(MAX_WAIT_MS));
 
         let mut may_wait = self.max_wait_ms > 0;
         let mut found = loop {
-            let (found, bytes) = find_all(cx, &self, &fetch.wanted, max_bytes).await;
-            if !may_wait || bytes >= min_bytes || !is_worth_waiting(&found) {
+            let (found, ready) = find_all(cx, &self, &fetch.wanted, max_bytes).await;
+            if !may_wait || ready >= min_bytes || !is_worth_waiting(&found) {
                 break found;
             }
-            may_wait =
-                timeout_at(deadline, Parked { found, waiter: cx.waiter }.wait()).await.is_ok();
+            _ = timeout_at(deadline, Parked { found, waiter: cx.waiter }.wait()).await;
+            may_wait = Instant::now() < deadline;
         };
 
         // Everything is read before anything is attached, since this may yet be dropped.
@@ -83,14 +85,15 @@ fn is_worth_waiting(found: &[Found]) -> bool {
     found.iter().any(|found| found.partition.is_some()) && !found.iter().any(|found| found.is_final)
 }
 
-/// Also returns the bytes found. Only the first partition with any may exceed the limits.
+/// Only the first partition with any batches may exceed the limits. Also returns the bytes that
+/// count towards `min_bytes`, where a partition that has more than fits counts as its whole limit.
 async fn find_all(
     cx: &Context,
     request: &FetchRequest,
     wanted: &[Wanted],
     max_bytes: usize,
 ) -> (Vec<Found>, usize) {
-    let (mut all, mut bytes) = (Vec::with_capacity(wanted.len()), 0);
+    let (mut all, mut bytes, mut ready) = (Vec::with_capacity(wanted.len()), 0, 0);
     for wanted in wanted {
         let limits = ReadLimits {
             max_bytes: max_bytes.saturating_sub(bytes).min(wanted.ask.max_bytes.max(0) as usize),
@@ -98,10 +101,13 @@ async fn find_all(
         };
         let found = find(cx, request, wanted, limits).await;
         let found = found.unwrap_or_else(|code| Found::failed(wanted.ask.index, code));
-        bytes += found.range.as_ref().map_or(0, |range| range.len);
+        if let Some(range) = &found.range {
+            bytes += range.len;
+            ready += if range.is_full { range.len.max(limits.max_bytes) } else { range.len };
+        }
         all.push(found);
     }
-    (all, bytes)
+    (all, ready)
 }
 
 async fn find(
@@ -130,7 +136,7 @@ async fn find(
                 continue;
             };
             is_final = located.is_cut_short;
-            range = Some(located.range).filter(|range| range.len > 0);
+            range = Some(located.range);
         }
         return Ok(Found { reply, partition: Some(partition), range, is_final });
     }
@@ -174,7 +180,7 @@ impl Found {
     }
 
     async fn load(&mut self, cx: &Context) -> Option<Attachment> {
-        let loaded = batches::load(cx, self.range.take()?).await;
+        let loaded = batches::load(cx, self.range.take().filter(|range| range.len > 0)?).await;
         let failed = |error| {
             tracing::error!("cannot read partition {} for a fetch: {error}", self.reply.index);
             *self = Self::failed(self.reply.index, ErrorCode::KAFKA_STORAGE_ERROR);
