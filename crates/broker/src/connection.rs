@@ -73,6 +73,7 @@ pub(crate) async fn serve(
         version: 0,
         correlation_id: 0,
         outbox: Outbox::default(),
+        woke_reader: false,
     };
     let mut connection = Connection { stream, inbox, cx, producing: VecDeque::new(), stopping };
     let Err(hangup) = connection.run().await;
@@ -97,6 +98,10 @@ impl Connection {
                 && let Some(frame) = self.inbox.next_frame()?
             {
                 self.dispatch(frame).await?;
+            }
+            if std::mem::take(&mut self.cx.woke_reader) {
+                // The records go out before the receipt for them.
+                tokio::task::yield_now().await;
             }
             self.cx.outbox.flush(&self.stream).await?;
 
@@ -125,7 +130,7 @@ impl Connection {
 
         if api_key == ProduceRequest::API.key {
             let request = self.decode(frame)?;
-            let producing = api::produce(&self.cx, request).await;
+            let producing = api::produce(&mut self.cx, request).await;
             self.producing.extend(producing.map_err(Hangup::Unacknowledged)?);
             self.collect_committed();
             return Ok(());

@@ -167,6 +167,10 @@ impl Replica {
         self.waiters.remove(waiter);
     }
 
+    pub fn has_woken(&self) -> bool {
+        self.waiters.any_up_to(self.high_watermark)
+    }
+
     /// Those whose wait is over. Best woken once the replica's lock is released.
     pub fn take_woken(&mut self) -> impl Iterator<Item = Waker> {
         let reached = if self.closed.is_some() { i64::MAX } else { self.high_watermark };

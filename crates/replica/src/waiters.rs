@@ -31,6 +31,10 @@ impl Waiters {
         self.0.retain(|waiter| waiter.id != id);
     }
 
+    pub(crate) fn any_up_to(&self, offset: i64) -> bool {
+        self.0.iter().any(|waiter| waiter.offset <= offset)
+    }
+
     pub(crate) fn take_up_to(&mut self, offset: i64) -> impl Iterator<Item = Waker> {
         self.0.extract_if(.., move |waiter| waiter.offset <= offset).map(|waiter| waiter.waker)
     }

@@ -71,6 +71,8 @@ pub(crate) struct Context {
     pub(crate) version: i16,
     pub(crate) correlation_id: i32,
     pub(crate) outbox: Outbox,
+    /// Whether the replies in the outbox are to appends that ended a parked fetch.
+    pub(crate) woke_reader: bool,
 }
 
 impl Context {

@@ -63,11 +63,12 @@ struct Outcome {
     appended: Result<Appended, Rejection>,
     log_start_offset: i64,
     high_watermark: i64,
+    woke_reader: bool,
 }
 
 /// Under `acks=0` there is no reply: `None`, or the error for which the connection must close.
 pub(crate) async fn produce(
-    cx: &Context,
+    cx: &mut Context,
     request: ProduceRequest,
 ) -> Result<Option<Producing>, ErrorCode> {
     let ProduceRequest { acks, timeout_ms, topics, .. } = request;
@@ -90,6 +91,7 @@ pub(crate) async fn produce(
             let outcome = match writable(&topic, data.index, acks) {
                 Ok((topic, partition)) => {
                     let outcome = write(cx, topic, partition, records, &mut budget).await;
+                    cx.woke_reader |= outcome.woke_reader;
                     if let Ok(Appended { end_offset, .. }) = outcome.appended
                         && acks == ACKS_ALL
                         && end_offset > outcome.high_watermark
@@ -191,13 +193,19 @@ fn check_and_append(
         appended: checked.and_then(|batch| replica.append(&batch, checker.now)),
         log_start_offset: replica.log().start_offset(),
         high_watermark: replica.high_watermark(),
+        woke_reader: replica.has_woken(),
     });
     Some(outcome.unwrap_or_else(|code| Rejection::from(code).into()))
 }
 
 impl From<Rejection> for Outcome {
     fn from(rejection: Rejection) -> Self {
-        Self { appended: Err(rejection), log_start_offset: -1, high_watermark: -1 }
+        Self {
+            appended: Err(rejection),
+            log_start_offset: -1,
+            high_watermark: -1,
+            woke_reader: false,
+        }
     }
 }
 
