@@ -1,0 +1,139 @@
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use moldau_wire::ErrorCode;
+use moldau_wire::messages::MetadataTopic;
+use parking_lot::{Mutex, MutexGuard};
+use tokio::time::Instant;
+
+use crate::connection::Connection;
+use crate::retry::Backoff;
+use crate::{ClientConfig, Error, ErrorKind, Result};
+
+/// A handle to a cluster, from which producers, consumers and admin clients are made. Clones share
+/// what it knows.
+///
+/// ```
+/// # #[tokio::main] async fn main() -> moldau_client::Result<()> {
+/// # let node = moldau_testkit::TestNode::start();
+/// let client = moldau_client::Client::connect(node.bootstrap_servers()).await?;
+/// # Ok(()) }
+/// ```
+#[derive(Debug, Clone)]
+pub struct Client(Arc<Shared>);
+
+#[derive(Debug)]
+struct Shared {
+    config: ClientConfig,
+    known: Mutex<Known>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Known {
+    /// Addresses, by id.
+    pub(crate) brokers: BTreeMap<i32, String>,
+    pub(crate) topics: HashMap<String, (Arc<MetadataTopic>, Instant)>,
+    /// By address, for requests that do not park.
+    connections: HashMap<String, Connection>,
+}
+
+impl Client {
+    /// Connects with default settings to `HOST:PORT`, or several separated by commas.
+    pub async fn connect(bootstrap_servers: &str) -> Result<Self> {
+        Self::connect_with(ClientConfig::new(bootstrap_servers)).await
+    }
+
+    /// Fails at once if no bootstrap server answers. Later outages are ridden out.
+    pub async fn connect_with(config: ClientConfig) -> Result<Self> {
+        let client = Self(Arc::new(Shared { config, known: Mutex::default() }));
+        client.fetch_metadata(Some(&[]), false).await?;
+        Ok(client)
+    }
+
+    pub fn config(&self) -> &ClientConfig {
+        &self.0.config
+    }
+
+    pub(crate) fn known(&self) -> MutexGuard<'_, Known> {
+        self.0.known.lock()
+    }
+
+    /// Repeats `attempt` while it fails retriably, for the API timeout at most.
+    pub(crate) async fn retrying<T, F: Future<Output = Result<T>>>(
+        &self,
+        mut attempt: impl FnMut() -> F,
+    ) -> Result<T> {
+        let deadline = Instant::now() + self.config().api_timeout;
+        let mut backoff = Backoff::default();
+        loop {
+            match attempt().await {
+                Err(error) if error.is_retriable() && Instant::now() < deadline => {}
+                outcome => return outcome,
+            }
+            tokio::time::sleep(backoff.next_pause()).await;
+        }
+    }
+
+    /// A shared connection to whichever broker answers.
+    pub(crate) async fn any_broker(&self) -> Result<Connection> {
+        let open = self.known().connections.values().find(|open| !open.is_closed()).cloned();
+        if let Some(connection) = open {
+            return Ok(connection);
+        }
+        let bootstrap = bootstrap_addresses(&self.config().bootstrap_servers);
+        let mut candidates: Vec<_> = bootstrap.map(|address| (address, BOOTSTRAP)).collect();
+        candidates.extend(self.known().brokers.values().map(|at| (at.clone(), ADVERTISED)));
+        let mut first_failure = None;
+        for (address, origin) in candidates {
+            match self.shared(address, origin).await {
+                Ok(connection) => return Ok(connection),
+                Err(error) => _ = first_failure.get_or_insert(error),
+            }
+        }
+        let empty =
+            || Error::new(ErrorKind::Invalid, "`bootstrap.servers` is empty; give HOST:PORT");
+        Err(first_failure.unwrap_or_else(empty))
+    }
+
+    /// A shared connection to one broker.
+    pub(crate) async fn broker(&self, id: i32) -> Result<Connection> {
+        self.shared(self.address_of(id)?, ADVERTISED).await
+    }
+
+    /// A new connection, for requests that park or must keep their order.
+    pub(crate) async fn own_connection(&self, id: i32) -> Result<Connection> {
+        Connection::open(&self.address_of(id)?, ADVERTISED, self.config()).await
+    }
+
+    fn address_of(&self, id: i32) -> Result<String> {
+        self.known().brokers.get(&id).cloned().ok_or_else(|| {
+            Error::broker(
+                ErrorCode::LEADER_NOT_AVAILABLE,
+                "reach a leader",
+                Some("there is none now"),
+            )
+        })
+    }
+
+    async fn shared(&self, address: String, origin: &str) -> Result<Connection> {
+        let open = self.known().connections.get(&address).filter(|open| !open.is_closed()).cloned();
+        if let Some(connection) = open {
+            return Ok(connection);
+        }
+        let connection = Connection::open(&address, origin, self.config()).await?;
+        self.known().connections.insert(address, connection.clone());
+        Ok(connection)
+    }
+}
+
+const BOOTSTRAP: &str = "the bootstrap server is";
+const ADVERTISED: &str = "the broker advertises";
+
+/// Takes the forms that people paste: with a scheme, with spaces, or without a port.
+fn bootstrap_addresses(list: &str) -> impl Iterator<Item = String> {
+    list.split([',', ' ']).filter(|item| !item.is_empty()).map(|item| {
+        let address = item.split_once("://").map_or(item, |(_, address)| address);
+        let has_port = address.contains(':') && !address.ends_with(']');
+        if has_port { address.to_owned() } else { format!("{address}:9092") }
+    })
+}

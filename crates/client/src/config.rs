@@ -1,0 +1,76 @@
+//! The settings that all kinds of client share, and how any setting is read from text.
+
+use std::str::FromStr;
+use std::time::Duration;
+
+use crate::{Error, ErrorKind, Result};
+
+/// How to reach a cluster.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct ClientConfig {
+    /// `bootstrap.servers`: `HOST:PORT`, separated by commas. The port defaults to 9092.
+    pub bootstrap_servers: String,
+    /// `client.id`: names this program in the broker's log and in its groups.
+    pub client_id: String,
+    /// `request.timeout.ms`: how long one attempt waits for its reply.
+    pub request_timeout: Duration,
+    /// `default.api.timeout.ms`: how long a call goes on retrying.
+    pub api_timeout: Duration,
+    /// `metadata.max.age.ms`: how long new partitions can go unnoticed.
+    pub metadata_max_age: Duration,
+}
+
+impl ClientConfig {
+    /// The keys that [`set`](Self::set) takes.
+    pub const KEYS: &[&str] = &[
+        "bootstrap.servers",
+        "client.id",
+        "request.timeout.ms",
+        "default.api.timeout.ms",
+        "metadata.max.age.ms",
+    ];
+
+    pub fn new(bootstrap_servers: impl Into<String>) -> Self {
+        Self {
+            bootstrap_servers: bootstrap_servers.into(),
+            client_id: "moldau".into(),
+            request_timeout: Duration::from_secs(30),
+            api_timeout: Duration::from_secs(60),
+            metadata_max_age: Duration::from_secs(300),
+        }
+    }
+
+    /// Sets one of [`KEYS`](Self::KEYS), by Kafka's name for it.
+    pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
+        match key {
+            "bootstrap.servers" => self.bootstrap_servers = value.into(),
+            "client.id" => self.client_id = value.into(),
+            "request.timeout.ms" => self.request_timeout = parse_millis(key, value)?,
+            "default.api.timeout.ms" => self.api_timeout = parse_millis(key, value)?,
+            "metadata.max.age.ms" => self.metadata_max_age = parse_millis(key, value)?,
+            _ => return Err(unknown_key(key, Self::KEYS)),
+        }
+        Ok(())
+    }
+}
+
+/// Ignores case and surrounding space. `expected` completes "expected ...".
+pub(crate) fn parse<T: FromStr>(key: &str, value: &str, expected: &str) -> Result<T> {
+    value.trim().to_ascii_lowercase().parse().map_err(|_| {
+        Error::new(ErrorKind::Invalid, format!("`{key}` is {value:?}; expected {expected}"))
+    })
+}
+
+pub(crate) fn parse_millis(key: &str, value: &str) -> Result<Duration> {
+    parse::<u32>(key, value, "a number of milliseconds").map(|ms| Duration::from_millis(ms.into()))
+}
+
+/// Does not quote the value, which may be a secret.
+pub(crate) fn unknown_key(key: &str, known: &[&str]) -> Error {
+    let nearest = known.iter().min_by_key(|name| strsim::levenshtein(key, name)).unwrap_or(&"");
+    Error::new(
+        ErrorKind::Invalid,
+        format!("there is no setting `{key}`; the nearest is `{nearest}`"),
+    )
+}

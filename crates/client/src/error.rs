@@ -1,0 +1,104 @@
+use std::fmt;
+use std::sync::Arc;
+
+use moldau_wire::ErrorCode;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What failed, with a guess at the cause. Cheap to clone, since one failure can end many records.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Error {
+    kind: ErrorKind,
+    message: Arc<str>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A broker refused, with this code.
+    Broker(ErrorCode),
+    /// A broker could not be reached, or the connection broke. The request may have taken effect.
+    Network,
+    /// The request may have taken effect.
+    Timeout,
+    /// The peer does not speak the protocol, or no version that we do.
+    Protocol,
+    /// A setting or an argument is wrong.
+    Invalid,
+    /// A key, a value or a batch could not be encoded or decoded.
+    Format,
+    /// The producer or consumer has been closed.
+    Closed,
+}
+
+/// The codes with which a broker says "not now" or "not here".
+const RETRIABLE: &[ErrorCode] = &[
+    ErrorCode::CORRUPT_MESSAGE,
+    ErrorCode::UNKNOWN_TOPIC_OR_PARTITION,
+    ErrorCode::LEADER_NOT_AVAILABLE,
+    ErrorCode::NOT_LEADER_OR_FOLLOWER,
+    ErrorCode::REQUEST_TIMED_OUT,
+    ErrorCode::COORDINATOR_LOAD_IN_PROGRESS,
+    ErrorCode::COORDINATOR_NOT_AVAILABLE,
+    ErrorCode::NOT_COORDINATOR,
+    ErrorCode::NOT_ENOUGH_REPLICAS,
+    ErrorCode::NOT_ENOUGH_REPLICAS_AFTER_APPEND,
+    ErrorCode::NOT_CONTROLLER,
+    ErrorCode::KAFKA_STORAGE_ERROR,
+    ErrorCode::FETCH_SESSION_ID_NOT_FOUND,
+    ErrorCode::INVALID_FETCH_SESSION_EPOCH,
+    ErrorCode::FENCED_LEADER_EPOCH,
+    ErrorCode::UNKNOWN_LEADER_EPOCH,
+    ErrorCode::OFFSET_NOT_AVAILABLE,
+    ErrorCode::UNKNOWN_TOPIC_ID,
+    ErrorCode::FETCH_SESSION_TOPIC_ID_ERROR,
+];
+
+impl Error {
+    /// For interceptors, serializers and the like.
+    pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
+        Self { kind, message: message.to_string().into() }
+    }
+
+    /// A refusal. `doing` completes "cannot ...", and `detail` is the broker's own message.
+    pub(crate) fn broker(code: ErrorCode, doing: impl fmt::Display, detail: Option<&str>) -> Self {
+        let message = match detail.filter(|detail| !detail.is_empty()) {
+            Some(detail) => format!("cannot {doing}: {detail} ({code})"),
+            None => format!("cannot {doing}: the broker answered {code}"),
+        };
+        Self::new(ErrorKind::Broker(code), message)
+    }
+
+    pub(crate) fn check(
+        code: ErrorCode,
+        doing: impl fmt::Display,
+        detail: Option<&str>,
+    ) -> Result<()> {
+        if code.is_error() { Err(Self::broker(code, doing, detail)) } else { Ok(()) }
+    }
+
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    /// The broker's code, if it was a broker that refused.
+    pub fn code(&self) -> Option<ErrorCode> {
+        if let ErrorKind::Broker(code) = self.kind { Some(code) } else { None }
+    }
+
+    /// Whether the same call may succeed later. The client has already retried for its timeout.
+    pub fn is_retriable(&self) -> bool {
+        match self.kind {
+            ErrorKind::Broker(code) => RETRIABLE.contains(&code),
+            kind => matches!(kind, ErrorKind::Network | ErrorKind::Timeout),
+        }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,0 +1,106 @@
+//! Where partitions and coordinators are, remembered until somebody finds it out of date.
+
+use std::fmt;
+use std::sync::Arc;
+
+use moldau_wire::ErrorCode;
+use moldau_wire::messages::{
+    FindCoordinatorRequest, MetadataRequest, MetadataRequestTopic, MetadataResponse, MetadataTopic,
+};
+use tokio::time::Instant;
+
+use crate::{Client, Error, Result};
+
+/// One partition of a topic.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TopicPartition {
+    pub topic: Arc<str>,
+    pub partition: i32,
+}
+
+impl TopicPartition {
+    pub fn new(topic: impl Into<Arc<str>>, partition: i32) -> Self {
+        Self { topic: topic.into(), partition }
+    }
+}
+
+impl fmt::Display for TopicPartition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}-{}", self.topic, self.partition)
+    }
+}
+
+/// Each of these makes one attempt; [`Client::retrying`] makes more.
+impl Client {
+    /// Asks after `topics`, or all for `None`. Partitions are in order of their index.
+    pub(crate) async fn fetch_metadata(
+        &self,
+        topics: Option<&[&str]>,
+        auto_create: bool,
+    ) -> Result<MetadataResponse> {
+        let ask =
+            |name: &&str| MetadataRequestTopic { name: Some((*name).into()), ..Default::default() };
+        let request = MetadataRequest {
+            topics: topics.map(|names| names.iter().map(ask).collect()),
+            allow_auto_topic_creation: auto_create,
+            ..Default::default()
+        };
+        let mut response = self.any_broker().await?.call(&request).await?;
+        let mut known = self.known();
+        for broker in &response.brokers {
+            known.brokers.insert(broker.node_id, address(&broker.host, broker.port));
+        }
+        for topic in &mut response.topics {
+            topic.partitions.sort_unstable_by_key(|partition| partition.index);
+            let Some(name) = topic.name.clone() else { continue };
+            if topic.error_code.is_error() {
+                known.topics.remove(&name);
+            } else {
+                known.topics.insert(name, (Arc::new(topic.clone()), Instant::now()));
+            }
+        }
+        drop(known);
+        Ok(response)
+    }
+
+    /// The topic, if it is remembered and not too old.
+    pub(crate) fn cached_topic(&self, name: &str) -> Option<Arc<MetadataTopic>> {
+        let known = self.known();
+        let (topic, since) = known.topics.get(name)?;
+        (since.elapsed() < self.config().metadata_max_age).then(|| Arc::clone(topic))
+    }
+
+    pub(crate) async fn topic(&self, name: &str, auto_create: bool) -> Result<Arc<MetadataTopic>> {
+        if let Some(topic) = self.cached_topic(name) {
+            return Ok(topic);
+        }
+        let topic = self.fetch_metadata(Some(&[name]), auto_create).await?.topics.pop();
+        let code = topic.as_ref().map_or(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION, |t| t.error_code);
+        let detail = (code == ErrorCode::UNKNOWN_TOPIC_OR_PARTITION).then_some("it does not exist");
+        Error::check(code, format_args!("find topic {name:?}"), detail)?;
+        Ok(Arc::new(topic.unwrap_or_default()))
+    }
+
+    /// For when a partition's supposed leader has said otherwise, or cannot be reached.
+    pub(crate) fn forget_topic(&self, name: &str) {
+        self.known().topics.remove(name);
+    }
+
+    /// The id of the broker that coordinates `group`.
+    pub(crate) async fn find_coordinator(&self, group: &str) -> Result<i32> {
+        /// The last that asks for one group.
+        const VERSION: i16 = 3;
+        let connection = self.any_broker().await?;
+        let version = connection.version::<FindCoordinatorRequest>()?.min(VERSION);
+        let request = FindCoordinatorRequest { key: group.into(), ..Default::default() };
+        let found = connection.send_at(&request, version, Default::default()).await?;
+        let doing = format!("find the coordinator of group {group:?}");
+        Error::check(found.error_code, doing, found.error_message.as_deref())?;
+        self.known().brokers.insert(found.node_id, address(&found.host, found.port));
+        Ok(found.node_id)
+    }
+}
+
+fn address(host: &str, port: i32) -> String {
+    if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
+}

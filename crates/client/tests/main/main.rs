@@ -1,0 +1,7 @@
+//! The client against a real broker: a node in this process, or the one that `TEST_BOOTSTRAP_SERVERS`
+//! names, which is how the same tests run against Apache Kafka.
+
+mod admin;
+mod cluster;
+mod consumer;
+mod producer;
