@@ -1,0 +1,156 @@
+//! Groups and their members.
+
+use std::sync::Arc;
+
+use moldau_wire::messages::{
+    DeleteGroupsRequest, DescribeGroupsRequest, DescribedMember, LeaveGroupRequest, LeavingMember,
+    ListGroupsRequest, TopicPartitions,
+};
+use moldau_wire::{ErrorCode, Reader};
+
+use super::{Admin, check, only};
+use crate::{Error, Result, TopicPartition};
+
+/// A line in the list of groups.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct GroupListing {
+    pub name: String,
+    /// As in [`Group::state`].
+    pub state: String,
+    /// As in [`Group::protocol_type`].
+    pub protocol_type: String,
+}
+
+/// A group and its members.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Group {
+    pub name: String,
+    /// `Empty`, `PreparingRebalance`, `CompletingRebalance` or `Stable`.
+    pub state: String,
+    /// `consumer` for consumers, and empty for a group that only keeps offsets.
+    pub protocol_type: String,
+    /// The assignor on which the members have agreed.
+    pub assignor: String,
+    pub members: Vec<Member>,
+}
+
+/// A client in a group.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Member {
+    pub id: String,
+    /// The `group.instance.id` of a static member.
+    pub instance_id: Option<String>,
+    pub client_id: String,
+    pub host: String,
+    /// Empty during a rebalance, and for a member that is not a consumer.
+    pub partitions: Vec<TopicPartition>,
+}
+
+impl Member {
+    fn new(member: DescribedMember, is_consumer: bool) -> Self {
+        let partitions = is_consumer.then(|| assigned_partitions(&member.assignment)).flatten();
+        Self {
+            id: member.member_id,
+            instance_id: member.group_instance_id,
+            client_id: member.client_id,
+            host: member.client_host,
+            partitions: partitions.unwrap_or_default(),
+        }
+    }
+}
+
+/// Every version of a consumer's assignment has its partitions right after the version number.
+fn assigned_partitions(assignment: &[u8]) -> Option<Vec<TopicPartition>> {
+    let mut reader = Reader::new(assignment, 0, false);
+    reader.read::<i16>().ok()?;
+    let topics: Vec<TopicPartitions> = reader.read().ok()?;
+    let partitions = topics.into_iter().flat_map(|topic| {
+        let name = Arc::<str>::from(topic.name);
+        topic.partitions.into_iter().map(move |index| TopicPartition::new(name.clone(), index))
+    });
+    Some(partitions.collect())
+}
+
+impl Admin {
+    /// The groups of every broker, in order of name.
+    pub async fn list_groups(&self) -> Result<Vec<GroupListing>> {
+        self.retrying(|| async {
+            let mut groups = Vec::new();
+            for broker in self.client.fetch_metadata(Some(&[]), false).await?.brokers {
+                let connection = self.client.broker(broker.node_id).await?;
+                let response = connection.call(&ListGroupsRequest::default()).await?;
+                check(response.error_code, "list groups", None)?;
+                groups.extend(response.groups.into_iter().map(|group| GroupListing {
+                    name: group.group_id,
+                    state: group.group_state,
+                    protocol_type: group.protocol_type,
+                }));
+            }
+            groups.sort_by(|a, b| a.name.cmp(&b.name));
+            groups.dedup_by(|a, b| a.name == b.name);
+            Ok(groups)
+        })
+        .await
+    }
+
+    /// Fails with [`ErrorCode::GROUP_ID_NOT_FOUND`] if there is no such group, or if it is one of
+    /// Apache Kafka's with `group.protocol=consumer`.
+    pub async fn describe_group(&self, name: &str) -> Result<Group> {
+        let request = DescribeGroupsRequest { groups: vec![name.into()], ..Default::default() };
+        let attempt = || async {
+            let group = only(self.coordinator(name).await?.call(&request).await?.groups)?;
+            // Older brokers call a group that they do not know dead.
+            let is_dead = !group.error_code.is_error() && group.group_state == "Dead";
+            let code = if is_dead { ErrorCode::GROUP_ID_NOT_FOUND } else { group.error_code };
+            let detail = group.error_message.as_deref().or(is_dead.then_some("it does not exist"));
+            Error::check(code, format!("describe group {name:?}"), detail)?;
+            Ok(group)
+        };
+        let group = self.retrying(attempt).await?;
+        let is_consumer = group.protocol_type == "consumer";
+        Ok(Group {
+            name: group.group_id,
+            state: group.group_state,
+            protocol_type: group.protocol_type,
+            assignor: group.protocol_name,
+            members: group.members.into_iter().map(|each| Member::new(each, is_consumer)).collect(),
+        })
+    }
+
+    /// Deletes a group that has no members, with its offsets.
+    pub async fn delete_group(&self, name: &str) -> Result<()> {
+        let request = DeleteGroupsRequest { groups: vec![name.into()] };
+        self.retrying(|| async {
+            let deleted = only(self.coordinator(name).await?.call(&request).await?.results)?;
+            let doing = format!("delete group {name:?}");
+            check(deleted.error_code, &doing, deleted.error_message.as_deref())
+        })
+        .await
+    }
+
+    /// Frees the partitions of a static member without waiting for its session to time out.
+    pub async fn remove_static_member(&self, group: &str, instance_id: &str) -> Result<()> {
+        let member = LeavingMember {
+            group_instance_id: Some(instance_id.into()),
+            reason: Some("removed by an administrator".into()),
+            ..Default::default()
+        };
+        let request = LeaveGroupRequest {
+            group_id: group.into(),
+            members: vec![member],
+            ..Default::default()
+        };
+        let doing = format!("remove {instance_id:?} from group {group:?}");
+        self.retrying(|| async {
+            let response = self.coordinator(group).await?.call(&request).await?;
+            check(response.error_code, &doing, None)?;
+            let code = only(response.members)?.error_code;
+            let unknown = (code == ErrorCode::UNKNOWN_MEMBER_ID).then_some("it is not a member");
+            check(code, &doing, unknown)
+        })
+        .await
+    }
+}
