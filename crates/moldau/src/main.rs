@@ -1,13 +1,18 @@
 //! The command line. Each subcommand has a file; start at `serve.rs`.
 
+mod cluster;
+mod connect;
+mod group;
 mod logging;
+mod output;
 mod process;
 mod serve;
+mod topic;
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -18,17 +23,54 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 enum Command {
     /// Run a node
     Serve(serve::Args),
+    /// Create, inspect, change and delete topics
+    Topic(topic::Args),
+    /// Inspect, reset and delete consumer groups
+    Group(group::Args),
+    /// Look at the cluster
+    Cluster(cluster::Args),
+    /// Print a script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 fn main() -> ExitCode {
     let command = Command::parse();
+    let is_node = matches!(command, Command::Serve(_));
     let outcome = logging::start().and_then(|()| match command {
         Command::Serve(args) => serve::run(args),
+        Command::Topic(args) => block_on(topic::run(args)),
+        Command::Group(args) => block_on(group::run(args)),
+        Command::Cluster(args) => block_on(cluster::run(args)),
+        Command::Completions { shell } => print_completions(shell),
     });
     let Err(error) = outcome else { return ExitCode::SUCCESS };
+    if !is_node && is_closed_pipe(&error) {
+        return ExitCode::SUCCESS;
+    }
     // If even this cannot be written, the exit status still tells.
-    let _ = writeln!(std::io::stderr(), "error: {}", one_line(&error));
+    let _ = writeln!(io::stderr(), "error: {}", output::printable(&one_line(&error)));
     ExitCode::FAILURE
+}
+
+fn block_on(command: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(command);
+    // Dropping it would wait for a read of standard input or a name lookup.
+    runtime.shutdown_background();
+    outcome
+}
+
+fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
+    // Through memory, because the generator panics if a write fails.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "moldau", &mut script);
+    Ok(io::stdout().write_all(&script)?)
+}
+
+/// The reader has seen enough, as `head` does.
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
+    causes.any(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
 }
 
 /// An error and its causes, leaving out those that it already quotes.
