@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, anyhow, bail, ensure};
-use moldau_client::consumer::ConsumerConfig;
 use moldau_client::producer::ProducerConfig;
 use moldau_client::{Client, ClientConfig};
 use moldau_config::properties;
@@ -78,7 +77,7 @@ impl Connect {
 
 /// One profile serves every command, so it may hold settings that this one has no use for.
 fn is_for_some_commands(key: &str) -> bool {
-    ProducerConfig::KEYS.contains(&key) || ConsumerConfig::KEYS.contains(&key)
+    ProducerConfig::KEYS.contains(&key)
 }
 
 /// Does not quote the value, which may be a secret.

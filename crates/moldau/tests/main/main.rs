@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod cleanup;
+mod cli_admin;
 mod client;
 mod crate_layers;
 mod data_dir;
