@@ -3,25 +3,29 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, anyhow, bail, ensure};
+use moldau_client::consumer::ConsumerConfig;
 use moldau_client::producer::ProducerConfig;
 use moldau_client::{Client, ClientConfig};
 use moldau_config::properties;
 
 const DEFAULT_SERVER: &str = "127.0.0.1:9092";
+const HEADING: &str = "Connection";
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Connection")]
 pub(crate) struct Connect {
     /// Brokers to ask first, separated by commas [default: 127.0.0.1:9092]
     #[arg(short, long, value_name = "HOST:PORT", aliases = ["brokers", "broker-list"])]
+    #[arg(help_heading = HEADING)]
     bootstrap_server: Option<String>,
 
     /// A client setting by its Kafka name, such as client.id=reports; may be repeated
     #[arg(short = 'X', value_name = "KEY=VALUE")]
+    #[arg(help_heading = HEADING)]
     client_settings: Vec<String>,
 
     /// Read settings from ~/.config/moldau/NAME.properties; -b and -X override them
     #[arg(long, value_name = "NAME")]
+    #[arg(help_heading = HEADING)]
     profile: Option<String>,
 
     #[arg(long, hide = true)]
@@ -77,7 +81,7 @@ impl Connect {
 
 /// One profile serves every command, so it may hold settings that this one has no use for.
 fn is_for_some_commands(key: &str) -> bool {
-    ProducerConfig::KEYS.contains(&key)
+    ProducerConfig::KEYS.contains(&key) || ConsumerConfig::KEYS.contains(&key)
 }
 
 /// Does not quote the value, which may be a secret.

@@ -37,6 +37,7 @@ enum Action {
 
 #[derive(clap::Args)]
 struct OneGroup {
+    /// The name of the group
     group: String,
     #[command(flatten)]
     output: Output,
@@ -130,6 +131,7 @@ async fn reachable_ends(
 
 #[derive(clap::Args)]
 struct Reset {
+    /// The name of the group
     group: String,
     /// A topic, or some of its partitions as in orders:0,2; may be repeated
     /// [default: wherever the group has offsets]

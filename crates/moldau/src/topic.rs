@@ -42,6 +42,7 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
 
 #[derive(clap::Args)]
 struct Create {
+    /// The name of the topic
     topic: String,
     /// How many partitions [default: the broker's num.partitions]
     #[arg(short, long, value_name = "N", value_parser = value_parser!(i32).range(1..))]
@@ -102,6 +103,7 @@ impl List {
 
 #[derive(clap::Args)]
 struct Describe {
+    /// The name of the topic
     topic: String,
     /// Show inherited settings too, and not only the topic's own
     #[arg(short, long)]
@@ -161,6 +163,7 @@ async fn describe_partitions(admin: &Admin, topic: &Topic) -> anyhow::Result<Val
 #[derive(clap::Args)]
 #[command(group = ArgGroup::new("change").required(true).multiple(true))]
 struct Alter {
+    /// The name of the topic
     topic: String,
     /// Add partitions until there are N, which changes the partition of most keys
     #[arg(short, long, group = "change", value_name = "N")]
@@ -201,6 +204,7 @@ impl Alter {
 
 #[derive(clap::Args)]
 struct Delete {
+    /// The name of the topic
     topic: String,
     #[command(flatten)]
     output: Output,
