@@ -1,11 +1,16 @@
 //! The command line. Each subcommand has a file; start at `serve.rs`.
 
+mod bench;
 mod cluster;
 mod connect;
+mod consume;
 mod group;
+mod interrupt;
+mod log;
 mod logging;
 mod output;
 mod process;
+mod produce;
 mod serve;
 mod topic;
 
@@ -25,10 +30,18 @@ enum Command {
     Serve(serve::Args),
     /// Create, inspect, change and delete topics
     Topic(topic::Args),
+    /// Write lines from standard input or a file to a topic
+    Produce(produce::Args),
+    /// Print the records of a topic
+    Consume(consume::Args),
     /// Inspect, reset and delete consumer groups
     Group(group::Args),
     /// Look at the cluster
     Cluster(cluster::Args),
+    /// Measure how fast records are written and read
+    Bench(bench::Args),
+    /// Read and check segment files, without a broker
+    Log(log::Args),
     /// Print a script that completes these commands in a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -39,8 +52,12 @@ fn main() -> ExitCode {
     let outcome = logging::start().and_then(|()| match command {
         Command::Serve(args) => serve::run(args),
         Command::Topic(args) => block_on(topic::run(args)),
+        Command::Produce(args) => block_on(produce::run(args)),
+        Command::Consume(args) => block_on(consume::run(args)),
         Command::Group(args) => block_on(group::run(args)),
         Command::Cluster(args) => block_on(cluster::run(args)),
+        Command::Bench(args) => block_on(bench::run(args)),
+        Command::Log(args) => log::run(&args),
         Command::Completions { shell } => print_completions(shell),
     });
     let Err(error) = outcome else { return ExitCode::SUCCESS };

@@ -1,0 +1,175 @@
+//! `moldau consume`: prints the records of a topic.
+
+mod format;
+
+use std::io::{self, Write};
+
+use anyhow::{Context, ensure};
+use moldau_client::admin::Admin;
+use moldau_client::consumer::{Consumer, ConsumerConfig, Position};
+use moldau_client::{Client, ErrorCode, TopicPartition};
+use tracing::warn;
+
+use crate::connect::Connect;
+use format::Format;
+
+const RECORDS_PER_POLL: usize = 10_000;
+
+/// Another member has, or is about to have, our partitions, and prints again what we could not commit.
+const REBALANCED: &[ErrorCode] = &[
+    ErrorCode::REBALANCE_IN_PROGRESS,
+    ErrorCode::ILLEGAL_GENERATION,
+    ErrorCode::UNKNOWN_MEMBER_ID,
+];
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The topic to read
+    topic: String,
+    /// Start at the oldest record instead of the next new one; in a group, where nothing is committed
+    #[arg(long, group = "start")]
+    from_beginning: bool,
+    /// Start at this offset
+    #[arg(short, long, group = "start", value_parser = clap::value_parser!(i64).range(0..))]
+    offset: Option<i64>,
+    /// Start at this time: 2026-01-31T09:00:00Z, or milliseconds since 1970
+    #[arg(long, group = "start", value_parser = parse_time)]
+    time: Option<i64>,
+    /// Read only this partition; may be repeated
+    #[arg(short, long = "partition", value_name = "PARTITION")]
+    partitions: Vec<i32>,
+    /// Read as a member of this group, and commit what has been printed
+    #[arg(short, long, conflicts_with_all = ["offset", "time", "partitions"])]
+    group: Option<String>,
+    /// Exit after this many records
+    #[arg(short = 'n', long, alias = "max-messages")]
+    count: Option<usize>,
+    /// Exit at the end of the topic instead of waiting for more
+    #[arg(short, long)]
+    exit_at_end: bool,
+    #[arg(short, long, default_value = "%s\\n", help = format::HELP)]
+    format: Format,
+    /// Print one JSON object for each record; bytes that are not UTF-8 become {"base64": ...}
+    #[arg(long, conflicts_with = "format")]
+    json: bool,
+    #[command(flatten)]
+    connect: Connect,
+}
+
+fn parse_time(text: &str) -> anyhow::Result<i64> {
+    let millis = text.parse().or_else(|_| text.parse().map(jiff::Timestamp::as_millisecond));
+    millis.ok().filter(|&millis| millis >= 0).context(
+        "write a time with its zone, such as 2026-01-31T09:00:00Z, or milliseconds since 1970",
+    )
+}
+
+pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
+    let (client, config) = args.configure().await?;
+    let partition_count = Admin::new(&client).partition_count(&args.topic).await?;
+    let mut consumer = Consumer::new(&client, config)?;
+    if args.group.is_some() {
+        consumer.subscribe(&[&args.topic])?;
+    } else {
+        consumer.assign(args.assignment(partition_count)?)?;
+    }
+    let outcome = print_records(&args, &mut consumer).await;
+    // Also after a failure, so that the group need not wait for our session to expire.
+    let closed = consumer.close().await;
+    outcome?;
+    Ok(closed?)
+}
+
+impl Args {
+    async fn configure(&self) -> anyhow::Result<(Client, ConsumerConfig)> {
+        let mut config = ConsumerConfig::default();
+        let set = |key: &str, value: &str| {
+            if matches!(key, "group.id" | "enable.auto.commit" | "auto.commit.interval.ms")
+                || key == "auto.offset.reset" && self.group.is_none()
+            {
+                // Not an error, since it may come from a profile.
+                warn!("`{key}` is ignored: --group and the options that say where to start decide");
+                return Ok(());
+            }
+            config.set(key, value)
+        };
+        let client = self.connect.client_with(ConsumerConfig::KEYS, set).await?;
+        config.set("enable.auto.commit", "false")?;
+        if let Some(group) = &self.group {
+            config.set("group.id", group)?;
+        }
+        if self.offset.is_some() {
+            // An offset that is not there is an error, not a reason to start elsewhere.
+            config.set("auto.offset.reset", "none")?;
+        } else if self.from_beginning || self.group.is_none() {
+            config.set("auto.offset.reset", "earliest")?;
+        }
+        Ok((client, config))
+    }
+
+    fn start(&self) -> Position {
+        match (self.offset, self.time) {
+            (Some(offset), _) => Position::Offset(offset),
+            (_, Some(time)) => Position::Time(time),
+            _ if self.from_beginning => Position::Earliest,
+            _ => Position::Latest,
+        }
+    }
+
+    fn assignment(&self, count: i32) -> anyhow::Result<Vec<(TopicPartition, Position)>> {
+        let Self { topic, partitions, .. } = self;
+        for index in partitions {
+            let last = count - 1;
+            ensure!(
+                (0..count).contains(index),
+                "`{topic}` has no partition {index}, only 0 to {last}"
+            );
+        }
+        let chosen = (0..count).filter(|index| partitions.is_empty() || partitions.contains(index));
+        Ok(chosen.map(|index| (TopicPartition::new(topic.as_str(), index), self.start())).collect())
+    }
+}
+
+async fn print_records(args: &Args, consumer: &mut Consumer) -> anyhow::Result<()> {
+    let mut interrupted = crate::interrupt::catch()?;
+    let mut left = args.count.unwrap_or(usize::MAX);
+    while left > 0 {
+        let records = tokio::select! {
+            biased;
+            _ = &mut interrupted => break,
+            records = consumer.poll(left.min(RECORDS_PER_POLL)) => records?,
+        };
+        left -= records.len();
+        let mut text = Vec::new();
+        for record in records.iter() {
+            if args.json {
+                format::write_json(&record, &mut text)?;
+            } else {
+                args.format.write(&record, &mut text)?;
+            }
+        }
+        print(text).await.context("cannot write to standard output")?;
+        if args.group.is_some() && !records.is_empty() {
+            commit(consumer).await?;
+        }
+        if args.exit_at_end && consumer.is_at_end() {
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// Off the runtime's thread, so that heartbeats go on while a pager waits for its reader.
+async fn print(text: Vec<u8>) -> io::Result<()> {
+    let write = move || io::stdout().write_all(&text).and_then(|()| io::stdout().flush());
+    tokio::task::spawn_blocking(write).await?
+}
+
+async fn commit(consumer: &mut Consumer) -> moldau_client::Result<()> {
+    match consumer.commit().await {
+        Err(error) if error.code().is_some_and(|code| REBALANCED.contains(&code)) => {
+            warn!("{error}; some records may be printed twice");
+            Ok(())
+        }
+        outcome => outcome,
+    }
+}
