@@ -2,6 +2,7 @@
 //!
 //! `docs/performance.md` explains the method.
 
+mod clients;
 mod cold_read;
 mod fetch;
 mod footprint;
@@ -61,14 +62,22 @@ pub(crate) struct Args {
     #[arg(long, value_name = "BROKER")]
     only: Option<Only>,
     /// Measure this Moldau binary instead of making a release build
-    #[arg(long, value_name = "PATH")]
+    #[arg(long, value_name = "PATH", global = true)]
     binary: Option<PathBuf>,
     /// Count this many rounds instead of each benchmark's usual number
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    #[arg(long, value_name = "N", global = true, value_parser = clap::value_parser!(u16).range(1..))]
     rounds: Option<u16>,
     /// The benchmarks to run [default: all]
     #[arg(value_name = "NAME", value_parser = benchmark_by_name())]
     benchmarks: Vec<&'static Benchmark>,
+    #[command(subcommand)]
+    subject: Option<Subject>,
+}
+
+#[derive(clap::Subcommand)]
+enum Subject {
+    /// Measure the Rust client beside librdkafka and the Java client, instead of the broker
+    Client,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -84,15 +93,21 @@ fn benchmark_by_name() -> impl TypedValueParser<Value = &'static Benchmark> {
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
+    let moldau = || match &args.binary {
+        Some(binary) => Program::moldau_at(binary),
+        None => Program::build_moldau(Profile::Release),
+    };
+    if let Some(Subject::Client) = args.subject
+        && let Program::Moldau(binary) = moldau()?
+    {
+        return clients::run(&binary, args.rounds.map_or(3, usize::from));
+    }
     let mut contenders = Vec::new();
     if args.only != Some(Only::Moldau) {
         contenders.push(Contender::new(Program::Kafka));
     }
     if args.only != Some(Only::Kafka) {
-        contenders.push(Contender::new(match &args.binary {
-            Some(binary) => Program::moldau_at(binary)?,
-            None => Program::build_moldau(Profile::Release)?,
-        }));
+        contenders.push(Contender::new(moldau()?));
     }
     let all = || BENCHMARKS.iter().collect();
     let chosen = if args.benchmarks.is_empty() { all() } else { args.benchmarks };

@@ -11,6 +11,7 @@ mod kcat;
 mod layouts;
 mod live;
 mod restart;
+mod rust_client;
 mod setup;
 mod stored;
 mod tools;
@@ -95,6 +96,12 @@ fn tests(args: &Args, program: Program) -> Vec<Trial> {
     for (name, test) in tools::TESTS {
         suite.add(&format!("tools::{name}"), test);
     }
+
+    let mut on_kafka = Suite::new(Program::Kafka);
+    on_kafka.add("rust_client::suite", rust_client::suite);
+    on_kafka.add("rust_client::shared_group", rust_client::shares_a_group_with_java);
+    on_kafka.add("rust_client::restart", rust_client::rides_through_a_restart);
+    suite.trials.append(&mut on_kafka.trials);
 
     let subject = program.clone();
     suite.add_standalone("compare", move || compare::with_kafka(&subject));

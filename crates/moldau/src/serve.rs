@@ -41,6 +41,10 @@ pub(crate) struct Args {
     /// The cluster for services that run without a broker; no service can yet
     #[arg(long, value_name = "HOSTS")]
     bootstrap_server: Option<String>,
+
+    /// When ready, print the addresses as one line of JSON, for a program that waits for them
+    #[arg(long)]
+    json: bool,
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<()> {
@@ -61,8 +65,9 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
         None => Storage::Configured,
     };
     let node = Node::start(&Options { settings, storage, host: args.host })?;
+    let greeting = if args.json { addresses(&node) } else { welcome(&node, args.ephemeral) };
     // A node whose output nobody reads still serves.
-    let _ = io::stdout().write_all(welcome(&node, args.ephemeral).as_bytes());
+    let _ = io::stdout().write_all(greeting.as_bytes());
 
     stop_asked.recv().context("cannot wait for a signal")?;
     node.stop()?;
@@ -81,6 +86,19 @@ fn require_broker_only(args: &Args) -> anyhow::Result<()> {
         );
     }
     Ok(())
+}
+
+fn addresses(node: &Node) -> String {
+    let advertised = || node.listening().iter().map(|each| &each.advertised);
+    let listeners: serde_json::Map<_, _> =
+        advertised().map(|each| (each.name.clone(), each.address.to_string().into())).collect();
+    let line = serde_json::json!({
+        "bootstrap_servers": node.listening()[0].advertised.address.to_string(),
+        "listeners": listeners,
+        "data_dir": node.data_dir().to_string_lossy(),
+        "pid": std::process::id(),
+    });
+    format!("{line}\n")
 }
 
 /// Where the node listens and what to try next.
@@ -102,7 +120,8 @@ fn welcome(node: &Node, ephemeral: bool) -> String {
         "{listeners}Its data is in {data_dir}{fate}
 
 Point any Kafka client at it, or try:
-  echo hello | kcat -b {address} -P -t greetings
+  echo hello | moldau produce greetings -b {address}
+  moldau consume greetings --from-beginning -b {address}
   kcat -b {address} -C -t greetings -e
   kafka-topics.sh --bootstrap-server {address} --list
 

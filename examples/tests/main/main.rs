@@ -1,0 +1,4 @@
+//! The examples against a node inside the test.
+
+mod ordering;
+mod programs;
