@@ -1,0 +1,151 @@
+//! The group's committed offsets.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use moldau_wire::messages::{
+    OffsetCommitPartition, OffsetCommitRequest, OffsetCommitTopic, OffsetFetchRequest,
+    OffsetFetchTopic,
+};
+
+use super::control::{by_topic, call_up_to};
+use super::state::{Cursor, State};
+use super::{Control, Position};
+use crate::connection::Connection;
+use crate::{Error, Result, TopicPartition};
+
+/// The last that names topics.
+const COMMIT_VERSION: i16 = 9;
+/// The last that asks about one group.
+const FETCH_VERSION: i16 = 7;
+
+impl Control {
+    /// Commits past every record that `poll` has returned. Fails if the group has meanwhile given
+    /// the partitions to others, who will read those records again.
+    pub async fn commit(&self) -> Result<()> {
+        self.0.client.retrying(|| self.commit_once(State::delivered)).await
+    }
+
+    /// Commits these offsets, each that of the next record to read.
+    pub async fn commit_offsets(&self, offsets: &[(TopicPartition, i64)]) -> Result<()> {
+        offsets.iter().try_for_each(|&(_, offset)| self.check(Position::Offset(offset)))?;
+        let cursors =
+            |_: &State| offsets.iter().map(|(id, at)| (id.clone(), Cursor::at(*at))).collect();
+        self.0.client.retrying(|| self.commit_once(cursors)).await
+    }
+
+    /// The offset that the group has committed for the partition, if any.
+    pub async fn committed(&self, partition: &TopicPartition) -> Result<Option<i64>> {
+        let asked = std::slice::from_ref(partition);
+        let found = self.0.client.retrying(|| self.fetch_committed(asked)).await?;
+        Ok(found.get(partition).map(|cursor| cursor.offset))
+    }
+
+    pub(super) async fn commit_periodically(self) {
+        loop {
+            tokio::time::sleep(self.0.config.auto_commit_interval).await;
+            if let Err(error) = self.commit_once(State::processed).await {
+                tracing::warn!(
+                    "an automatic commit failed, and the next will make up for it: {error}"
+                );
+            }
+        }
+    }
+
+    pub(super) async fn coordinator_id(&self) -> Result<i32> {
+        if let Some(id) = self.state().coordinator {
+            return Ok(id);
+        }
+        let id = self.0.client.find_coordinator(self.0.config.group()?).await?;
+        self.state().coordinator = Some(id);
+        Ok(id)
+    }
+
+    /// One attempt. If it fails, the next looks for the coordinator anew.
+    pub(super) async fn ask_coordinator<T, F: Future<Output = Result<T>>>(
+        &self,
+        ask: impl FnOnce(Connection) -> F,
+    ) -> Result<T> {
+        let attempt =
+            async { ask(self.0.client.broker(self.coordinator_id().await?).await?).await };
+        attempt.await.inspect_err(|_| self.state().coordinator = None)
+    }
+
+    pub(super) async fn fetch_committed(
+        &self,
+        partitions: &[TopicPartition],
+    ) -> Result<BTreeMap<TopicPartition, Cursor>> {
+        let topics = by_topic(partitions.iter().map(|id| (id, id.partition)))
+            .map(|(name, partitions)| OffsetFetchTopic { name, partitions, ..Default::default() });
+        let request = OffsetFetchRequest {
+            group_id: self.0.config.group()?.into(),
+            topics: Some(topics.collect()),
+            ..Default::default()
+        };
+        self.ask_coordinator(|connection| async move {
+            let response = call_up_to(&connection, &request, FETCH_VERSION, Duration::ZERO).await?;
+            let doing = format!("read the offsets of group {:?}", request.group_id);
+            Error::check(response.error_code, &doing, None)?;
+            let mut found = BTreeMap::new();
+            for topic in response.topics {
+                for stored in topic.partitions {
+                    Error::check(stored.error_code, &doing, None)?;
+                    if stored.offset >= 0 {
+                        let cursor = Cursor { offset: stored.offset, epoch: stored.leader_epoch };
+                        found.insert(TopicPartition::new(&*topic.name, stored.index), cursor);
+                    }
+                }
+            }
+            Ok(found)
+        })
+        .await
+    }
+
+    async fn commit_once(
+        &self,
+        offsets: impl FnOnce(&State) -> Vec<(TopicPartition, Cursor)>,
+    ) -> Result<()> {
+        let config = &self.0.config;
+        let group = config.group()?;
+        let _in_order = self.0.coordinating.lock().await;
+        let (offsets, member, is_subscribed) = {
+            let state = self.state();
+            (offsets(&state), state.membership.clone(), state.subscription.is_some())
+        };
+        if offsets.is_empty() {
+            return Ok(());
+        }
+        let entry = |index, Cursor { offset, epoch }| OffsetCommitPartition {
+            index,
+            offset,
+            leader_epoch: epoch,
+            metadata: Some(String::new()),
+        };
+        let topics = by_topic(offsets.iter().map(|(id, at)| (id, entry(id.partition, *at))))
+            .map(|(name, partitions)| OffsetCommitTopic { name, partitions, ..Default::default() });
+        let request = OffsetCommitRequest {
+            group_id: group.into(),
+            generation_id: member.generation,
+            member_id: member.id,
+            group_instance_id: config.group_instance_id.clone().filter(|_| is_subscribed),
+            topics: topics.collect(),
+            ..Default::default()
+        };
+        self.ask_coordinator(|connection| async move {
+            let response =
+                call_up_to(&connection, &request, COMMIT_VERSION, Duration::ZERO).await?;
+            for topic in response.topics {
+                for outcome in topic.partitions {
+                    let (name, index) = (&topic.name, outcome.index);
+                    let doing = format_args!("commit {name}-{index} for group {group:?}");
+                    Error::check(outcome.error_code, doing, None)?;
+                }
+            }
+            Ok(())
+        })
+        .await?;
+        let stored: Vec<_> = offsets.into_iter().map(|(id, at)| (id, at.offset)).collect();
+        config.interceptors.iter().for_each(|interceptor| interceptor.on_commit(&stored));
+        Ok(())
+    }
+}

@@ -1,0 +1,154 @@
+//! Records as the caller sees them.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use moldau_wire::batch::Header;
+
+use super::chunk::{Chunk, Entry};
+use crate::format::Deserializer;
+use crate::{Result, TopicPartition};
+
+/// What one poll returned, in order within each partition. Keeps the fetch buffers alive.
+#[derive(Clone, Default)]
+pub struct Records {
+    runs: Vec<(Arc<Chunk>, Range<usize>)>,
+    len: usize,
+}
+
+impl Records {
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    #[inline]
+    pub fn iter(&self) -> impl Iterator<Item = ConsumedRecord<'_>> {
+        self.runs.iter().flat_map(|(chunk, range)| {
+            chunk.entries[range.clone()].iter().map(|entry| ConsumedRecord { chunk, entry })
+        })
+    }
+
+    pub(super) fn push(&mut self, chunk: Arc<Chunk>, range: Range<usize>) {
+        self.len += range.len();
+        self.runs.push((chunk, range));
+    }
+}
+
+impl fmt::Debug for Records {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.iter()).finish()
+    }
+}
+
+/// One record, borrowed from the fetch buffer.
+#[derive(Clone, Copy)]
+pub struct ConsumedRecord<'a> {
+    chunk: &'a Chunk,
+    entry: &'a Entry,
+}
+
+impl<'a> ConsumedRecord<'a> {
+    #[inline]
+    pub fn topic(&self) -> &'a str {
+        &self.chunk.partition.topic
+    }
+
+    #[inline]
+    pub fn partition(&self) -> i32 {
+        self.chunk.partition.partition
+    }
+
+    #[inline]
+    pub fn offset(&self) -> i64 {
+        self.entry.offset
+    }
+
+    /// Milliseconds since 1970.
+    #[inline]
+    pub fn timestamp(&self) -> i64 {
+        self.entry.timestamp
+    }
+
+    #[inline]
+    pub fn key(&self) -> Option<&'a [u8]> {
+        self.chunk.bytes(self.entry.key)
+    }
+
+    /// `None` for a tombstone.
+    #[inline]
+    pub fn value(&self) -> Option<&'a [u8]> {
+        self.chunk.bytes(self.entry.value)
+    }
+
+    pub fn headers(&self) -> impl Iterator<Item = Header<'a>> + use<'a> {
+        let chunk = self.chunk;
+        chunk.headers(self.entry).iter().map(|&(key, value)| Header {
+            key: chunk.bytes(key).unwrap_or_default(),
+            value: chunk.bytes(value),
+        })
+    }
+
+    /// The key, read in one of the [formats](crate::format).
+    pub fn key_as<T>(&self, format: &impl Deserializer<'a, T>) -> Result<Option<T>> {
+        self.key().map(|bytes| format.deserialize(self.topic(), bytes)).transpose()
+    }
+
+    /// The value, read in one of the [formats](crate::format).
+    pub fn value_as<T>(&self, format: &impl Deserializer<'a, T>) -> Result<Option<T>> {
+        self.value().map(|bytes| format.deserialize(self.topic(), bytes)).transpose()
+    }
+}
+
+impl fmt::Debug for ConsumedRecord<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}@{}", self.chunk.partition, self.offset())
+    }
+}
+
+/// A copy of a record, as streams yield it and interceptors change it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct OwnedRecord {
+    pub topic: Arc<str>,
+    pub partition: i32,
+    pub offset: i64,
+    /// Milliseconds since 1970.
+    pub timestamp: i64,
+    pub key: Option<Vec<u8>>,
+    /// `None` for a tombstone.
+    pub value: Option<Vec<u8>>,
+    /// Names and values.
+    pub headers: Vec<(Vec<u8>, Option<Vec<u8>>)>,
+}
+
+impl From<ConsumedRecord<'_>> for OwnedRecord {
+    fn from(record: ConsumedRecord<'_>) -> Self {
+        let copy = |header: Header<'_>| (header.key.into(), header.value.map(Vec::from));
+        Self {
+            topic: Arc::clone(&record.chunk.partition.topic),
+            partition: record.partition(),
+            offset: record.offset(),
+            timestamp: record.timestamp(),
+            key: record.key().map(Vec::from),
+            value: record.value().map(Vec::from),
+            headers: record.headers().map(copy).collect(),
+        }
+    }
+}
+
+/// Sees records before the caller does, and commits once they are stored. With an interceptor,
+/// records are copied.
+pub trait Interceptor: fmt::Debug + Send + Sync {
+    /// May change the record. An error withholds it: `poll` returns that in its place, and goes on.
+    fn on_consume(&self, _record: &mut OwnedRecord) -> Result<()> {
+        Ok(())
+    }
+
+    /// Each offset is that of the next record to read.
+    fn on_commit(&self, _offsets: &[(TopicPartition, i64)]) {}
+}

@@ -1,0 +1,249 @@
+//! The batches that are being filled, and the account of everything undelivered. Shared under a lock.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use moldau_wire::batch::{BatchBuilder, HEADER_LEN, Header};
+use moldau_wire::messages::MetadataTopic;
+use tokio::time::Instant;
+
+use super::delivery::{self, Promise};
+use super::sequence::Sequence;
+use super::{Delivery, Partitioning, ProducerConfig, Record, partition_for_key};
+use crate::{Error, ErrorKind, Result, TopicPartition};
+
+/// Headers up to this many are passed to the batch without an allocation.
+const FEW_HEADERS: usize = 8;
+
+#[derive(Default)]
+pub(super) struct Buffer {
+    pub(super) closed: bool,
+    topics: BTreeMap<Arc<str>, Topic>,
+    /// Of all topics. Only ever added to, so the sender knows each by its place.
+    pub(super) partitions: Vec<Partition>,
+    /// The size before compression of all undelivered batches.
+    used: usize,
+    /// Batches are numbered as they are opened.
+    next_id: u64,
+    undelivered: BTreeSet<u64>,
+    /// Batches with lower ids linger no more.
+    pub(super) hurry_below: u64,
+    /// A batch has filled up since the sender last looked.
+    pub(super) senders_turn: bool,
+    first_failure: Option<Error>,
+}
+
+#[derive(Default)]
+struct Topic {
+    /// Places in [`Buffer::partitions`], by partition number.
+    places: Vec<usize>,
+    /// The partition of the last record without a key.
+    cursor: usize,
+}
+
+pub(super) struct Partition {
+    pub(super) name: TopicPartition,
+    pub(super) leader: i32,
+    /// Where the next batch to be opened begins, if the producer is idempotent.
+    pub(super) sequence: Option<Sequence>,
+    pub(super) open: Option<Draft>,
+    /// Closed batches that the sender has yet to take.
+    pub(super) ready: Vec<Draft>,
+}
+
+/// A batch before compression.
+pub(super) struct Draft {
+    pub(super) id: u64,
+    pub(super) opened: Instant,
+    pub(super) builder: BatchBuilder,
+    pub(super) promise: Promise,
+}
+
+/// Why a record was not appended.
+pub(super) enum Obstacle {
+    UnknownTopic,
+    /// As far as is known; the topic may have grown.
+    NoSuchPartition(Error),
+    Full,
+    /// The caller should yield once, or on one thread nothing would be sent until the buffer is full.
+    SendersTurn,
+    Refused(Error),
+}
+
+impl Buffer {
+    pub(super) fn append(
+        &mut self,
+        record: &Record<'_>,
+        config: &ProducerConfig,
+    ) -> Result<Delivery, Obstacle> {
+        let (size, timestamp) = (record.size_bound(), record.timestamp.unwrap_or_default());
+        self.admit(size + HEADER_LEN, timestamp, config)?;
+        let batch_size = config.batch_size.min(config.max_request_size);
+        let fits = |partition: &Partition| {
+            let open = partition.open.as_ref();
+            open.is_some_and(|open| open.builder.uncompressed_size() + size <= batch_size)
+        };
+
+        let topic = self.topics.get_mut(&*record.topic).ok_or(Obstacle::UnknownTopic)?;
+        let count = topic.places.len() as i32;
+        let number = match (record.partition, &config.partitioning, &record.key) {
+            (Some(number), ..) => number,
+            (_, Partitioning::Custom(custom), _) => custom.partition(record, count),
+            (_, _, Some(key)) => partition_for_key(key, count),
+            (_, Partitioning::Sticky, _) if fits(&self.partitions[topic.places[topic.cursor]]) => {
+                topic.cursor as i32
+            }
+            (_, Partitioning::Sticky, _) => {
+                self.senders_turn |= self.partitions[topic.places[topic.cursor]].close_batch();
+                topic.advance(&self.partitions)
+            }
+            (_, Partitioning::RoundRobin, _) => topic.advance(&self.partitions),
+        };
+        let place = usize::try_from(number).ok().and_then(|number| topic.places.get(number));
+        let place = place.ok_or_else(|| no_such_partition(&record.topic, number, count))?;
+
+        let partition = &mut self.partitions[*place];
+        if !fits(partition) {
+            self.senders_turn |= partition.close_batch();
+        }
+        let draft = partition.open.get_or_insert_with(|| {
+            let id = self.next_id;
+            self.next_id += 1;
+            self.undelivered.insert(id);
+            self.used += HEADER_LEN;
+            let builder = partition.sequence.map(Sequence::begin_batch).unwrap_or_default();
+            Draft { id, opened: Instant::now(), builder, promise: Promise::new(number) }
+        });
+        let (index, before) = (draft.builder.record_count(), draft.builder.uncompressed_size());
+        push(&mut draft.builder, record, timestamp);
+        self.used += draft.builder.uncompressed_size() - before;
+        Ok(draft.promise.delivery(index, timestamp))
+    }
+
+    fn admit(
+        &mut self,
+        size: usize,
+        timestamp: i64,
+        config: &ProducerConfig,
+    ) -> Result<(), Obstacle> {
+        let refuse = |kind, message: String| Err(Obstacle::Refused(Error::new(kind, message)));
+        let too_large = |key, limit| {
+            let message = format!("a record needs up to {size} bytes, but `{key}` is {limit}");
+            refuse(ErrorKind::Invalid, message)
+        };
+        if self.closed {
+            refuse(ErrorKind::Closed, "the producer is closed".into())
+        } else if timestamp < 0 {
+            refuse(ErrorKind::Invalid, format!("the timestamp {timestamp} is before 1970"))
+        } else if size > config.max_request_size {
+            too_large("max.request.size", config.max_request_size)
+        } else if size > config.buffer_memory {
+            too_large("buffer.memory", config.buffer_memory)
+        } else if self.used + size > config.buffer_memory {
+            Err(Obstacle::Full)
+        } else if std::mem::take(&mut self.senders_turn) {
+            Err(Obstacle::SendersTurn)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Takes in a topic's partitions and leaders. New partitions start at `sequence`.
+    pub(super) fn learn(&mut self, name: &str, found: &MetadataTopic, sequence: Option<Sequence>) {
+        let name = Arc::<str>::from(name);
+        let topic = self.topics.entry(Arc::clone(&name)).or_insert_with(|| Topic {
+            places: Vec::new(),
+            // Or short-lived producers would all write to the same partition.
+            cursor: fastrand::usize(..found.partitions.len().max(1)),
+        });
+        for (number, partition) in found.partitions.iter().enumerate() {
+            if number == topic.places.len() {
+                topic.places.push(self.partitions.len());
+                let name = TopicPartition::new(Arc::clone(&name), number as i32);
+                let ready = Vec::new();
+                self.partitions.push(Partition { name, leader: -1, sequence, open: None, ready });
+            }
+            self.partitions[topic.places[number]].leader = partition.leader_id;
+        }
+    }
+
+    pub(super) fn topic_names(&self) -> Vec<Arc<str>> {
+        self.topics.keys().cloned().collect()
+    }
+
+    pub(super) fn hurry(&mut self) -> u64 {
+        self.hurry_below = self.next_id;
+        self.next_id
+    }
+
+    /// Gives back the room of a batch that is delivered or has failed.
+    pub(super) fn release(&mut self, id: u64, size: usize, failure: Option<Error>) {
+        self.undelivered.remove(&id);
+        self.used -= size;
+        self.first_failure = self.first_failure.take().or(failure);
+    }
+
+    /// The outcome of a flush, once no batch below `mark` is left.
+    pub(super) fn flushed(&mut self, mark: u64) -> Option<Result<()>> {
+        let done = self.undelivered.first().is_none_or(|&oldest| oldest >= mark);
+        done.then(|| self.first_failure.take().map_or(Ok(()), Err))
+    }
+
+    pub(super) fn is_finished(&self) -> bool {
+        self.closed && self.undelivered.is_empty()
+    }
+
+    /// Closes, and fails whatever is left.
+    pub(super) fn abandon(&mut self) {
+        let lost = (!self.undelivered.is_empty()).then(delivery::abandoned);
+        let first_failure = self.first_failure.take().or(lost);
+        *self = Self { closed: true, first_failure, ..Self::default() };
+    }
+}
+
+impl Topic {
+    /// Moves on to the next partition, passing over those without a leader if it can.
+    fn advance(&mut self, partitions: &[Partition]) -> i32 {
+        for _ in 0..self.places.len() {
+            self.cursor = (self.cursor + 1) % self.places.len();
+            if partitions[self.places[self.cursor]].leader >= 0 {
+                break;
+            }
+        }
+        self.cursor as i32
+    }
+}
+
+impl Partition {
+    /// Says whether a batch was open.
+    pub(super) fn close_batch(&mut self) -> bool {
+        let Some(draft) = self.open.take() else { return false };
+        if let Some(sequence) = &mut self.sequence {
+            sequence.advance(draft.builder.record_count());
+        }
+        self.ready.push(draft);
+        true
+    }
+}
+
+#[inline]
+fn push(builder: &mut BatchBuilder, record: &Record<'_>, timestamp: i64) {
+    let (key, value) = (record.key.as_deref(), record.value.as_deref());
+    let headers = (record.headers.iter())
+        .map(|header| Header { key: header.name.as_bytes(), value: header.value.as_deref() });
+    match headers.len() {
+        0 => builder.push(timestamp, key, value, &[]),
+        count @ ..=FEW_HEADERS => {
+            let mut few = [Header { key: &[], value: None }; FEW_HEADERS];
+            few.iter_mut().zip(headers).for_each(|(slot, header)| *slot = header);
+            builder.push(timestamp, key, value, &few[..count]);
+        }
+        _ => builder.push(timestamp, key, value, &headers.collect::<Vec<_>>()),
+    }
+}
+
+#[cold]
+fn no_such_partition(topic: &str, number: i32, count: i32) -> Obstacle {
+    let message = format!("topic {topic:?} has no partition {number}; its last is {}", count - 1);
+    Obstacle::NoSuchPartition(Error::new(ErrorKind::Invalid, message))
+}

@@ -1,0 +1,357 @@
+//! The producer's task: takes batches from the buffer, sends them, and announces their fate.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
+use moldau_wire::Records;
+use moldau_wire::messages::{
+    MetadataResponse, ProducePartition, ProduceRequest, ProduceResponse, ProduceTopic,
+};
+use tokio::time::{Instant, sleep_until};
+
+use super::delivery::Written;
+use super::pipeline::Pipeline;
+use super::sequence::Sequence;
+use super::{Acknowledgement, Acks, Shared};
+use crate::connection::Connection;
+use crate::{Error, ErrorKind, Result, TopicPartition};
+
+/// The last that names topics; later ones take ids.
+const PRODUCE_VERSION: i16 = 12;
+/// The least time between two requests for metadata.
+const REFRESH_PAUSE: Duration = Duration::from_millis(50);
+
+pub(super) struct Sender {
+    shared: Arc<Shared>,
+    /// At the same places as the buffer's partitions.
+    pipelines: Vec<Pipeline>,
+    links: HashMap<i32, Link>,
+    events: FuturesUnordered<BoxFuture<'static, Event>>,
+    /// When metadata last came, or `None` while it is being fetched.
+    refreshed: Option<Instant>,
+    requesting_producer_id: bool,
+}
+
+/// The way to one broker.
+enum Link {
+    Connecting,
+    Open { connection: Connection, version: i16, in_flight: usize },
+}
+
+enum Event {
+    Connected {
+        broker: i32,
+        outcome: Result<(Connection, i16)>,
+    },
+    /// `batches` are places of pipelines with ids of batches. There is no reply with `acks=0`.
+    Produced {
+        broker: i32,
+        batches: Vec<(usize, u64)>,
+        reply: Result<Option<ProduceResponse>>,
+    },
+    Metadata(Result<MetadataResponse>),
+    ProducerId(Result<Sequence>),
+}
+
+impl Sender {
+    pub(super) fn new(shared: Arc<Shared>) -> Self {
+        Self {
+            shared,
+            pipelines: Vec::new(),
+            links: HashMap::new(),
+            events: FuturesUnordered::new(),
+            refreshed: Some(Instant::now()),
+            requesting_producer_id: false,
+        }
+    }
+
+    pub(super) async fn run(mut self) {
+        loop {
+            let now = Instant::now();
+            self.pipelines.iter_mut().for_each(|pipeline| pipeline.tick(now));
+            self.announce();
+            if self.shared.buffer.lock().is_finished() {
+                return;
+            }
+            let next_draft = self.collect(now);
+            self.dispatch(now);
+            let alarm =
+                self.pipelines.iter().filter_map(Pipeline::next_tick).chain(next_draft).min();
+            tokio::select! {
+                Some(event) = self.events.next() => self.handle(event),
+                () = self.shared.work.notified() => {}
+                () = sleep_until(alarm.unwrap_or(now)), if alarm.is_some() => {}
+            }
+            while let Some(Some(event)) = self.events.next().now_or_never() {
+                self.handle(event);
+            }
+        }
+    }
+
+    /// Moves the batches that are due into their pipelines, and says when the next will be.
+    fn collect(&mut self, now: Instant) -> Option<Instant> {
+        let config = &self.shared.config;
+        let (mut drafts, mut next_due) = (Vec::new(), None::<Instant>);
+        let mut buffer = self.shared.buffer.lock();
+        buffer.senders_turn = false;
+        let hurry_below = buffer.hurry_below;
+        for (place, partition) in buffer.partitions.iter_mut().enumerate() {
+            if place == self.pipelines.len() {
+                self.pipelines.push(Pipeline::new(partition.name.clone(), config));
+            }
+            let pipeline = &mut self.pipelines[place];
+            pipeline.follow(partition.leader);
+            if let Some(open) = &partition.open {
+                let busy = matches!(self.links.get(&pipeline.leader()),
+                    Some(Link::Open { in_flight, .. }) if *in_flight >= config.max_in_flight);
+                let wait = if open.id < hurry_below {
+                    Duration::ZERO
+                } else if pipeline.is_hungry() && partition.ready.is_empty() && !busy {
+                    config.linger
+                } else {
+                    // It could not leave yet. Whatever frees the way wakes this task.
+                    config.delivery_timeout
+                };
+                let due = open.opened + wait;
+                if wait.is_zero() || due <= now {
+                    partition.close_batch();
+                } else {
+                    // A batch ahead may be about to leave, with no event to follow for a while.
+                    let lingered = Some(open.opened + config.linger).filter(|at| *at > now);
+                    next_due = next_due.into_iter().chain([due]).chain(lingered).min();
+                }
+            }
+            drafts.extend(partition.ready.drain(..).map(|draft| (place, draft)));
+        }
+        // Compression must not hold up those who append.
+        drop(buffer);
+        for (place, draft) in drafts {
+            self.pipelines[place].push(draft, config);
+        }
+        next_due
+    }
+
+    /// Starts every request that can start.
+    fn dispatch(&mut self, now: Instant) {
+        let leaders = self.pipelines.iter().filter(|p| p.next().is_some()).map(Pipeline::leader);
+        let mut leaders: Vec<_> = leaders.collect();
+        leaders.sort_unstable();
+        leaders.dedup();
+        let max_age = self.shared.client.config().metadata_max_age;
+        if !leaders.is_empty() && self.refreshed.is_some_and(|at| now - at >= max_age) {
+            self.refresh();
+        }
+        for broker in leaders {
+            // A broken link stays until its requests have failed, or new ones would overtake them.
+            match self.links.get(&broker) {
+                None => self.connect(broker),
+                Some(Link::Open { connection, in_flight: 0, .. }) if connection.is_closed() => {
+                    self.connect(broker);
+                }
+                Some(_) => while self.produce(broker) {},
+            }
+        }
+        if !self.requesting_producer_id && self.pipelines.iter().any(Pipeline::awaits_producer_id) {
+            self.requesting_producer_id = true;
+            let client = self.shared.client.clone();
+            self.events
+                .push(async move { Event::ProducerId(Sequence::request(&client).await) }.boxed());
+        }
+    }
+
+    fn connect(&mut self, broker: i32) {
+        self.links.insert(broker, Link::Connecting);
+        let client = self.shared.client.clone();
+        let open = async move {
+            let connection = client.own_connection(broker).await?;
+            let version = connection.version::<ProduceRequest>()?.min(PRODUCE_VERSION);
+            Ok((connection, version))
+        };
+        self.events.push(open.map(move |outcome| Event::Connected { broker, outcome }).boxed());
+    }
+
+    /// Sends `broker` the next batch of as many partitions as fit. Says whether it sent anything.
+    fn produce(&mut self, broker: i32) -> bool {
+        let config = &self.shared.config;
+        let Some(Link::Open { connection, version, in_flight }) = self.links.get_mut(&broker)
+        else {
+            return false;
+        };
+        if *in_flight >= config.max_in_flight || (*in_flight > 0 && connection.is_closed()) {
+            return false;
+        }
+        let led = self.pipelines.iter().enumerate().filter(|(_, p)| p.leader() == broker);
+        let mut waiting: Vec<_> = led
+            .filter_map(|(place, p)| p.next().map(|batch| (batch.id, place, batch.bytes.clone())))
+            .collect();
+        // Oldest first, so that no partition starves.
+        waiting.sort_unstable_by_key(|(id, ..)| *id);
+
+        let timeout = self.shared.client.config().request_timeout;
+        let mut request = ProduceRequest {
+            acks: config.acks as i16,
+            timeout_ms: timeout.as_millis().try_into().unwrap_or(i32::MAX),
+            ..Default::default()
+        };
+        let (mut batches, mut size) = (Vec::new(), 0);
+        for (id, place, bytes) in waiting {
+            size += bytes.len();
+            if size > config.max_request_size && !batches.is_empty() {
+                break;
+            }
+            add(&mut request, &self.pipelines[place].name, Records::Bytes(bytes));
+            self.pipelines[place].sent();
+            batches.push((place, id));
+        }
+        if batches.is_empty() {
+            return false;
+        }
+        *in_flight += 1;
+        let event = move |reply| Event::Produced { broker, batches, reply };
+        self.events.push(if config.acks == Acks::None {
+            let written = connection.send_unanswered(&request, *version);
+            written.map(|outcome| event(outcome.map(|()| None))).boxed()
+        } else {
+            let reply = connection.send_at(&request, *version, Duration::ZERO);
+            reply.map(|reply| event(reply.map(Some))).boxed()
+        });
+        true
+    }
+
+    /// Fetches the leaders of all topics, unless that is under way.
+    fn refresh(&mut self) {
+        let Some(last) = self.refreshed.take() else { return };
+        let shared = Arc::clone(&self.shared);
+        self.events.push(Box::pin(async move {
+            sleep_until(last + REFRESH_PAUSE).await;
+            let names = shared.buffer.lock().topic_names();
+            let names: Vec<_> = names.iter().map(|name| &**name).collect();
+            let create = shared.config.auto_create_topics;
+            Event::Metadata(shared.client.fetch_metadata(Some(&names), create).await)
+        }));
+    }
+
+    fn handle(&mut self, event: Event) {
+        let now = Instant::now();
+        match event {
+            Event::Connected { broker, outcome: Ok((connection, version)) } => {
+                self.links.insert(broker, Link::Open { connection, version, in_flight: 0 });
+            }
+            Event::Connected { broker, outcome: Err(error) } => {
+                self.links.remove(&broker);
+                let led = self.pipelines.iter_mut().filter(|p| p.leader() == broker);
+                led.for_each(|pipeline| pipeline.set_back(error.clone(), now));
+                self.refresh();
+            }
+            Event::Produced { broker, batches, reply } => {
+                if let Some(Link::Open { in_flight, .. }) = self.links.get_mut(&broker) {
+                    *in_flight -= 1;
+                }
+                for (place, id) in batches {
+                    let answer = match &reply {
+                        Ok(Some(response)) => answer_for(&self.pipelines[place].name, response),
+                        Ok(None) => Ok(Written::SOMEWHERE),
+                        Err(error) => Err(error.clone()),
+                    };
+                    if answer.as_ref().is_err_and(Error::is_retriable) {
+                        self.refresh();
+                    }
+                    self.pipelines[place].answered(id, answer, now);
+                }
+            }
+            Event::Metadata(outcome) => {
+                self.refreshed = Some(now);
+                // After a failure, the partitions that are still stuck will ask again.
+                let topics = outcome.map(|response| response.topics).unwrap_or_default();
+                let sequence = self.shared.first_sequence.get().copied();
+                for topic in topics.iter().filter(|topic| !topic.partitions.is_empty()) {
+                    if let Some(name) = &topic.name {
+                        self.shared.buffer.lock().learn(name, topic, sequence);
+                    }
+                }
+            }
+            Event::ProducerId(outcome) => {
+                self.requesting_producer_id = false;
+                self.renumber(&outcome, now);
+            }
+        }
+    }
+
+    /// Restarts the partitions that await a new producer id. The others keep theirs.
+    fn renumber(&mut self, granted: &Result<Sequence>, now: Instant) {
+        let stuck = self.pipelines.iter_mut().enumerate().filter(|(_, p)| p.awaits_producer_id());
+        for (place, pipeline) in stuck {
+            match granted.clone() {
+                Ok(mut sequence) => {
+                    // Under one lock, so that no batch is opened with the old numbers meanwhile.
+                    let partition = &mut self.shared.buffer.lock().partitions[place];
+                    partition.close_batch();
+                    for draft in partition.ready.drain(..) {
+                        pipeline.push(draft, &self.shared.config);
+                    }
+                    pipeline.renumber(&mut sequence);
+                    partition.sequence = Some(sequence);
+                }
+                Err(error) => pipeline.set_back(error, now),
+            }
+        }
+    }
+
+    /// Tells interceptors, deliveries and flushes, in that order, of the batches that are finished.
+    fn announce(&mut self) {
+        for pipeline in &mut self.pipelines {
+            for (batch, result) in pipeline.finished.drain(..) {
+                let acknowledgement = Acknowledgement {
+                    partition: &pipeline.name,
+                    record_count: batch.record_count,
+                    first_offset: result.as_ref().map(|written| written.base_offset),
+                };
+                for interceptor in &self.shared.config.interceptors {
+                    interceptor.on_acknowledgement(&acknowledgement);
+                }
+                // Under the lock, so that whoever sees a delivery fail finds it in the next flush.
+                let mut buffer = self.shared.buffer.lock();
+                buffer.release(batch.id, batch.reserved, result.as_ref().err().cloned());
+                batch.promise.keep(result);
+                drop(buffer);
+                self.shared.progress.notify_waiters();
+            }
+        }
+    }
+}
+
+/// If the runtime ends or an interceptor panics, nobody is left waiting.
+impl Drop for Sender {
+    fn drop(&mut self) {
+        self.shared.buffer.lock().abandon();
+        self.shared.progress.notify_waiters();
+    }
+}
+
+fn add(request: &mut ProduceRequest, to: &TopicPartition, records: Records) {
+    let partition = ProducePartition { index: to.partition, records: Some(records) };
+    match request.topics.iter_mut().find(|topic| topic.name == *to.topic) {
+        Some(topic) => topic.partitions.push(partition),
+        None => request.topics.push(ProduceTopic {
+            name: to.topic.to_string(),
+            partitions: vec![partition],
+            ..Default::default()
+        }),
+    }
+}
+
+fn answer_for(name: &TopicPartition, response: &ProduceResponse) -> Result<Written> {
+    let topics = response.topics.iter().filter(|topic| topic.name == *name.topic);
+    let found = topics.flat_map(|topic| &topic.partitions).find(|p| p.index == name.partition);
+    let found = found.ok_or_else(|| {
+        Error::new(ErrorKind::Protocol, format!("the broker's reply leaves out {name}"))
+    })?;
+    let detail = found.record_errors.iter().find_map(|error| error.message.as_deref());
+    let detail = detail.or(found.error_message.as_deref());
+    Error::check(found.error_code, format_args!("write to {name}"), detail)?;
+    Ok(Written { base_offset: found.base_offset, append_time: found.log_append_time_ms })
+}
