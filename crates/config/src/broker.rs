@@ -21,10 +21,12 @@ declare_keys! {
         /// new cluster picks one at random.
         cluster_id: Option<String> = key("cluster.id")
             .only("at most 64 letters, digits, dots, hyphens and underscores", is_cluster_id);
-        /// What this node does. A cluster of one node needs both roles.
+        /// What this node does: a broker holds partitions and serves clients, and a controller votes
+        /// in the metadata quorum.
         process_roles: Vec<Role> = key("process.roles").default("broker,controller");
         /// Where the node accepts connections. An empty host means every interface, and port 0 any
-        /// free port. When not set, it is `--host` with the advertised ports, or with 9092.
+        /// free port. When not set, it is `--host` with the advertised ports, or with 9092 for
+        /// clients and 9093 for the quorum.
         listeners: Vec<Endpoint> = key("listeners");
         /// The address that clients are told to use for each listener, where that is not the one it
         /// binds.
@@ -32,23 +34,60 @@ declare_keys! {
         /// The protocol of each listener that is not named after one. Only PLAINTEXT is served.
         listener_security_protocol_map: ProtocolMap = key("listener.security.protocol.map")
             .default("SASL_SSL:SASL_SSL,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT");
-        /// The listeners that are meant for other controllers. A single node does not open them.
+        /// The listeners for the metadata quorum, which serve no clients. A node without one takes
+        /// the quorum's messages on its inter-broker listener.
         controller_listener_names: Vec<String> =
             key("controller.listener.names").default("CONTROLLER");
-        /// The listener that is meant for other brokers. A single node only checks that it exists.
+        /// The listener that followers fetch from. When not set, it is `PLAINTEXT`, or else the first
+        /// one for clients.
         inter_broker_listener_name: Option<String> = key("inter.broker.listener.name");
-        /// The controllers that found the cluster. Only this node may be listed.
+        /// The controllers that found the cluster, once all of them answer that they are blank.
+        /// Afterwards it only says where to look for the quorum.
         controller_quorum_voters: Vec<Voter> = key("controller.quorum.voters");
-        /// The controllers of a cluster to join. Only this node's own controller listener may be
-        /// listed.
+        /// The controllers of a cluster to join. They never found one, unless the list is just this
+        /// node's own controller listener.
         controller_quorum_bootstrap_servers: Vec<Address> =
             key("controller.quorum.bootstrap.servers");
         /// The data directory; there can be only one. `--data-dir` overrides it.
         log_dirs: Vec<PathBuf> = key("log.dirs").default("moldau-data").or(LOG_DIRS_FALLBACKS);
-        /// The rack or zone of this node, which clients see in the cluster's metadata.
+        /// The rack or zone of this node, over which a partition's replicas are spread.
         broker_rack: Option<String> = key("broker.rack");
         /// The threads that serve connections.
         num_network_threads: i32 = key("num.network.threads").default_cores().between(1, 1024);
+
+        /// How often a node tells the controller that it is alive.
+        broker_heartbeat_interval_ms: i32 =
+            key("broker.heartbeat.interval.ms").default("2000").at_least(10);
+        /// How long the controller waits for a heartbeat before it fences a node. A process that has
+        /// died is noticed at once.
+        broker_session_timeout_ms: i32 =
+            key("broker.session.timeout.ms").default("9000").at_least(100);
+        /// Whether a broker that is told to stop first hands its partitions over.
+        controlled_shutdown_enable: bool = key("controlled.shutdown.enable").default("true");
+        /// Whether the controller gives partitions back to their preferred leaders.
+        auto_leader_rebalance_enable: bool = key("auto.leader.rebalance.enable").default("true");
+        /// How often it does so.
+        leader_imbalance_check_interval_seconds: i64 =
+            key("leader.imbalance.check.interval.seconds").default("300").at_least(1);
+        /// How long a follower may be behind before it leaves the in-sync set.
+        replica_lag_time_max_ms: i64 = key("replica.lag.time.max.ms").default("30000").at_least(100);
+        /// The most bytes of one partition in a reply to a follower, though one batch always goes.
+        replica_fetch_max_bytes: i32 = key("replica.fetch.max.bytes").default("1048576").at_least(1);
+        /// The most bytes in a reply to a follower.
+        replica_fetch_response_max_bytes: i32 =
+            key("replica.fetch.response.max.bytes").default("10485760").at_least(1);
+        /// The bytes a second that this broker sends to out-of-sync followers of the replicas in
+        /// `leader.replication.throttled.replicas`.
+        leader_replication_throttled_rate: i64 = key("leader.replication.throttled.rate")
+            .default("9223372036854775807").at_least(1).dynamic();
+        /// The bytes a second that this broker fetches for those of its replicas that are out of sync
+        /// and in `follower.replication.throttled.replicas`.
+        follower_replication_throttled_rate: i64 = key("follower.replication.throttled.rate")
+            .default("9223372036854775807").at_least(1).dynamic();
+        /// Kafka's `org.apache.kafka.common.replica.RackAwareReplicaSelector` sends a consumer with a
+        /// `client.rack` to an in-sync replica in its rack. When not set, consumers read from leaders.
+        replica_selector_class: Option<String> = key("replica.selector.class")
+            .only("org.apache.kafka.common.replica.RackAwareReplicaSelector", is_rack_selector);
 
         /// The partitions of a topic that is created without a number.
         num_partitions: i32 = key("num.partitions").default("1").at_least(1);
@@ -147,6 +186,10 @@ impl Value for PathBuf {
     fn parse(text: &str) -> Option<Self> {
         Some(text.into())
     }
+}
+
+fn is_rack_selector(text: &str) -> bool {
+    text == "org.apache.kafka.common.replica.RackAwareReplicaSelector"
 }
 
 fn is_cluster_id(text: &str) -> bool {

@@ -78,7 +78,7 @@ impl Settings {
     /// [`validate_topic`](crate::validate_topic) would refuse is passed over.
     pub fn topic(&self, overrides: &ConfigMap) -> TopicConfig {
         if overrides.is_empty() {
-            return self.0.topic_defaults;
+            return self.0.topic_defaults.clone();
         }
         TopicConfig::read(|key| {
             override_of(key, overrides).or_else(|| self.layers().topic_default(key))

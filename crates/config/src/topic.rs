@@ -1,5 +1,7 @@
 //! The keys of a topic, and the broker keys that supply their defaults.
 
+use std::collections::BTreeSet;
+
 use crate::key::{Fallback, declare_keys, key};
 use crate::value::{Kind, Value, choice, list_items};
 
@@ -36,7 +38,7 @@ const FLUSH_FALLBACKS: &[Fallback] = &[key("log.flush.scheduler.interval.ms")
 
 declare_keys! {
     /// The settings in force for one topic.
-    #[derive(Debug, Clone, Copy, PartialEq)]
+    #[derive(Debug, Clone, PartialEq)]
     pub struct TopicConfig {
         /// What removes old records: `delete` drops segments past retention, `compact` keeps the
         /// latest record of each key, and an empty list keeps everything.
@@ -112,6 +114,16 @@ declare_keys! {
         /// A partition is synced when a record has been unsynced for this long.
         flush_ms: i64 = key("flush.ms")
             .default(NEVER).at_least(0).broker("log.flush.interval.ms").or(FLUSH_FALLBACKS);
+        /// Whether a replica that is out of sync may lead when no other can, which loses records.
+        unclean_leader_election_enable: bool = key("unclean.leader.election.enable")
+            .default("false").broker("unclean.leader.election.enable");
+        /// The leaders that `leader.replication.throttled.rate` applies to.
+        leader_throttled_replicas: ThrottledReplicas = key("leader.replication.throttled.replicas")
+            .default("").only(THROTTLED_REPLICAS, is_throttled_replicas);
+        /// The followers that `follower.replication.throttled.rate` applies to.
+        follower_throttled_replicas: ThrottledReplicas =
+            key("follower.replication.throttled.replicas")
+                .default("").only(THROTTLED_REPLICAS, is_throttled_replicas);
     }
 
     without_effect {
@@ -122,12 +134,6 @@ declare_keys! {
         /// A file that is being read stays open, so its deletion need not wait.
         i64 = key("file.delete.delay.ms")
             .default("60000").at_least(0).broker("log.segment.delete.delay.ms");
-        /// Replication is not throttled.
-        Vec<String> = key("follower.replication.throttled.replicas")
-            .default("").only(THROTTLED_REPLICAS, is_throttled_replicas);
-        /// Replication is not throttled.
-        Vec<String> = key("leader.replication.throttled.replicas")
-            .default("").only(THROTTLED_REPLICAS, is_throttled_replicas);
         /// There is no tiered storage: use `retention.bytes`.
         i64 = key("local.retention.bytes")
             .default("-2").at_least(-2).broker("log.local.retention.bytes");
@@ -153,9 +159,6 @@ declare_keys! {
         /// An index grows with its segment.
         i32 = key("segment.index.bytes")
             .default("10485760").at_least(4).broker("log.index.size.max.bytes");
-        /// A replica that is out of sync is never elected.
-        bool = key("unclean.leader.election.enable")
-            .default("false").broker("unclean.leader.election.enable");
     }
 }
 
@@ -230,8 +233,36 @@ choice! {
 const THROTTLED_REPLICAS: &str = "* or a comma-separated list of PARTITION:BROKER";
 
 fn is_throttled_replicas(text: &str) -> bool {
-    let is_number = |part: &str| part.parse::<u32>().is_ok();
-    let is_pair =
-        |item: &str| item.split_once(':').is_some_and(|(a, b)| is_number(a) && is_number(b));
-    text == "*" || list_items(text).all(is_pair)
+    ThrottledReplicas::parse(text).is_some()
+}
+
+/// Replicas of one topic, each as its partition and its broker.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum ThrottledReplicas {
+    All,
+    Listed(BTreeSet<(u32, u32)>),
+}
+
+impl ThrottledReplicas {
+    pub fn contains(&self, partition: i32, broker: i32) -> bool {
+        match self {
+            Self::All => true,
+            Self::Listed(listed) => listed.contains(&(partition as u32, broker as u32)),
+        }
+    }
+}
+
+impl Value for ThrottledReplicas {
+    const KIND: Kind = Kind::List;
+
+    fn parse(text: &str) -> Option<Self> {
+        let pair = |item: &str| {
+            let (partition, broker) = item.split_once(':')?;
+            partition.parse().ok().zip(broker.parse().ok())
+        };
+        match text {
+            "*" => Some(Self::All),
+            _ => list_items(text).map(pair).collect::<Option<_>>().map(Self::Listed),
+        }
+    }
 }

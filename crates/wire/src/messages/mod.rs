@@ -4,18 +4,24 @@ mod cluster;
 mod configs;
 mod fetch;
 mod groups;
+mod nodes;
 mod offsets;
+mod operating;
 mod partitions;
 mod produce;
+mod replicas;
 mod topics;
 
 pub use cluster::*;
 pub use configs::*;
 pub use fetch::*;
 pub use groups::*;
+pub use nodes::*;
 pub use offsets::*;
+pub use operating::*;
 pub use partitions::*;
 pub use produce::*;
+pub use replicas::*;
 pub use topics::*;
 
 use crate::schema::Api;
@@ -23,6 +29,11 @@ use crate::{Request, Wire};
 
 /// The value of an authorized-operations field that was not asked for.
 pub const OPERATIONS_NOT_REQUESTED: i32 = i32::MIN;
+
+/// Moldau's own APIs have this key or a higher one.
+pub const FIRST_OWN_KEY: i16 = 20_000;
+/// From this key on, they are for its nodes alone.
+pub const FIRST_NODE_KEY: i16 = 21_000;
 
 const NEVER: i16 = i16::MAX;
 
@@ -82,10 +93,30 @@ apis! {
     35 DescribeLogDirs 1..=5, 2, DescribeLogDirsRequest => DescribeLogDirsResponse;
     37 CreatePartitions 0..=3, 2, CreatePartitionsRequest => CreatePartitionsResponse;
     42 DeleteGroups 0..=3, 2, DeleteGroupsRequest => DeleteGroupsResponse;
+    43 ElectLeaders 0..=2, 2, ElectLeadersRequest => ElectLeadersResponse;
     44 IncrementalAlterConfigs 0..=1, 1, IncrementalAlterConfigsRequest => AlterConfigsResponse;
+    45 AlterPartitionReassignments 0..=1, 0,
+        AlterPartitionReassignmentsRequest => AlterPartitionReassignmentsResponse;
+    46 ListPartitionReassignments 0..=0, 0,
+        ListPartitionReassignmentsRequest => ListPartitionReassignmentsResponse;
     47 OffsetDelete 0..=0, NEVER, OffsetDeleteRequest => OffsetDeleteResponse;
+    55 DescribeQuorum 0..=2, 0, DescribeQuorumRequest => DescribeQuorumResponse;
     60 DescribeCluster 0..=2, 0, DescribeClusterRequest => DescribeClusterResponse;
     61 DescribeProducers 0..=0, 0, DescribeProducersRequest => DescribeProducersResponse;
+    64 UnregisterBroker 0..=0, 0, UnregisterBrokerRequest => OutcomeResponse;
     75 DescribeTopicPartitions 0..=0, 0,
         DescribeTopicPartitionsRequest => DescribeTopicPartitionsResponse;
+
+    20000 DescribeHealth 0..=0, 0, DescribeHealthRequest => DescribeHealthResponse;
+    20001 PlanMoves 0..=0, 0, PlanMovesRequest => PlanMovesResponse;
+    20002 AlterNode 0..=0, 0, AlterNodeRequest => OutcomeResponse;
+
+    21000 Raft 0..=0, 0, RaftRequest => RaftResponse;
+    21001 FindQuorum 0..=0, 0, FindQuorumRequest => FindQuorumResponse;
+    21002 AskController 0..=0, 0, AskControllerRequest => AskControllerResponse;
+    21003 RegisterNode 0..=0, 0, RegisterNodeRequest => RegisterNodeResponse;
+    21004 NodeHeartbeat 0..=0, 0, NodeHeartbeatRequest => NodeResponse;
+    21005 ChangeIsr 0..=0, 0, ChangeIsrRequest => NodeResponse;
+    21006 AllocateProducerIds 0..=0, 0, AllocateProducerIdsRequest => AllocateProducerIdsResponse;
+    21007 FetchReplicas 0..=0, 0, FetchReplicasRequest => FetchReplicasResponse;
 }
