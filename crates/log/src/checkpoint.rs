@@ -18,6 +18,8 @@ use crate::{Log, LogError, SyncJob, Synced};
 pub(crate) const FILE_NAME: &str = "checkpoint";
 const DRAFT_NAME: &str = "checkpoint.new";
 const MAGIC: &[u8; 6] = b"MLDCKP";
+/// In place of [`MAGIC`] while a cut is under way.
+const CUTTING_MAGIC: &[u8; 6] = b"MLDCUT";
 const VERSION: i16 = 1;
 
 wire_structs! {
@@ -32,18 +34,29 @@ wire_structs! {
     }
 }
 
+/// What the batches that lie beyond a checkpoint are.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Tail {
+    Appended,
+    /// No longer part of the log, but perhaps still in its files.
+    Cut,
+}
+
 impl Checkpoint {
-    pub(crate) fn read(directory: &Directory) -> Result<Self, LogError> {
+    pub(crate) fn read(directory: &Directory) -> Result<(Self, Tail), LogError> {
         let bytes = directory.with_path("read", FILE_NAME, |disk, path| {
             let mut bytes = vec![0; disk.size(path)? as usize];
             disk.open(path)?.read_at(0, &mut bytes, Access::Blocking)?;
             Ok(bytes)
         })?;
         let path = || directory.path_of(FILE_NAME);
-        let body = bytes
+        let (body, tail) = bytes
             .split_last_chunk()
             .filter(|(content, crc)| crc32c(content).to_be_bytes() == **crc)
-            .and_then(|(content, _)| content.strip_prefix(MAGIC))
+            .and_then(|(content, _)| {
+                let appended = content.strip_prefix(MAGIC).zip(Some(Tail::Appended));
+                appended.or(content.strip_prefix(CUTTING_MAGIC).zip(Some(Tail::Cut)))
+            })
             .ok_or_else(|| LogError::damaged(path(), "its checksum is wrong"))?;
         let mut reader = Reader::new(body, VERSION, true);
         let decoded = match reader.read() {
@@ -51,12 +64,14 @@ impl Checkpoint {
             Ok(version) => return Err(LogError::NewerFormat { path: path(), version }),
             Err(error) => Err(error),
         };
-        decoded.map_err(|error| LogError::damaged(path(), error))
+        decoded
+            .map(|checkpoint| (checkpoint, tail))
+            .map_err(|error| LogError::damaged(path(), error))
     }
 
-    fn write(&self, directory: &Directory) -> Result<(), LogError> {
+    pub(crate) fn write(&self, directory: &Directory, tail: Tail) -> Result<(), LogError> {
         let mut writer = Writer::new(VERSION, true);
-        writer.put(MAGIC);
+        writer.put(if tail == Tail::Cut { CUTTING_MAGIC } else { MAGIC });
         writer.write(&VERSION);
         writer.write(self);
         writer.write(&crc32c(writer.bytes()));
@@ -121,11 +136,20 @@ impl Log {
     }
 
     pub fn finish_checkpoint(&mut self, done: Checkpointed) {
+        if done.synced.cuts != self.directory.cuts {
+            return;
+        }
         self.finish_sync(done.synced);
         self.retired.retain(|segment| done.removed.binary_search(&segment.summary.id).is_err());
         if done.progress.changes > self.checkpointed.changes {
             self.checkpointed = done.progress;
         }
+    }
+
+    /// The owner's state has changed, so the next checkpoint is not skipped. Does nothing for a log
+    /// with no directory.
+    pub fn note_state_change(&mut self) {
+        self.progress.changes += u64::from(self.directory.is_present());
     }
 
     pub fn has_changed_since_checkpoint(&self) -> bool {
@@ -148,11 +172,15 @@ impl CheckpointJob {
         let mut newest = self.directory.checkpointed.lock();
         // Everything that the checkpoint names must be durable before the checkpoint can be.
         let synced = self.sync.run()?;
+        if self.directory.is_superseded() {
+            // The cut has written a newer checkpoint, and removed the retired files.
+            return Ok(Checkpointed { synced, removed: Vec::new(), progress: self.progress });
+        }
         if self.progress.changes > *newest {
             for segment in &self.segments {
                 segment.files.index.persist(segment.summary.index_entries as usize)?;
             }
-            self.checkpoint.write(&self.directory)?;
+            self.checkpoint.write(&self.directory, Tail::Appended)?;
             *newest = self.progress.changes;
         }
         self.retired.iter().try_for_each(Segment::remove_files)?;

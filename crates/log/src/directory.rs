@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use moldau_wire::Uuid;
 use parking_lot::{Mutex, RwLock};
@@ -34,6 +34,10 @@ pub(crate) struct Directory {
     name: Box<str>,
     topic_id: Uuid,
     presence: RwLock<Presence>,
+    /// How often the log had been cut when this began to stand for its directory.
+    pub(crate) cuts: u64,
+    /// The log has been cut since, and goes on with a successor.
+    superseded: AtomicBool,
     /// Counts the changes of names that must survive a crash.
     names_changed: AtomicU64,
     durability: Mutex<Durability>,
@@ -55,15 +59,51 @@ impl Directory {
         topic_id: Uuid,
         presence: Presence,
     ) -> Arc<Self> {
-        Arc::new(Self {
+        Arc::new(Self::unshared(storage, name, topic_id, presence))
+    }
+
+    fn unshared(storage: &Arc<Storage>, name: &str, topic_id: Uuid, presence: Presence) -> Self {
+        Self {
             storage: Arc::clone(storage),
             name: name.into(),
             topic_id,
             presence: RwLock::new(presence),
+            cuts: 0,
+            superseded: AtomicBool::new(false),
             names_changed: AtomicU64::new(0),
             durability: Mutex::default(),
             checkpointed: Mutex::new(0),
+        }
+    }
+
+    /// Hands the files to a successor. To whoever still holds `self`, they have been removed.
+    pub(crate) fn supersede(&self) -> Arc<Self> {
+        self.superseded.store(true, Ordering::SeqCst);
+        // Each lock waits for the operation that is under way.
+        let presence = std::mem::replace(&mut *self.presence.write(), Presence::Removed);
+        let failed = self.durability.lock().failed;
+        Arc::new(Self {
+            cuts: self.cuts + 1,
+            durability: Mutex::new(Durability { names_synced: None, failed }),
+            ..Self::unshared(&self.storage, &self.name, self.topic_id, presence)
         })
+    }
+
+    pub(crate) fn is_superseded(&self) -> bool {
+        self.superseded.load(Ordering::SeqCst)
+    }
+
+    pub(crate) fn is_present(&self) -> bool {
+        *self.presence.read() == Presence::Present
+    }
+
+    /// Makes every later sync fail, and so every checkpoint.
+    pub(crate) fn fail(&self) {
+        *self.durability.lock() = Durability { names_synced: None, failed: true };
+    }
+
+    pub(crate) fn list(&self) -> Result<Vec<String>, LogError> {
+        self.with_path("list", "", |disk, path| disk.list(path))
     }
 
     pub(crate) fn name(&self) -> &str {
@@ -98,7 +138,8 @@ impl Directory {
         Ok(file)
     }
 
-    fn create(&self) -> Result<(), LogError> {
+    /// Succeeds if the directory is already there.
+    pub(crate) fn create(&self) -> Result<(), LogError> {
         let mut presence = self.presence.write();
         if *presence == Presence::NotYet {
             let (disk, path) = (&self.storage.disk, self.storage.root().join(&*self.name));
@@ -111,7 +152,7 @@ impl Directory {
             disk.create(&marker).context("create", &marker)?;
             *presence = Presence::Present;
         }
-        Ok(())
+        if *presence == Presence::Removed { Err(LogError::Removed) } else { Ok(()) }
     }
 
     pub(crate) fn note_changed_name(&self) {
@@ -166,6 +207,10 @@ impl Directory {
         file: &dyn File,
         name: &str,
     ) -> Result<(), LogError> {
+        // A failure that was reported here would be hidden from the successor.
+        if self.is_superseded() {
+            return Err(LogError::Removed);
+        }
         let outcome = if durability.failed {
             Err(io::Error::other("an earlier sync failed"))
         } else {

@@ -29,6 +29,11 @@ impl Epochs {
         }
     }
 
+    /// Forgets the epochs that begin at `offset` or later.
+    pub(crate) fn forget_from(&mut self, offset: i64) {
+        self.0.truncate(self.0.partition_point(|start| start.offset < offset));
+    }
+
     /// The epoch that wrote, or will write, `offset`.
     pub fn at(&self, offset: i64) -> Option<i32> {
         self.position_of(offset).map(|position| self.0[position].epoch)

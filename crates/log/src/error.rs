@@ -20,7 +20,7 @@ pub enum LogError {
     /// A read that was allowed only the cache needs the disk.
     #[error("the data is not cached")]
     NotCached,
-    /// The segment or the whole log was deleted under the operation.
+    /// The segment or the whole log was deleted, or the log was cut, under the operation.
     #[error("the data has been deleted")]
     Removed,
 }

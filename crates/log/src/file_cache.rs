@@ -74,6 +74,9 @@ impl CachedFile {
 
     /// The handle stays usable after the cache has closed its own, or the file has been removed.
     pub(crate) fn get(&self, access: Access) -> Result<Arc<dyn File>, LogError> {
+        if self.directory.is_superseded() {
+            return Err(LogError::Removed);
+        }
         let mut slot = self.slot.lock();
         slot.used = true;
         if let Some(file) = &slot.file {

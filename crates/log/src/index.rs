@@ -112,9 +112,18 @@ impl Index {
         is_before: impl Fn(&Entry) -> bool,
         access: Access,
     ) -> Result<Option<Entry>, LogError> {
+        Ok(self.last_numbered(is_before, access)?.map(|(_, entry)| entry))
+    }
+
+    /// Like [`Self::last`], with the number of entries that come before it.
+    pub(crate) fn last_numbered(
+        &self,
+        is_before: impl Fn(&Entry) -> bool,
+        access: Access,
+    ) -> Result<Option<(usize, Entry)>, LogError> {
         let entries = self.entries.lock();
         if let Some(found) = entries.recent.partition_point(&is_before).checked_sub(1) {
-            return Ok(Some(entries.recent[found]));
+            return Ok(Some((entries.only_on_disk + found, entries.recent[found])));
         }
         let count = entries.only_on_disk;
         drop(entries);
@@ -127,7 +136,7 @@ impl Index {
         count: usize,
         is_before: impl Fn(&Entry) -> bool,
         access: Access,
-    ) -> Result<Option<Entry>, LogError> {
+    ) -> Result<Option<(usize, Entry)>, LogError> {
         let file = self.file.get(access)?;
         let mut block = [0; BLOCK_ENTRIES * ENTRY_BYTES];
         let mut in_block = 0..0;
@@ -142,7 +151,7 @@ impl Index {
             }
             let entry = Entry::decode(&block[(middle - in_block.start) * ENTRY_BYTES..]);
             match entry.filter(&is_before) {
-                Some(entry) => (low, best) = (middle + 1, Some(entry)),
+                Some(entry) => (low, best) = (middle + 1, Some((middle, entry))),
                 None => high = middle,
             }
         }

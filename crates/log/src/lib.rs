@@ -1,14 +1,15 @@
 //! One partition on disk. Start at [`Log`].
 //!
 //! A partition's directory holds segments of batches, an index for each, and a `checkpoint` that
-//! lists what is known to be good. Retention and compaction take effect on disk by replacing that
-//! one file, so a crash leaves either the old log or the new one.
+//! lists what is known to be good. Retention, compaction and cuts take effect on disk by replacing
+//! that one file, so a crash leaves either the old log or the new one.
 //!
 //! Knows nothing of threads or the system clock. Whatever waits for the disk is a job, taken from
-//! the log under the caller's lock and run outside it.
+//! the log under the caller's lock and run outside it. Only a cut waits under the lock.
 
 mod checkpoint;
 mod compaction;
+mod cut;
 mod directory;
 pub mod disk;
 mod epochs;

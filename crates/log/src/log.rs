@@ -1,9 +1,10 @@
+use std::io::IoSlice;
 use std::sync::Arc;
 
 use moldau_wire::batch::{BatchHeader, HEADER_LEN};
 
 use crate::directory::Directory;
-use crate::segment::{Segment, SegmentId, time_of};
+use crate::segment::{Segment, SegmentId, Summary, time_of};
 use crate::{Epochs, LogError};
 
 /// When a segment is full, and how densely it is indexed.
@@ -14,6 +15,14 @@ pub struct SegmentPolicy {
     /// The span of timestamps in one segment.
     pub max_ms: i64,
     pub index_interval_bytes: u32,
+}
+
+impl SegmentPolicy {
+    fn admits(&self, segment: &Summary, header: &BatchHeader, now: i64) -> bool {
+        let span = time_of(header, now).saturating_sub(segment.first_time);
+        let size = u64::from(segment.size) + header.size as u64;
+        segment.size == 0 || (size <= self.max_bytes.into() && span <= self.max_ms)
+    }
 }
 
 /// The batches of one partition. [`Log::open`] recovers it from whatever a crash left.
@@ -94,6 +103,17 @@ impl Log {
         self.epochs.begin(epoch, self.end_offset);
     }
 
+    /// For a leader that becomes a follower: forgets an epoch that [`Self::begin_epoch`] noted and
+    /// in which nothing was written.
+    pub fn forget_empty_epoch(&mut self) {
+        self.epochs.forget_from(self.end_offset);
+    }
+
+    /// The leader epoch of the last batch; -1 if none is known.
+    pub fn last_epoch(&self) -> i32 {
+        self.epochs.at(self.end_offset - 1).unwrap_or(-1)
+    }
+
     /// Writes a batch at the offsets in its header, which may leave a gap. After an error other
     /// than [`LogError::Failed`], the log is as it was.
     pub fn append(
@@ -114,6 +134,43 @@ impl Log {
         Ok(())
     }
 
+    /// Writes consecutive whole batches, as they lie in `bytes`, with one write for each segment
+    /// that they go into. The caller has checked `headers`: their offsets ascend from the end of
+    /// the log on, and may leave gaps. After an error other than [`LogError::Failed`], a prefix of
+    /// the batches is in the log.
+    pub fn append_batches(
+        &mut self,
+        mut headers: &[BatchHeader],
+        mut bytes: &[u8],
+        policy: &SegmentPolicy,
+        now: i64,
+    ) -> Result<(), LogError> {
+        let size_of = |headers: &[BatchHeader]| headers.iter().map(|h| h.size).sum::<usize>();
+        assert_eq!(size_of(headers), bytes.len());
+        headers.iter().fold(self.end_offset, |end, header| {
+            assert!(header.base_offset >= end && header.last_offset_delta >= 0);
+            header.next_offset()
+        });
+        while let Some(first) = headers.first() {
+            if !self.has_room_for(first, policy, now) {
+                self.roll()?;
+            }
+            let active = self.segments.last_mut().expect("rolling leaves a segment");
+            let (mut grown, mut count) = (active.summary, 0);
+            while let Some(next) = headers.get(count).filter(|h| policy.admits(&grown, h, now)) {
+                grown.note_batch(next, now);
+                count += 1;
+            }
+            let (fitting, later) = headers.split_at(count);
+            let (written, rest) = bytes.split_at(size_of(fitting));
+            let interval = policy.index_interval_bytes;
+            active.append_all(fitting, &mut [IoSlice::new(written)], interval, now)?;
+            fitting.iter().for_each(|header| self.note_batch(header));
+            (headers, bytes) = (later, rest);
+        }
+        Ok(())
+    }
+
     pub(crate) fn note_batch(&mut self, header: &BatchHeader) {
         self.epochs.begin(header.leader_epoch, header.base_offset);
         self.end_offset = header.next_offset();
@@ -126,11 +183,7 @@ impl Log {
     }
 
     fn has_room_for(&self, header: &BatchHeader, policy: &SegmentPolicy, now: i64) -> bool {
-        self.active().is_some_and(|active| {
-            let span = time_of(header, now).saturating_sub(active.summary.first_time);
-            let size = active.size() + header.size as u64;
-            active.size() == 0 || (size <= policy.max_bytes.into() && span <= policy.max_ms)
-        })
+        self.active().is_some_and(|active| policy.admits(&active.summary, header, now))
     }
 
     fn roll(&mut self) -> Result<(), LogError> {

@@ -118,7 +118,7 @@ impl SegmentReader {
 }
 
 /// Steps from header to header through a segment.
-struct Headers<'a> {
+pub(crate) struct Headers<'a> {
     segment: &'a Segment,
     file: Arc<dyn File>,
     access: Access,
@@ -127,13 +127,13 @@ struct Headers<'a> {
 }
 
 impl<'a> Headers<'a> {
-    fn new(segment: &'a Segment, access: Access) -> Result<Self, LogError> {
+    pub(crate) fn new(segment: &'a Segment, access: Access) -> Result<Self, LogError> {
         let file = segment.files.log.get(access)?;
         Ok(Self { segment, file, access, window: [0; WINDOW_BYTES], in_window: 0..0 })
     }
 
     /// The first batch from position `from` on that `is_goal`. The index skips what `is_before` it.
-    fn seek(
+    pub(crate) fn seek(
         &mut self,
         from: u64,
         is_before: impl Fn(&Entry) -> bool,
@@ -151,7 +151,7 @@ impl<'a> Headers<'a> {
         Ok(None)
     }
 
-    fn at(&mut self, position: u64) -> Result<BatchHeader, LogError> {
+    pub(crate) fn at(&mut self, position: u64) -> Result<BatchHeader, LogError> {
         let (log, size) = (&self.segment.files.log, self.segment.size());
         if position < self.in_window.start || position + HEADER_LEN as u64 > self.in_window.end {
             let end = size.min(position + WINDOW_BYTES as u64);

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use moldau_wire::batch::BatchHeader;
 use moldau_wire::{DecodeError, Uuid};
 
-use crate::checkpoint::{self, Checkpoint};
+use crate::checkpoint::{self, Checkpoint, Tail};
+use crate::cut::finish_cut;
 use crate::directory::{Directory, Presence, topic_id_among};
 use crate::disk::Access;
 use crate::index::Index;
@@ -121,14 +122,20 @@ impl Opening<'_> {
         if !self.files.contains(checkpoint::FILE_NAME) {
             return Ok(());
         }
-        let checkpoint = Checkpoint::read(&self.log.directory)?;
+        let (checkpoint, tail) = Checkpoint::read(&self.log.directory)?;
         self.state.restore(&checkpoint.state).map_err(|error| LogError::damaged(path, error))?;
         self.log.segments.reserve_exact(checkpoint.segments.len());
-        for summary in checkpoint.segments {
+        for &summary in &checkpoint.segments {
             let segment = self.check_segment(summary)?;
             self.log.segments.push(segment);
         }
+        if tail == Tail::Cut {
+            finish_cut(&self.log.directory, &checkpoint)?;
+            self.files = self.log.directory.list()?.into_iter().collect();
+        }
         self.log.epochs = Epochs(checkpoint.epochs);
+        // A leader that wrote nothing may have become a follower, and copied an older epoch.
+        self.log.epochs.forget_from(checkpoint.end_offset);
         self.log.start_offset = checkpoint.start_offset;
         self.log.end_offset = checkpoint.end_offset;
         self.log.synced_offset = checkpoint.end_offset;
@@ -218,16 +225,13 @@ impl Opening<'_> {
         let files = std::mem::take(&mut self.files);
         let mut removed_any = false;
         for file in &files {
-            let log_id = SegmentId::parse(file, LOG_SUFFIX);
-            let Some(id) = log_id.or_else(|| SegmentId::parse(file, INDEX_SUFFIX)) else {
-                continue;
-            };
+            let Some(id) = SegmentId::of_file(file) else { continue };
             if self.log.segments.binary_search_by_key(&id, |kept| kept.summary.id).is_ok() {
                 continue;
             }
             // The checkpoint that we read may not be durable yet, and the one before needs these.
             directory.sync_names()?;
-            if log_id.is_some() && id.base_offset > self.log.end_offset {
+            if file.ends_with(LOG_SUFFIX) && id.base_offset > self.log.end_offset {
                 let size = directory.with_path("measure", file, |disk, path| disk.size(path))?;
                 self.note_cut(file, size);
             }

@@ -21,7 +21,7 @@ wire_structs! {
     pub(crate) struct SegmentId {
         /// Where the log ended when the segment began, so that a lost tail shows as a gap.
         base_offset: i64,
-        /// How often compaction has rewritten it. A name never stands for other bytes.
+        /// How often compaction has rewritten it. Only after a cut is a name used again.
         generation: u32,
     }
 
@@ -50,6 +50,11 @@ impl SegmentId {
         }
     }
 
+    /// The segment whose batches or index the file holds.
+    pub(crate) fn of_file(file_name: &str) -> Option<Self> {
+        Self::parse(file_name, LOG_SUFFIX).or_else(|| Self::parse(file_name, INDEX_SUFFIX))
+    }
+
     pub(crate) fn parse(file_name: &str, suffix: &str) -> Option<Self> {
         let stem = file_name.strip_suffix(suffix)?;
         let (base_offset, generation) = stem.split_once('.').unwrap_or((stem, "0"));
@@ -62,6 +67,22 @@ impl SegmentId {
 impl Summary {
     pub(crate) fn empty(id: SegmentId) -> Self {
         Self { id, end_offset: id.base_offset, ..Self::default() }
+    }
+
+    /// Accounts for a batch in all but the index.
+    pub(crate) fn note_batch(&mut self, header: &BatchHeader, now: i64) {
+        let time = time_of(header, now);
+        if self.size == 0 {
+            self.first_time = time;
+        }
+        self.newest_time = self.newest_time.max(time);
+        // A batch that compaction has emptied keeps a timestamp that no search could find.
+        if header.record_count > 0 {
+            self.max_timestamp = self.max_timestamp.max(header.max_timestamp);
+        }
+        self.delete_horizon = self.delete_horizon.min(header.delete_horizon().unwrap_or(i64::MAX));
+        self.end_offset = header.next_offset();
+        self.size += header.size as u32;
     }
 }
 
@@ -104,17 +125,31 @@ impl Segment {
         index_interval: u32,
         now: i64,
     ) -> Result<(), LogError> {
-        let log = &self.files.log;
-        let file = log.get(Access::Blocking)?;
         let header_bytes = header.to_bytes();
         let mut parts = [IoSlice::new(&header_bytes), IoSlice::new(payload)];
-        if let Err(source) = file.write_at(self.size(), &mut parts) {
-            return Err(match file.truncate(self.size()) {
-                Ok(()) => log.error("write", source),
-                Err(source) => LogError::Failed { path: log.path(), source },
-            });
+        self.append_all(std::slice::from_ref(header), &mut parts, index_interval, now)
+    }
+
+    /// Writes the batches that `parts` make up at the end, or leaves the file as it was.
+    pub(crate) fn append_all(
+        &mut self,
+        headers: &[BatchHeader],
+        parts: &mut [IoSlice<'_>],
+        index_interval: u32,
+        now: i64,
+    ) -> Result<(), LogError> {
+        let log = &self.files.log;
+        let file = log.get(Access::Blocking)?;
+        if let Err(source) = file.write_at(self.size(), parts) {
+            file.truncate(self.size())
+                .map_err(|source| LogError::Failed { path: log.path(), source })?;
+            if headers.len() > 1 {
+                // Some may have been written whole, and a crash must not bring them back.
+                log.directory.sync_file(&*file, &log.name)?;
+            }
+            return Err(log.error("write", source));
         }
-        self.note_batch(header, index_interval, now);
+        headers.iter().for_each(|header| self.note_batch(header, index_interval, now));
         Ok(())
     }
 
@@ -130,19 +165,7 @@ impl Segment {
             summary.index_entries += 1;
             summary.last_indexed_position = summary.size;
         }
-        let time = time_of(header, now);
-        if summary.size == 0 {
-            summary.first_time = time;
-        }
-        summary.newest_time = summary.newest_time.max(time);
-        // A batch that compaction has emptied keeps a timestamp that no search could find.
-        if header.record_count > 0 {
-            summary.max_timestamp = summary.max_timestamp.max(header.max_timestamp);
-        }
-        summary.delete_horizon =
-            summary.delete_horizon.min(header.delete_horizon().unwrap_or(i64::MAX));
-        summary.end_offset = header.next_offset();
-        summary.size += header.size as u32;
+        summary.note_batch(header, now);
     }
 
     pub(crate) fn remove_files(&self) -> Result<(), LogError> {

@@ -92,7 +92,9 @@ impl Storage {
         }
     }
 
-    pub(crate) fn set_aside(&self, name: &str) -> Result<PathBuf, LogError> {
+    /// Moves a partition directory that no [`Log`](crate::Log) has open to where it is kept for
+    /// inspection, and returns its new path.
+    pub fn set_aside(&self, name: &str) -> Result<PathBuf, LogError> {
         self.move_into(STRAY, &self.root.join(name))
     }
 

@@ -19,6 +19,7 @@ pub struct SyncJob {
 #[derive(Debug)]
 #[must_use]
 pub struct Synced {
+    pub(crate) cuts: u64,
     end_offset: i64,
 }
 
@@ -35,8 +36,11 @@ impl Log {
         }
     }
 
+    /// Ignores a sync that was begun before a cut: its offsets may now stand for other records.
     pub fn finish_sync(&mut self, synced: Synced) {
-        self.synced_offset = self.synced_offset.max(synced.end_offset);
+        if synced.cuts == self.directory.cuts {
+            self.synced_offset = self.synced_offset.max(synced.end_offset);
+        }
     }
 }
 
@@ -49,7 +53,10 @@ impl SyncJob {
                 Err(error) => return Err(error),
             }
         }
-        self.directory.sync_names()?;
-        Ok(Synced { end_offset: self.end_offset })
+        match self.directory.sync_names() {
+            Err(LogError::Removed) if self.directory.is_superseded() => {}
+            outcome => outcome?,
+        }
+        Ok(Synced { cuts: self.directory.cuts, end_offset: self.end_offset })
     }
 }

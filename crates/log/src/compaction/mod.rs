@@ -78,9 +78,14 @@ impl Log {
 
     /// Puts a rewritten segment in the place of its sources. It lasts from the next checkpoint on.
     ///
-    /// Returns false if retention took some of them meanwhile; the pass must then be dropped.
+    /// Returns false if retention took some of them meanwhile, or the log was cut; the pass must
+    /// then be dropped.
     pub fn install(&mut self, rewritten: Rewritten) -> bool {
         let Rewritten { sources, output, clean_offset } = rewritten;
+        if output.files.log.directory.is_superseded() {
+            // The cut has removed its file, and the name may belong to another by now.
+            return false;
+        }
         self.progress.changes += 1;
         let Ok(first) = self.segments.binary_search_by_key(&sources[0], |kept| kept.summary.id)
         else {

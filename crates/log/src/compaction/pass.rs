@@ -1,5 +1,6 @@
 use std::cell::Cell;
 use std::collections::{BTreeSet, VecDeque};
+use std::sync::Arc;
 
 use moldau_wire::batch::{Attributes, Batch, BatchBuilder, BatchError, Record};
 use moldau_wire::compression::{Codec, Decompressor};
@@ -37,8 +38,19 @@ impl Compaction {
         Self { segments: segments.into(), dirty_from, pinned, policy, now, sieve: None }
     }
 
-    /// Rewrites the next few segments as one. `None` when the pass is over, or once `should_stop`.
+    /// Rewrites the next few segments as one. `None` when the pass is over, once `should_stop`,
+    /// and once the log has been cut.
     pub fn step(&mut self, should_stop: &dyn Fn() -> bool) -> Result<Option<Rewritten>, LogError> {
+        let Some(next) = self.segments.front() else { return Ok(None) };
+        let directory = Arc::clone(&next.files.log.directory);
+        let outcome = self.rewrite_next(&|| directory.is_superseded() || should_stop());
+        if directory.is_superseded() { Ok(None) } else { outcome }
+    }
+
+    fn rewrite_next(
+        &mut self,
+        should_stop: &dyn Fn() -> bool,
+    ) -> Result<Option<Rewritten>, LogError> {
         // Or a copy that was cut short could pass for a whole one.
         let stopped = Cell::new(false);
         let should_stop = &|| {
