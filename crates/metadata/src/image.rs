@@ -6,7 +6,9 @@ use bytes::Bytes;
 use imbl::OrdMap;
 use moldau_wire::Uuid;
 
-use crate::{Broker, Configs, MetadataRecord, Partition, RecordError, Topic, collision_key};
+use crate::{
+    Cluster, Configs, MetadataRecord, Node, Partition, RecordError, Status, Topic, collision_key,
+};
 
 static NO_CONFIGS: Configs = Configs::new();
 
@@ -14,7 +16,8 @@ static NO_CONFIGS: Configs = Configs::new();
 /// it was. A topic that no record touches keeps its `Arc`, so `Arc::ptr_eq` finds what changed.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Image {
-    brokers: OrdMap<i32, Arc<Broker>>,
+    cluster: Option<Arc<Cluster>>,
+    nodes: OrdMap<i32, Arc<Node>>,
     // The only map that holds the topics, so that a run of records edits one in place.
     topics: OrdMap<Arc<str>, Arc<Topic>>,
     names_by_id: OrdMap<Uuid, Arc<str>>,
@@ -38,17 +41,53 @@ pub enum ReplayError {
 }
 
 impl Image {
-    /// Fenced ones too, in order of id.
-    pub fn brokers(&self) -> impl Iterator<Item = &Broker> {
-        self.brokers.values().map(Arc::as_ref)
+    /// `None` until the first node has registered.
+    pub fn cluster(&self) -> Option<&Cluster> {
+        self.cluster.as_deref()
     }
 
-    pub fn unfenced_brokers(&self) -> impl Iterator<Item = &Broker> {
-        self.brokers().filter(|broker| !broker.fenced)
+    /// Finds a retired one too.
+    pub fn node(&self, id: i32) -> Option<&Node> {
+        self.nodes.get(&id).map(Arc::as_ref)
     }
 
-    pub fn broker(&self, id: i32) -> Option<&Broker> {
-        self.brokers.get(&id).map(Arc::as_ref)
+    /// Retired ones too. This and the lists below are in order of id.
+    pub fn all_nodes(&self) -> impl Iterator<Item = &Node> {
+        self.nodes.values().map(Arc::as_ref)
+    }
+
+    /// All but the retired.
+    pub fn nodes(&self) -> impl Iterator<Item = &Node> {
+        self.all_nodes().filter(|node| node.status != Status::Retired)
+    }
+
+    /// Finds a fenced one, but not a retired one.
+    pub fn broker(&self, id: i32) -> Option<&Node> {
+        self.node(id).filter(|node| node.is_broker && node.status != Status::Retired)
+    }
+
+    /// Fenced ones too.
+    pub fn brokers(&self) -> impl Iterator<Item = &Node> {
+        self.nodes().filter(|node| node.is_broker)
+    }
+
+    /// Those that are active or stopping.
+    pub fn running_brokers(&self) -> impl Iterator<Item = &Node> {
+        self.brokers().filter(|broker| broker.is_running())
+    }
+
+    pub fn active_brokers(&self) -> impl Iterator<Item = &Node> {
+        self.brokers().filter(|broker| broker.status == Status::Active)
+    }
+
+    pub fn has_same_nodes(&self, other: &Self) -> bool {
+        self.nodes.ptr_eq(&other.nodes) || self.nodes == other.nodes
+    }
+
+    /// Whether no record has touched a topic between the two. Takes constant time, so it may say
+    /// no of images that were built apart.
+    pub fn shares_topics(&self, other: &Self) -> bool {
+        self.topics.ptr_eq(&other.topics)
     }
 
     /// In order of name.
@@ -92,10 +131,16 @@ impl Image {
     /// Applies one record. An error leaves the image unchanged.
     pub fn replay(&mut self, record: MetadataRecord) -> Result<(), ReplayError> {
         match record {
-            MetadataRecord::Broker(broker) => {
-                self.brokers.insert(broker.id, Arc::new(broker));
+            MetadataRecord::Cluster(cluster) => self.cluster = Some(Arc::new(cluster)),
+            MetadataRecord::Node(node) => {
+                self.nodes.insert(node.id, Arc::new(node));
             }
-            MetadataRecord::CreateTopic { id, name } => self.create_topic(id, name)?,
+            MetadataRecord::CreateTopic { id, name, has_natural_replication } => {
+                self.create_topic(id, name, has_natural_replication)?;
+            }
+            MetadataRecord::ReplicationChosen { topic_id } => {
+                Arc::make_mut(self.topic_mut(topic_id)?).has_natural_replication = false;
+            }
             MetadataRecord::Partition { topic_id, index, state } => {
                 self.set_partition(topic_id, index, state)?;
             }
@@ -127,7 +172,8 @@ impl Image {
     /// Records that build this image from an empty one.
     pub fn to_records(&self) -> Vec<MetadataRecord> {
         let mut records = vec![MetadataRecord::NextProducerId(self.next_producer_id)];
-        records.extend(self.brokers().cloned().map(MetadataRecord::Broker));
+        records.extend(self.cluster().cloned().map(MetadataRecord::Cluster));
+        records.extend(self.all_nodes().cloned().map(MetadataRecord::Node));
         records.extend(self.broker_configs.iter().map(|(&broker_id, configs)| {
             MetadataRecord::BrokerConfigs { broker_id, configs: Configs::clone(configs) }
         }));
@@ -146,14 +192,25 @@ impl Image {
         Ok(image)
     }
 
-    fn create_topic(&mut self, id: Uuid, name: String) -> Result<(), ReplayError> {
+    fn create_topic(
+        &mut self,
+        id: Uuid,
+        name: String,
+        has_natural_replication: bool,
+    ) -> Result<(), ReplayError> {
         if self.colliding_topic(&name).is_some() || self.names_by_id.contains_key(&id) {
             return Err(ReplayError::TopicExists { name, id });
         }
         let key = Arc::<str>::from(name.as_str());
         self.names_by_id.insert(id, Arc::clone(&key));
         self.names_by_collision_key.insert(collision_key(&name).into(), Arc::clone(&key));
-        let topic = Topic { name, id, partitions: Vec::new(), configs: Configs::new() };
+        let topic = Topic {
+            name,
+            id,
+            partitions: Vec::new(),
+            configs: Configs::new(),
+            has_natural_replication,
+        };
         self.topics.insert(key, Arc::new(topic));
         Ok(())
     }

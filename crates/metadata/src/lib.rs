@@ -9,7 +9,10 @@ mod record;
 mod topic_name;
 
 pub use image::{Image, ReplayError};
-pub use model::{Broker, Configs, Endpoint, NO_LEADER, Partition, Topic};
+pub use model::{
+    Cluster, Configs, Endpoint, FEATURE_LEVELS, NO_LEADER, Node, Partition, Reassignment, Status,
+    Topic,
+};
 pub use record::{MetadataRecord, RecordError};
 pub use topic_name::{
     InvalidTopicName, MAX_TOPIC_NAME_LEN, OFFSETS_TOPIC, TRANSACTIONS_TOPIC, collision_key,

@@ -12,17 +12,23 @@ use std::sync::Arc;
 use bytes::Bytes;
 use moldau_wire::{DecodeError, Reader, Uuid, Wire, Writer, wire_structs};
 
-use crate::{Broker, Configs, Endpoint, Partition, Topic};
+use crate::{Cluster, Configs, Endpoint, Node, Partition, Reassignment, Status, Topic};
 
 /// Each record states a result, so replaying it involves no decision.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum MetadataRecord {
-    /// Adds a broker, or replaces the one with its id.
-    Broker(Broker),
+    Cluster(Cluster),
+    /// Adds a node, or replaces the one with its id.
+    Node(Node),
     /// Adds a topic without partitions.
     CreateTopic {
         id: Uuid,
         name: String,
+        has_natural_replication: bool,
+    },
+    /// Ends a topic's [natural replication](Topic::has_natural_replication).
+    ReplicationChosen {
+        topic_id: Uuid,
     },
     /// Replaces a partition, or adds the next one.
     Partition {
@@ -58,31 +64,49 @@ pub enum RecordError {
     UnknownRecord { kind: i8, version: i8 },
     #[error("a metadata record is malformed: {0}")]
     Malformed(#[from] DecodeError),
+    #[error("a node has the unknown status {0}; run the release that wrote the metadata")]
+    UnknownStatus(i8),
     #[error("a batch of metadata has {0} bytes after its last record")]
     TrailingBytes(usize),
 }
 
-const BATCH_VERSION: i16 = 0;
+const BATCH_VERSION: i16 = 1;
 const RECORD_VERSION: i8 = 0;
 
-const BROKER: i8 = 1;
+const NODE: i8 = 1;
 const CREATE_TOPIC: i8 = 2;
 const PARTITION: i8 = 3;
 const TOPIC_CONFIGS: i8 = 4;
 const DELETE_TOPIC: i8 = 5;
 const BROKER_CONFIGS: i8 = 6;
 const NEXT_PRODUCER_ID: i8 = 7;
+const CLUSTER: i8 = 8;
+const REPLICATION_CHOSEN: i8 = 9;
 
 const ALL_BROKERS: i32 = -1;
 
 wire_structs! {
-    struct StoredBroker {
+    struct StoredCluster {
+        id: String,
+        feature_level: i16,
+    }
+    struct StoredNode {
         id: i32,
         epoch: i64,
+        revision: i64,
+        incarnation_id: Uuid,
         directory_id: Uuid,
+        voter_id: Uuid,
+        is_broker: bool,
+        is_controller: bool,
+        should_vote: bool,
+        is_cordoned: bool,
+        status: i8,
         rack: Option<String>,
         endpoints: Vec<StoredEndpoint>,
-        fenced: bool,
+        quorum_address: String,
+        release: String,
+        max_feature_level: i16,
     }
     struct StoredEndpoint {
         listener: String,
@@ -92,12 +116,18 @@ wire_structs! {
     struct StoredCreateTopic {
         id: Uuid,
         name: String,
+        has_natural_replication: bool,
     }
     struct StoredPartition {
         topic_id: Uuid,
         index: i32,
         replicas: Vec<i32>,
         isr: Vec<i32>,
+        eligible: Vec<i32>,
+        suspect: Vec<i32>,
+        /// Both are empty unless a reassignment is under way.
+        moving_from: Vec<i32>,
+        moving_to: Vec<i32>,
         leader: i32,
         leader_epoch: i32,
         partition_epoch: i32,
@@ -106,7 +136,7 @@ wire_structs! {
         topic_id: Uuid,
         configs: Vec<StoredConfig>,
     }
-    struct StoredDeleteTopic {
+    struct StoredTopicId {
         id: Uuid,
     }
     struct StoredBrokerConfigs {
@@ -126,7 +156,11 @@ impl MetadataRecord {
     /// The records that add `topic` to an image.
     pub fn for_new_topic(topic: &Topic) -> impl Iterator<Item = Self> {
         let topic_id = topic.id;
-        let create = Self::CreateTopic { id: topic_id, name: topic.name.clone() };
+        let create = Self::CreateTopic {
+            id: topic_id,
+            name: topic.name.clone(),
+            has_natural_replication: topic.has_natural_replication,
+        };
         let configs = (!topic.configs.is_empty())
             .then(|| Self::TopicConfigs { topic_id, configs: topic.configs.clone() });
         let partitions = topic.indexed_partitions().map(move |(index, state)| Self::Partition {
@@ -171,9 +205,19 @@ impl MetadataRecord {
             writer.write(&fields);
         }
         match self.clone() {
-            Self::Broker(broker) => write(writer, BROKER, StoredBroker::from(broker)),
-            Self::CreateTopic { id, name } => {
-                write(writer, CREATE_TOPIC, StoredCreateTopic { id, name });
+            Self::Cluster(Cluster { id, feature_level }) => {
+                write(writer, CLUSTER, StoredCluster { id, feature_level });
+            }
+            Self::Node(node) => write(writer, NODE, StoredNode::from(node)),
+            Self::CreateTopic { id, name, has_natural_replication } => {
+                write(
+                    writer,
+                    CREATE_TOPIC,
+                    StoredCreateTopic { id, name, has_natural_replication },
+                );
+            }
+            Self::ReplicationChosen { topic_id } => {
+                write(writer, REPLICATION_CHOSEN, StoredTopicId { id: topic_id });
             }
             Self::Partition { topic_id, index, state } => {
                 write(writer, PARTITION, StoredPartition::new(topic_id, index, &state));
@@ -182,7 +226,7 @@ impl MetadataRecord {
                 let configs = store_configs(configs);
                 write(writer, TOPIC_CONFIGS, StoredTopicConfigs { topic_id, configs });
             }
-            Self::DeleteTopic { id } => write(writer, DELETE_TOPIC, StoredDeleteTopic { id }),
+            Self::DeleteTopic { id } => write(writer, DELETE_TOPIC, StoredTopicId { id }),
             Self::BrokerConfigs { broker_id, configs } => {
                 let (broker_id, configs) =
                     (broker_id.unwrap_or(ALL_BROKERS), store_configs(configs));
@@ -196,10 +240,17 @@ impl MetadataRecord {
 
     fn decode(reader: &mut Reader<'_>) -> Result<Self, RecordError> {
         Ok(match (reader.read()?, reader.read()?) {
-            (BROKER, RECORD_VERSION) => Self::Broker(reader.read::<StoredBroker>()?.into()),
+            (CLUSTER, RECORD_VERSION) => {
+                let StoredCluster { id, feature_level } = reader.read()?;
+                Self::Cluster(Cluster { id, feature_level })
+            }
+            (NODE, RECORD_VERSION) => Self::Node(reader.read::<StoredNode>()?.try_into()?),
             (CREATE_TOPIC, RECORD_VERSION) => {
-                let StoredCreateTopic { id, name } = reader.read()?;
-                Self::CreateTopic { id, name }
+                let StoredCreateTopic { id, name, has_natural_replication } = reader.read()?;
+                Self::CreateTopic { id, name, has_natural_replication }
+            }
+            (REPLICATION_CHOSEN, RECORD_VERSION) => {
+                Self::ReplicationChosen { topic_id: reader.read::<StoredTopicId>()?.id }
             }
             (PARTITION, RECORD_VERSION) => reader.read::<StoredPartition>()?.into(),
             (TOPIC_CONFIGS, RECORD_VERSION) => {
@@ -207,7 +258,7 @@ impl MetadataRecord {
                 Self::TopicConfigs { topic_id, configs: load_configs(configs) }
             }
             (DELETE_TOPIC, RECORD_VERSION) => {
-                Self::DeleteTopic { id: reader.read::<StoredDeleteTopic>()?.id }
+                Self::DeleteTopic { id: reader.read::<StoredTopicId>()?.id }
             }
             (BROKER_CONFIGS, RECORD_VERSION) => {
                 let StoredBrokerConfigs { broker_id, configs } = reader.read()?;
@@ -230,38 +281,106 @@ fn load_configs(configs: Vec<StoredConfig>) -> Configs {
     configs.into_iter().map(|StoredConfig { key, value }| (key, value)).collect()
 }
 
-impl From<Broker> for StoredBroker {
-    fn from(Broker { id, epoch, directory_id, rack, endpoints, fenced }: Broker) -> Self {
+impl From<Node> for StoredNode {
+    fn from(node: Node) -> Self {
         let store = |Endpoint { listener, host, port }| StoredEndpoint { listener, host, port };
-        let endpoints = endpoints.into_iter().map(store).collect();
-        Self { id, epoch, directory_id, rack, endpoints, fenced }
+        Self {
+            id: node.id,
+            epoch: node.epoch,
+            revision: node.revision,
+            incarnation_id: node.incarnation_id,
+            directory_id: node.directory_id,
+            voter_id: node.voter_id,
+            is_broker: node.is_broker,
+            is_controller: node.is_controller,
+            should_vote: node.should_vote,
+            is_cordoned: node.is_cordoned,
+            rack: node.rack,
+            quorum_address: node.quorum_address,
+            release: node.release,
+            max_feature_level: node.max_feature_level,
+            endpoints: node.endpoints.into_iter().map(store).collect(),
+            status: match node.status {
+                Status::Fenced => 0,
+                Status::Active => 1,
+                Status::Stopping => 2,
+                Status::Retired => 3,
+            },
+        }
     }
 }
 
-impl From<StoredBroker> for Broker {
-    fn from(stored: StoredBroker) -> Self {
-        let StoredBroker { id, epoch, directory_id, rack, endpoints, fenced } = stored;
+impl TryFrom<StoredNode> for Node {
+    type Error = RecordError;
+
+    fn try_from(stored: StoredNode) -> Result<Self, RecordError> {
         let load = |StoredEndpoint { listener, host, port }| Endpoint { listener, host, port };
-        let endpoints = endpoints.into_iter().map(load).collect();
-        Self { id, epoch, directory_id, rack, endpoints, fenced }
+        Ok(Self {
+            id: stored.id,
+            epoch: stored.epoch,
+            revision: stored.revision,
+            incarnation_id: stored.incarnation_id,
+            directory_id: stored.directory_id,
+            voter_id: stored.voter_id,
+            is_broker: stored.is_broker,
+            is_controller: stored.is_controller,
+            should_vote: stored.should_vote,
+            is_cordoned: stored.is_cordoned,
+            rack: stored.rack,
+            quorum_address: stored.quorum_address,
+            release: stored.release,
+            max_feature_level: stored.max_feature_level,
+            endpoints: stored.endpoints.into_iter().map(load).collect(),
+            status: match stored.status {
+                0 => Status::Fenced,
+                1 => Status::Active,
+                2 => Status::Stopping,
+                3 => Status::Retired,
+                other => return Err(RecordError::UnknownStatus(other)),
+            },
+        })
     }
 }
 
 impl StoredPartition {
     fn new(topic_id: Uuid, index: i32, state: &Partition) -> Self {
-        let &Partition { leader, leader_epoch, partition_epoch, .. } = state;
-        let (replicas, isr) = (state.replicas.to_vec(), state.isr.to_vec());
-        Self { topic_id, index, replicas, isr, leader, leader_epoch, partition_epoch }
+        let moving = state.reassignment.as_deref();
+        Self {
+            topic_id,
+            index,
+            replicas: state.replicas.to_vec(),
+            isr: state.isr.to_vec(),
+            eligible: state.eligible.to_vec(),
+            suspect: state.suspect.to_vec(),
+            moving_from: moving.map(|moving| moving.from.clone()).unwrap_or_default(),
+            moving_to: moving.map(|moving| moving.to.clone()).unwrap_or_default(),
+            leader: state.leader,
+            leader_epoch: state.leader_epoch,
+            partition_epoch: state.partition_epoch,
+        }
     }
 }
 
 impl From<StoredPartition> for MetadataRecord {
     fn from(stored: StoredPartition) -> Self {
-        let StoredPartition { topic_id, index, leader, leader_epoch, partition_epoch, .. } = stored;
         let replicas = Arc::<[i32]>::from(stored.replicas);
-        // Nearly always the same list, so it is kept once.
-        let isr = if *stored.isr == *replicas { Arc::clone(&replicas) } else { stored.isr.into() };
-        let state = Partition { replicas, isr, leader, leader_epoch, partition_epoch };
-        Self::Partition { topic_id, index, state }
+        // Nearly every list is empty or that of the replicas, and neither needs an allocation.
+        let share = |ids: Vec<i32>| match ids.as_slice() {
+            [] => Arc::default(),
+            same if *same == *replicas => Arc::clone(&replicas),
+            other => other.into(),
+        };
+        let (from, to) = (stored.moving_from, stored.moving_to);
+        let state = Partition {
+            isr: share(stored.isr),
+            eligible: share(stored.eligible),
+            suspect: share(stored.suspect),
+            replicas,
+            reassignment: (!to.is_empty()).then(|| Arc::new(Reassignment { from, to })),
+            leader: stored.leader,
+            leader_epoch: stored.leader_epoch,
+            partition_epoch: stored.partition_epoch,
+        };
+        Self::Partition { topic_id: stored.topic_id, index: stored.index, state }
     }
 }

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use moldau_metadata::{
-    Broker, Configs, Endpoint, Image, MetadataRecord, Partition, RecordError, ReplayError,
+    Cluster, Configs, Endpoint, Image, MetadataRecord, Node, Partition, Reassignment, RecordError,
+    ReplayError, Status,
 };
 use moldau_wire::Uuid;
 
@@ -12,12 +13,20 @@ const CLICKS: Uuid = Uuid::from_u128(2);
 const OTHER: Uuid = Uuid::from_u128(3);
 
 fn create(id: Uuid, name: &str) -> MetadataRecord {
-    MetadataRecord::CreateTopic { id, name: name.into() }
+    MetadataRecord::CreateTopic { id, name: name.into(), has_natural_replication: true }
 }
 
 fn partition(topic_id: Uuid, index: i32, leader_epoch: i32) -> MetadataRecord {
-    let (replicas, isr) = ([1, 2].into(), [2].into());
-    let state = Partition { replicas, isr, leader: 2, leader_epoch, partition_epoch: 9 };
+    let state = Partition {
+        replicas: [1, 2, 3].into(),
+        isr: [2].into(),
+        eligible: [1].into(),
+        suspect: [3].into(),
+        reassignment: Some(Arc::new(Reassignment { from: vec![2, 3], to: vec![1, 2] })),
+        leader: 2,
+        leader_epoch,
+        partition_epoch: 9,
+    };
     MetadataRecord::Partition { topic_id, index, state }
 }
 
@@ -25,17 +34,35 @@ fn partition(topic_id: Uuid, index: i32, leader_epoch: i32) -> MetadataRecord {
 fn history() -> Vec<MetadataRecord> {
     let configs = |value: &str| Configs::from([("k".into(), value.into())]);
     vec![
-        MetadataRecord::Broker(Broker {
+        MetadataRecord::Node(Node {
             id: 1,
             epoch: 5,
             directory_id: Uuid::from_u128(9),
             rack: Some("r".into()),
             endpoints: vec![Endpoint { listener: "L".into(), host: "h".into(), port: 9092 }],
-            fenced: true,
+            revision: 7,
+            incarnation_id: Uuid::from_u128(10),
+            voter_id: Uuid::from_u128(11),
+            is_broker: true,
+            is_controller: true,
+            should_vote: false,
+            is_cordoned: true,
+            status: Status::Stopping,
+            quorum_address: "h:9093".into(),
+            release: "1.0".into(),
+            max_feature_level: 2,
         }),
+        MetadataRecord::Node(Node {
+            id: 2,
+            is_broker: true,
+            status: Status::Retired,
+            ..Node::default()
+        }),
+        MetadataRecord::Cluster(Cluster { id: "c".into(), feature_level: 1 }),
         create(ORDERS, "orders"),
         partition(ORDERS, 0, 4),
         MetadataRecord::TopicConfigs { topic_id: ORDERS, configs: configs("t") },
+        MetadataRecord::ReplicationChosen { topic_id: ORDERS },
         create(CLICKS, "web.clicks"),
         create(OTHER, "gone"),
         partition(OTHER, 0, 0),
@@ -64,8 +91,8 @@ fn unknown_types_and_versions_are_errors() {
         batch[at] = value;
         MetadataRecord::decode_batch(&batch).unwrap_err()
     };
-    assert_eq!(with_byte(1, 1), RecordError::UnknownBatchVersion(1));
-    assert_eq!(with_byte(5, 10), RecordError::TrailingBytes(11));
+    assert_eq!(with_byte(1, 2), RecordError::UnknownBatchVersion(2));
+    assert_eq!(with_byte(5, 13), RecordError::TrailingBytes(11));
     assert_eq!(with_byte(6, 99), RecordError::UnknownRecord { kind: 99, version: 0 });
     assert_eq!(with_byte(7, 1), RecordError::UnknownRecord { kind: 1, version: 1 });
 }
@@ -91,7 +118,12 @@ fn an_image_holds_what_its_records_say() {
     assert_eq!((image.topic_by_id(OTHER), image.colliding_topic("gone")), (None, None));
     assert_eq!(image.partition_count(), 1);
     assert_eq!(image.broker(1).unwrap().endpoint("L").unwrap().port, 9092);
-    assert_eq!(image.unfenced_brokers().count(), 0);
+    assert_eq!((image.running_brokers().count(), image.active_brokers().count()), (1, 0));
+    assert_eq!((image.nodes().count(), image.all_nodes().count()), (1, 2));
+    assert!(image.node(2).is_some() && image.broker(2).is_none());
+    assert_eq!(image.cluster().unwrap().id, "c");
+    assert!(!orders.has_natural_replication);
+    assert!(image.topic_by_id(CLICKS).unwrap().has_natural_replication);
     assert_eq!(image.cluster_configs()["k"], "all");
     assert_eq!(image.broker_configs(0)["k"], "one");
     assert!(image.broker_configs(1).is_empty());
@@ -105,6 +137,8 @@ fn a_clone_stays_as_it_was_and_shares_the_untouched_topics() {
     after.replay(partition(ORDERS, 0, 5)).unwrap();
     let shared = |name| Arc::ptr_eq(before.topic(name).unwrap(), after.topic(name).unwrap());
     assert_eq!((shared("orders"), shared("web.clicks")), (false, true));
+    assert!(before.shares_topics(&before.clone()) && !before.shares_topics(&after));
+    assert!(before.has_same_nodes(&after) && !before.has_same_nodes(&Image::default()));
     assert_eq!(before, sample());
     assert_eq!(after.partition_count(), 1);
 }
