@@ -9,18 +9,8 @@ use moldau_wire::batch::{Batch, BatchBuilder, BatchHeader, Header};
 use moldau_wire::compression::{Codec, Decompressor};
 
 use crate::fixture::{
-    NAME, SMALL, builder_at, checkpoint, open, stored_bytes, stored_headers, stored_records, write,
-};
-
-const SEGMENT_PER_BATCH: SegmentPolicy = SegmentPolicy { max_bytes: 1, ..SMALL };
-const EAGER: CompactionPolicy = CompactionPolicy {
-    segments: SEGMENT_PER_BATCH,
-    min_dirty_ratio: 0.0,
-    min_lag_ms: 0,
-    max_lag_ms: i64::MAX,
-    delete_retention_ms: 100,
-    memory_bytes: 1 << 20,
-    hash_secret: 1,
+    EAGER, NAME, SEGMENT_PER_BATCH, SMALL, builder_at, checkpoint, open, stored_bytes,
+    stored_headers, stored_records, write,
 };
 
 /// Appends `key=value` records and `key` tombstones, in a segment of their own.

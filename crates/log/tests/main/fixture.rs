@@ -1,8 +1,10 @@
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use fastrand::Rng;
 use moldau_log::disk::MemoryDisk;
-use moldau_log::{Log, LogError, Recover, Recovery, SegmentPolicy, Storage};
+use moldau_log::{CompactionPolicy, Log, LogError, Recover, Recovery, SegmentPolicy, Storage};
 use moldau_wire::batch::{Batch, BatchBuilder, BatchHeader};
 use moldau_wire::compression::{Codec, Decompressor};
 use moldau_wire::{DecodeError, Uuid};
@@ -13,6 +15,16 @@ pub(crate) const TOPIC_ID: Uuid = Uuid::from_u128(1);
 pub(crate) const SMALL: SegmentPolicy =
     SegmentPolicy { max_bytes: 150, max_ms: i64::MAX, index_interval_bytes: 1 };
 pub(crate) const BATCH_BYTES: u64 = 70;
+pub(crate) const SEGMENT_PER_BATCH: SegmentPolicy = SegmentPolicy { max_bytes: 1, ..SMALL };
+pub(crate) const EAGER: CompactionPolicy = CompactionPolicy {
+    segments: SEGMENT_PER_BATCH,
+    min_dirty_ratio: 0.0,
+    min_lag_ms: 0,
+    max_lag_ms: i64::MAX,
+    delete_retention_ms: 100,
+    memory_bytes: 1 << 20,
+    hash_secret: 1,
+};
 
 /// What recovery hands to the log's owner.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -76,18 +88,14 @@ pub(crate) fn checkpoint(log: &mut Log) {
 
 /// The log from its start, as a consumer reads it.
 pub(crate) fn stored_bytes(log: &Log) -> Vec<u8> {
-    let (mut bytes, mut next) = (Vec::new(), log.start_offset());
-    while let Some(reader) = log.reader(next..log.end_offset()) {
-        let read = reader.read(1 << 20).unwrap();
-        next = Batch::all(&read).last().unwrap().unwrap().header.next_offset();
-        bytes.extend(read);
-    }
+    let bytes = batches_in(log);
+    let next = headers_of(&bytes).last().map_or(log.start_offset(), BatchHeader::next_offset);
     assert_eq!(next, log.end_offset(), "a reader must reach the end of the log");
     bytes
 }
 
 pub(crate) fn stored_headers(log: &Log) -> Vec<BatchHeader> {
-    Batch::all(&stored_bytes(log)).map(|batch| batch.unwrap().header).collect()
+    headers_of(&stored_bytes(log))
 }
 
 /// Each record as `offset:key=value`, or `offset:key` for a tombstone.
@@ -102,4 +110,57 @@ pub(crate) fn stored_records(log: &Log) -> String {
         }
     }
     described.join(" ")
+}
+
+/// A batch with a record for each byte of `keys`, stamped ten times its offset.
+pub(crate) fn batch(base_offset: i64, leader_epoch: i32, keys: &str) -> Vec<u8> {
+    let header = BatchHeader { base_offset, leader_epoch, ..BatchHeader::default() };
+    let mut builder = BatchBuilder::like(&header);
+    for (offset, key) in (base_offset..).zip(keys.as_bytes().chunks(1)) {
+        builder.push(10 * offset, Some(key), Some(b"v"), &[]);
+    }
+    builder.finish(Codec::None)
+}
+
+pub(crate) fn headers_of(bytes: &[u8]) -> Vec<BatchHeader> {
+    Batch::all(bytes).map(|batch| batch.unwrap().header).collect()
+}
+
+/// Appends a batch for each word.
+pub(crate) fn append_keys(log: &mut Log, epoch: i32, batches: &str) {
+    for keys in batches.split(' ') {
+        write(log, &batch(log.end_offset(), epoch, keys), &SMALL, 0);
+    }
+}
+
+/// Every batch in the log, which unlike [`stored_bytes`] may end in a gap.
+pub(crate) fn batches_in(log: &Log) -> Vec<u8> {
+    let (mut bytes, mut next) = (Vec::new(), log.start_offset());
+    while let Some(reader) = log.reader(next..log.end_offset()) {
+        let read = reader.read(1 << 20).unwrap();
+        next = headers_of(&read).last().unwrap().next_offset();
+        bytes.extend(read);
+    }
+    bytes
+}
+
+pub(crate) fn compact(log: &mut Log, policy: &CompactionPolicy) {
+    let Some(mut pass) = log.begin_compaction(policy, i64::MAX, BTreeSet::new, 1) else { return };
+    while let Some(rewritten) = pass.step(&|| false).unwrap() {
+        assert!(log.install(rewritten));
+    }
+}
+
+pub(crate) fn sync(log: &mut Log) {
+    log.finish_sync(log.begin_sync().run().unwrap());
+}
+
+/// The disk with nothing that was not synced.
+pub(crate) fn synced_part(disk: &MemoryDisk) -> MemoryDisk {
+    disk.after_power_loss(&mut Rng::with_seed(0), 0.0)
+}
+
+/// The owner's state after a cut.
+pub(crate) fn state_at(end: i64) -> Vec<u8> {
+    format!("cut at {end}").into_bytes()
 }

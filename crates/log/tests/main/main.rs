@@ -1,7 +1,10 @@
-//! A log through its public interface. Crashes at every file operation are tested with the replica.
+//! A log through its public interface. Crashes outside a cut are tested with the replica.
 
 mod compaction;
+mod cut_crashes;
+mod cutting;
 mod fixture;
+mod following;
 mod open_files;
 mod reading;
 mod recovery;
