@@ -17,10 +17,10 @@ pub enum OpenError {
     )]
     UnknownVersion { path: PathBuf, version: i16 },
     #[error(
-        "{path} belongs to {owner}, but this is {opener}; \
+        "{path} belongs to {owner}, but this is node {opener}; \
          set node.id as it was, or use another data directory"
     )]
-    WrongOwner { path: PathBuf, owner: VoterId, opener: VoterId },
+    WrongOwner { path: PathBuf, owner: VoterId, opener: i32 },
     #[error("cannot start the metadata log: {0}")]
     Failed(String),
 }

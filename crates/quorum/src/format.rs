@@ -1,10 +1,10 @@
-//! The bodies of frames: openraft's values in a layout that is ours.
+//! The bodies of frames: openraft's values in a layout that is ours. Messages reuse its parts.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
 use moldau_wire::{DecodeError, Reader, Uuid, Wire, Writer, wire_structs};
-use openraft::{EmptyNode, EntryPayload};
+use openraft::{BasicNode, EntryPayload};
 
 use crate::VoterId;
 use crate::frame::VERSION;
@@ -53,28 +53,32 @@ wire_structs! {
         state: Bytes,
     }
     /// With neither a record nor members, it is the blank entry that opens a term.
-    struct DiskEntry {
+    pub(crate) struct DiskEntry {
         id: DiskLogId,
         record: Option<Bytes>,
         members: Option<DiskMembers>,
     }
-    struct DiskMembers {
+    pub(crate) struct DiskMembers {
         /// Two sets while the voters are changing.
         voter_sets: Vec<Vec<DiskVoter>>,
         /// Learners too.
-        nodes: Vec<DiskVoter>,
+        nodes: Vec<DiskMember>,
     }
-    struct DiskVote {
+    pub(crate) struct DiskMember {
+        id: DiskVoter,
+        address: String,
+    }
+    pub(crate) struct DiskVote {
         term: u64,
         candidate: DiskVoter,
         elected: bool,
     }
-    struct DiskLogId {
+    pub(crate) struct DiskLogId {
         term: u64,
         leader: DiskVoter,
         index: u64,
     }
-    struct DiskVoter {
+    pub(crate) struct DiskVoter {
         node_id: i32,
         directory_id: Uuid,
     }
@@ -180,7 +184,10 @@ impl From<&Membership> for DiskMembers {
         let voters = |set: &BTreeSet<VoterId>| set.iter().map(|&id| id.into()).collect();
         Self {
             voter_sets: members.get_joint_config().iter().map(voters).collect(),
-            nodes: members.nodes().map(|(&id, _)| id.into()).collect(),
+            nodes: members
+                .nodes()
+                .map(|(&id, node)| DiskMember { id: id.into(), address: node.addr.clone() })
+                .collect(),
         }
     }
 }
@@ -190,8 +197,14 @@ impl TryFrom<DiskMembers> for Membership {
 
     fn try_from(members: DiskMembers) -> Result<Self, FormatError> {
         let voters = |set: Vec<DiskVoter>| set.into_iter().map(VoterId::from).collect();
-        let nodes: BTreeMap<VoterId, _> =
-            members.nodes.into_iter().map(|id| (id.into(), EmptyNode::new())).collect();
+        if members.voter_sets.is_empty() {
+            return Err(FormatError::Members("there is none".to_owned()));
+        }
+        let nodes: BTreeMap<VoterId, _> = members
+            .nodes
+            .into_iter()
+            .map(|node| (node.id.into(), BasicNode::new(node.address)))
+            .collect();
         Self::new(members.voter_sets.into_iter().map(voters).collect(), nodes)
             .map_err(|error| FormatError::Members(error.to_string()))
     }

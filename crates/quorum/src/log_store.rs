@@ -11,14 +11,43 @@ use std::ops::{Bound, RangeBounds};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use bytes::Bytes;
 use openraft::storage::{IOFlushed, RaftLogStorage};
-use openraft::{LogIdOptionExt, LogState, RaftLogReader};
+use openraft::{EntryPayload, LogIdOptionExt, LogState, RaftLogReader};
 use parking_lot::Mutex;
 
 use crate::format::{Change, Checkpoint};
-use crate::types::{Entry, LogId, Types, Vote};
+use crate::types::{Entry, LogId, Record, Types, Vote};
 use crate::{OpenError, VoterId, disk, frame};
+
+/// The records that one message to a peer may carry, unless the first alone is larger.
+const BATCH_BYTES: usize = 4 << 20;
+
+/// What a log file holds. Reading it changes nothing.
+pub(crate) struct StoredLog {
+    pub(crate) owner: VoterId,
+    pub(crate) contents: Contents,
+    end: usize,
+    torn: usize,
+}
+
+impl StoredLog {
+    pub(crate) fn read(path: &Path, opener: i32) -> Result<Option<Self>, OpenError> {
+        let Some(file) = disk::read(path)? else { return Ok(None) };
+        let frames = frame::parse(path, &file)?;
+        let damaged = |problem| OpenError::damaged(path, problem);
+        let Checkpoint { owner, purged, vote, entries } =
+            Checkpoint::decode(&frames.first).map_err(damaged)?;
+        if owner.node_id != opener {
+            return Err(OpenError::WrongOwner { path: path.into(), owner, opener });
+        }
+        let mut contents = Contents { purged, ..Contents::default() };
+        contents.apply(Change { vote, entries });
+        for body in frames.rest {
+            contents.apply(Change::decode(&body).map_err(damaged)?);
+        }
+        Ok(Some(Self { owner, contents, end: frames.end, torn: file.len() - frames.end }))
+    }
+}
 
 #[derive(Clone)]
 pub(crate) struct LogStore {
@@ -28,31 +57,23 @@ pub(crate) struct LogStore {
 }
 
 impl LogStore {
-    pub(crate) fn create(path: &Path, owner: VoterId) -> Result<Self, OpenError> {
-        let contents = Contents::default();
+    pub(crate) fn create(
+        path: &Path,
+        owner: VoterId,
+        contents: Contents,
+    ) -> Result<Self, OpenError> {
         let journal = Journal::create(path, &contents.checkpoint(owner));
         Ok(Self::new(owner, contents, journal.map_err(OpenError::io(path))?))
     }
 
-    /// Replays `file`, the contents of `path`, and cuts off a torn last write.
-    pub(crate) fn recover(path: &Path, file: &Bytes, opener: VoterId) -> Result<Self, OpenError> {
-        let frames = frame::parse(path, file)?;
-        let damaged = |problem| OpenError::damaged(path, problem);
-        let Checkpoint { owner, purged, vote, entries } =
-            Checkpoint::decode(&frames.first).map_err(damaged)?;
-        if owner != opener {
-            return Err(OpenError::WrongOwner { path: path.into(), owner, opener });
-        }
-        let mut contents = Contents { purged, ..Contents::default() };
-        contents.apply(Change { vote, entries });
-        for body in frames.rest {
-            contents.apply(Change::decode(&body).map_err(damaged)?);
-        }
-        if frames.end < file.len() {
-            let (path, torn) = (path.display(), file.len() - frames.end);
+    /// Takes up the log that was read from `path`, and cuts off a torn last write.
+    pub(crate) fn resume(path: &Path, stored: StoredLog) -> Result<Self, OpenError> {
+        let StoredLog { owner, contents, end, torn } = stored;
+        if torn > 0 {
+            let path = path.display();
             tracing::warn!("cutting {torn} bytes of an unfinished write off the end of {path}");
         }
-        let journal = Journal::resume(path, frames.end).map_err(OpenError::io(path))?;
+        let journal = Journal::resume(path, end).map_err(OpenError::io(path))?;
         Ok(Self::new(owner, contents, journal))
     }
 
@@ -60,8 +81,12 @@ impl LogStore {
         Self { owner, contents: Arc::new(contents.into()), journal: Arc::new(journal.into()) }
     }
 
-    pub(crate) fn purged(&self) -> Option<LogId> {
-        self.contents.lock().purged
+    pub(crate) fn owner(&self) -> VoterId {
+        self.owner
+    }
+
+    pub(crate) fn is_blank(&self) -> bool {
+        self.contents.lock().last().is_none()
     }
 
     /// Ends the file with an empty frame, so that damage to the last real one cannot pass for a
@@ -122,6 +147,19 @@ impl RaftLogReader<Types> for LogStore {
         Ok(within.map(|(_, entry)| entry.clone()).collect())
     }
 
+    async fn limited_get_log_entries(&mut self, start: u64, end: u64) -> io::Result<Vec<Entry>> {
+        let mut entries = self.try_get_log_entries(start..end).await?;
+        let mut bytes = 0;
+        let excess = entries.iter().position(|entry| {
+            if let EntryPayload::Normal(Record(record)) = &entry.payload {
+                bytes += record.len();
+            }
+            bytes > BATCH_BYTES
+        });
+        entries.truncate(excess.map_or(usize::MAX, |at| at.max(1)));
+        Ok(entries)
+    }
+
     async fn read_vote(&mut self) -> io::Result<Option<Vote>> {
         Ok(self.contents.lock().vote)
     }
@@ -132,8 +170,7 @@ impl RaftLogStorage<Types> for LogStore {
 
     async fn get_log_state(&mut self) -> io::Result<LogState<Types>> {
         let contents = self.contents.lock();
-        let last = contents.entries.last_key_value().map(|(_, entry)| entry.log_id);
-        Ok(LogState { last_purged_log_id: contents.purged, last_log_id: last.or(contents.purged) })
+        Ok(LogState { last_purged_log_id: contents.purged, last_log_id: contents.last() })
     }
 
     async fn get_log_reader(&mut self) -> Self {
@@ -169,13 +206,17 @@ impl RaftLogStorage<Types> for LogStore {
 }
 
 #[derive(Default)]
-struct Contents {
-    vote: Option<Vote>,
-    purged: Option<LogId>,
-    entries: BTreeMap<u64, Entry>,
+pub(crate) struct Contents {
+    pub(crate) vote: Option<Vote>,
+    pub(crate) purged: Option<LogId>,
+    pub(crate) entries: BTreeMap<u64, Entry>,
 }
 
 impl Contents {
+    pub(crate) fn last(&self) -> Option<LogId> {
+        self.entries.last_key_value().map(|(_, entry)| entry.log_id).or(self.purged)
+    }
+
     fn apply(&mut self, change: Change) {
         self.vote = change.vote.or(self.vote);
         self.entries.extend(change.entries.into_iter().map(|entry| (entry.log_id.index, entry)));

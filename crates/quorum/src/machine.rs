@@ -59,9 +59,7 @@ impl<S: StateMachine> Machine<S> {
     }
 
     fn restore(&mut self, snapshot: Snapshot) -> io::Result<()> {
-        self.state
-            .restore(snapshot.snapshot)
-            .map_err(|error| io::Error::other(format!("cannot load the snapshot: {error}")))?;
+        restore(&mut self.state, &snapshot)?;
         self.applied = snapshot.meta;
         *self.backlog.lock() = Backlog::default();
         Ok(())
@@ -86,9 +84,7 @@ impl<S: StateMachine> RaftStateMachine<Types> for Machine<S> {
                 EntryPayload::Blank => {}
                 EntryPayload::Normal(Record(record)) => {
                     self.backlog.lock().bytes += record.len() as u64;
-                    self.state.apply(index, record).map_err(|error| {
-                        io::Error::other(format!("cannot apply record {index}: {error}"))
-                    })?;
+                    apply(&mut self.state, index, record)?;
                 }
                 EntryPayload::Membership(members) => {
                     self.applied.last_membership =
@@ -154,8 +150,7 @@ impl SnapshotFile {
             if current.as_ref().is_some_and(|c| c.meta.last_log_id > snapshot.meta.last_log_id) {
                 return Ok(());
             }
-            let contents = frame::new_file(&format::encode_snapshot(&snapshot))?;
-            disk::replace(&path, &contents).map_err(disk::writing(&path))?;
+            write_snapshot(&path, &snapshot).map_err(disk::writing(&path))?;
             *current = Some(snapshot);
             Ok(())
         })
@@ -163,7 +158,22 @@ impl SnapshotFile {
     }
 }
 
-fn read_snapshot(path: &Path) -> Result<Option<Snapshot>, OpenError> {
+pub(crate) fn apply(state: &mut impl StateMachine, index: u64, record: Bytes) -> io::Result<()> {
+    let applied = state.apply(index, record);
+    applied.map_err(|error| io::Error::other(format!("cannot apply record {index}: {error}")))
+}
+
+pub(crate) fn restore(state: &mut impl StateMachine, snapshot: &Snapshot) -> io::Result<()> {
+    let index = snapshot.meta.last_log_id.map_or(0, |id| id.index);
+    let restored = state.restore(index, snapshot.snapshot.clone());
+    restored.map_err(|error| io::Error::other(format!("cannot load the snapshot: {error}")))
+}
+
+pub(crate) fn write_snapshot(path: &Path, snapshot: &Snapshot) -> io::Result<()> {
+    disk::replace(path, &frame::new_file(&format::encode_snapshot(snapshot))?).map(drop)
+}
+
+pub(crate) fn read_snapshot(path: &Path) -> Result<Option<Snapshot>, OpenError> {
     let Some(file) = disk::read(path)? else { return Ok(None) };
     let body = frame::parse(path, &file)?.first;
     format::decode_snapshot(&body).map(Some).map_err(|problem| OpenError::damaged(path, problem))

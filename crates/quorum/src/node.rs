@@ -2,30 +2,35 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use openraft::async_runtime::WatchReceiver;
+use openraft::errors::{ClientWriteError, ForwardReason};
 use openraft::impls::ProgressResponder;
-use openraft::{Config, EmptyNode, Raft, RaftMetrics, SnapshotPolicy};
-use parking_lot::Mutex;
-use tokio::sync::watch;
+use openraft::{BasicNode, Config, Instant as _, SnapshotPolicy};
+use tokio::sync::{Mutex, watch};
 use tokio::task::JoinHandle;
 
+use crate::directory::open_storage;
+use crate::inbox::Inbox;
 use crate::log_store::LogStore;
-use crate::machine::{Backlog, Machine};
-use crate::network::NoPeers;
-use crate::types::{LeaderId, Record, Types};
+use crate::network::Network;
+use crate::supervisor::supervise;
+use crate::timing::{BACKOFF, ELECTION_TIMEOUT_MS, HEARTBEAT_MS};
+use crate::types::{LeaderId, Metrics, Raft, Record, Types};
 use crate::{
-    Leadership, MAX_RECORD_BYTES, OpenError, ProposeError, Quorum, StateMachine, VoterId, disk,
+    Leadership, MAX_RECORD_BYTES, Member, OpenError, ProposeError, Quorum, StateMachine, Status,
+    Transport, VoterId, status,
 };
 
 #[derive(Clone, Debug)]
 pub struct Options {
     /// Created if it is missing. The caller keeps other processes out of it.
     pub dir: PathBuf,
-    pub id: VoterId,
+    pub node_id: i32,
     /// A snapshot replaces the log once the log has this many entries...
     pub snapshot_after_entries: u64,
     /// ...or this many bytes of records. Both bound the log's memory and the time to open it.
@@ -33,53 +38,98 @@ pub struct Options {
 }
 
 impl Options {
-    pub fn new(dir: impl Into<PathBuf>, id: VoterId) -> Self {
-        Self { dir: dir.into(), id, snapshot_after_entries: 2000, snapshot_after_bytes: 4 << 20 }
+    pub fn new(dir: impl Into<PathBuf>, node_id: i32) -> Self {
+        let dir = dir.into();
+        Self { dir, node_id, snapshot_after_entries: 2000, snapshot_after_bytes: 4 << 20 }
     }
 }
 
-/// The [`Quorum`] on openraft. Its tasks run on the tokio runtime that opened it, which needs timers
-/// enabled; its methods may be called from any other.
+/// The [`Quorum`] on openraft. Its tasks run on the tokio runtime that opened it, and its methods
+/// may be called from any other. Both need timers enabled.
 pub struct RaftQuorum<S: StateMachine> {
-    id: VoterId,
-    raft: Raft<Types, Machine<S>>,
+    pub(crate) raft: Raft<S>,
+    pub(crate) leadership: watch::Receiver<Leadership>,
+    pub(crate) steering: Mutex<()>,
+    pub(crate) campaign: Mutex<()>,
     log: LogStore,
-    leadership: watch::Receiver<Leadership>,
+    network: Network,
+    inbox: Inbox<S>,
     supervisor: JoinHandle<()>,
     machine_lifetime: watch::Receiver<()>,
-    was_blank: bool,
 }
 
 impl<S: StateMachine> RaftQuorum<S> {
-    /// Opens the log, founding a quorum of one if the directory is blank. Returns once this node
-    /// leads and `state` has been given every record.
-    pub async fn open(options: Options, state: S) -> Result<Self, OpenError> {
-        let id = options.id;
+    /// Opens the log and gives `state` its snapshot. Later records follow once a leader says that
+    /// they are committed. Never founds a quorum, and never waits for a leader.
+    pub async fn open(
+        options: Options,
+        state: S,
+        transport: Arc<dyn Transport>,
+    ) -> Result<Self, OpenError> {
         // Nothing else runs on the Raft thread yet, so this may block it.
-        let (log, machine) = open_storage(&options.dir, id, state)?;
+        let (log, machine) = open_storage(&options.dir, options.node_id, state)?;
+        let (id, network) = (log.owner(), Network::new(transport));
         let (backlog, machine_lifetime) = (machine.backlog(), machine.lifetime());
-        let raft = Raft::new(id, raft_config(), NoPeers, log.clone(), machine)
+        let raft = Raft::new(id, raft_config()?, network.clone(), log.clone(), machine)
             .await
             .map_err(OpenError::failed)?;
-        let was_blank = !raft.is_initialized().await.map_err(OpenError::failed)?;
+        // Raft has published its first metrics by the time it answers.
+        raft.is_initialized().await.map_err(OpenError::failed)?;
+        // A sole voter has nobody to wait for, so it stands at once instead of after a timeout.
+        if raft.voter_ids().eq([id]) {
+            raft.trigger().elect(false).await.map_err(OpenError::failed)?;
+        }
         let (publisher, leadership) = watch::channel(Leadership::default());
-        let supervisor = tokio::spawn(supervise(raft.clone(), options, backlog, publisher));
-
-        let quorum = Self { id, raft, log, leadership, supervisor, machine_lifetime, was_blank };
-        quorum.take_the_lead().await?;
-        Ok(quorum)
+        let supervisor = supervise(raft.clone(), network.clone(), options, backlog, publisher);
+        Ok(Self {
+            inbox: Inbox::new(raft.clone()),
+            supervisor: tokio::spawn(supervisor),
+            steering: Mutex::default(),
+            campaign: Mutex::default(),
+            raft,
+            leadership,
+            log,
+            network,
+            machine_lifetime,
+        })
     }
 
-    /// Whether [`open`](Self::open) found no earlier quorum in the directory.
-    pub fn was_blank(&self) -> bool {
-        self.was_blank
+    pub fn id(&self) -> VoterId {
+        self.log.owner()
+    }
+
+    /// Whether this node has, so far, no membership and no entry.
+    pub fn is_blank(&self) -> bool {
+        self.log.is_blank() && self.metrics().last_log_index.is_none()
+    }
+
+    /// Founds a quorum of `voters`, which include this node, and stands for election.
+    ///
+    /// Only one founder calls this. The others are blank nodes that vote for it and take its entries.
+    pub async fn found(&self, voters: Vec<Member>) -> Result<(), OpenError> {
+        let voters: BTreeMap<_, _> =
+            voters.into_iter().map(|voter| (voter.id, BasicNode::new(voter.address))).collect();
+        self.raft.initialize(voters).await.map_err(OpenError::failed)?;
+        let wait = self.raft.wait(None);
+        let shown = wait.metrics(|now| now.last_log_index.is_some(), "the founders").await;
+        shown.map(drop).map_err(OpenError::failed)
+    }
+
+    /// Answers a peer's [`Transport::call`]. A message that is malformed, or meant for another
+    /// [`VoterId`], is answered with a refusal.
+    pub async fn handle(&self, message: Bytes) -> Bytes {
+        self.inbox.handle(message).await
+    }
+
+    pub fn status(&self) -> Status {
+        self.status_from(&self.metrics())
     }
 
     /// Waits until the quorum has stopped for good, and says why.
     pub async fn stopped(&self) -> ProposeError {
         let mut leadership = self.leadership.clone();
         while leadership.changed().await.is_ok() {}
-        ProposeError::Stopped(self.stop_reason())
+        self.stop_reason().unwrap_or_else(|| ProposeError::Stopped("its task has ended".to_owned()))
     }
 
     /// Stops Raft and marks the log as cleanly closed. No record depends on this to be durable.
@@ -91,24 +141,75 @@ impl<S: StateMachine> RaftQuorum<S> {
         self.log.seal().await
     }
 
-    /// A sole voter has nobody to wait for, so it stands at once instead of after a timeout.
-    async fn take_the_lead(&self) -> Result<(), OpenError> {
-        if self.was_blank {
-            let founders = BTreeMap::from([(self.id, EmptyNode::new())]);
-            self.raft.initialize(founders).await.map_err(OpenError::failed)?;
-        } else {
-            self.raft.trigger().elect(false).await.map_err(OpenError::failed)?;
+    pub(crate) fn metrics(&self) -> Metrics {
+        self.raft.metrics().borrow_watched().clone()
+    }
+
+    pub(crate) fn status_from(&self, metrics: &Metrics) -> Status {
+        let mut members = status::members_of(metrics.membership_config.membership());
+        if let (Some(replication), Some(heartbeat)) = (&metrics.replication, &metrics.heartbeat) {
+            for state in &mut members {
+                let id = state.member.id;
+                state.matched = replication.get(&id).copied().flatten().map(|last| last.index);
+                let heard = heartbeat.get(&id).copied().flatten().map(|at| at.into_inner());
+                let since = heard.or_else(|| self.network.called_since(id));
+                let silence = since.filter(|_| id != metrics.id).map(|at| at.elapsed());
+                state.silent_for = Some(silence.unwrap_or(Duration::ZERO));
+            }
         }
-        match self.leadership.clone().wait_for(|now| now.leader == Some(self.id.node_id)).await {
-            Ok(_) => Ok(()),
-            Err(_) => Err(OpenError::Failed(self.stop_reason())),
+        Status {
+            leadership: self.leadership(),
+            committed: metrics.local_committed.map_or(0, |id| id.index),
+            last_index: metrics.last_log_index.unwrap_or(0),
+            members,
         }
     }
 
-    fn stop_reason(&self) -> String {
-        match &self.raft.metrics().borrow_watched().running_state {
-            Err(fatal) => fatal.to_string(),
-            Ok(()) => "its task has ended".to_owned(),
+    pub(crate) fn check_leads(&self, epoch: u64) -> Result<(), ProposeError> {
+        if self.leadership() == self.own_lead(epoch) { Ok(()) } else { Err(self.why_not_leading()) }
+    }
+
+    /// Runs `work` until it ends, or this node no longer leads in `epoch`.
+    pub(crate) async fn while_leading<T>(
+        &self,
+        epoch: u64,
+        work: impl Future<Output = T>,
+    ) -> Result<T, ProposeError> {
+        self.check_leads(epoch)?;
+        tokio::select! {
+            biased;
+            done = work => Ok(done),
+            _ = self.leader_change(self.own_lead(epoch)) => Err(self.why_not_leading()),
+        }
+    }
+
+    fn own_lead(&self, epoch: u64) -> Leadership {
+        Leadership { leader: Some(self.id().node_id), epoch }
+    }
+
+    fn why_not_leading(&self) -> ProposeError {
+        self.stop_reason().unwrap_or(ProposeError::NotLeader)
+    }
+
+    fn stop_reason(&self) -> Option<ProposeError> {
+        self.metrics().running_state.err().map(|fatal| ProposeError::Stopped(fatal.to_string()))
+    }
+
+    async fn write(&self, epoch: u64, record: Record) -> Result<u64, ProposeError> {
+        let leader = LeaderId { term: epoch, node_id: self.id() };
+        loop {
+            let (responder, outcome) = ProgressResponder::complete_only();
+            let write = self.raft.write(record.clone()).with_leader(leader).responder(responder);
+            write.await.map_err(|fatal| ProposeError::Stopped(fatal.to_string()))?;
+            match outcome.await {
+                Ok(Ok(written)) => return Ok(written.log_id.index),
+                // Nothing was appended, and a majority that is merely late will renew the lease.
+                Ok(Err(refusal)) if is_lease_expired(&refusal) => {
+                    tokio::time::sleep(BACKOFF.start).await;
+                }
+                Ok(Err(_)) => return Err(ProposeError::NotLeader),
+                Err(_) => return Err(self.stopped().await),
+            }
         }
     }
 }
@@ -118,15 +219,7 @@ impl<S: StateMachine> Quorum for RaftQuorum<S> {
         if record.len() > MAX_RECORD_BYTES {
             return Err(ProposeError::TooLarge(record.len()));
         }
-        let (responder, outcome) = ProgressResponder::complete_only();
-        let leader = LeaderId { term: epoch, node_id: self.id };
-        let write = self.raft.write(Record(record)).with_leader(leader).responder(responder);
-        write.await.map_err(|fatal| ProposeError::Stopped(fatal.to_string()))?;
-        match outcome.await {
-            Ok(Ok(written)) => Ok(written.log_id.index),
-            Ok(Err(_)) => Err(ProposeError::NotLeader),
-            Err(_) => Err(self.stopped().await),
-        }
+        self.while_leading(epoch, self.write(epoch, Record(record))).await?
     }
 
     fn leadership(&self) -> Leadership {
@@ -149,81 +242,29 @@ impl<S: StateMachine> Drop for RaftQuorum<S> {
     }
 }
 
-pub(crate) fn open_storage<S: StateMachine>(
-    dir: &Path,
-    id: VoterId,
-    state: S,
-) -> Result<(LogStore, Machine<S>), OpenError> {
-    let (log_path, snapshot_path) = (dir.join("log"), dir.join("snapshot"));
-    disk::create_dir(dir).map_err(OpenError::io(dir))?;
-    let machine = Machine::open(&snapshot_path, state)?;
-    let log = match disk::read(&log_path)? {
-        Some(file) => LogStore::recover(&log_path, &file, id)?,
-        None if machine.last_applied().is_none() => LogStore::create(&log_path, id)?,
-        None => return Err(OpenError::damaged(dir, "it has a snapshot but no log")),
-    };
-    if machine.last_applied() < log.purged() {
-        return Err(OpenError::damaged(dir, "the snapshot that its log starts from is missing"));
-    }
-    Ok((log, machine))
+fn is_lease_expired(refusal: &ClientWriteError<Types>) -> bool {
+    matches!(refusal, ClientWriteError::ForwardToLeader(to) if to.reason == ForwardReason::LeaseExpired)
 }
 
-fn raft_config() -> Arc<Config> {
-    Arc::new(Config {
+fn raft_config() -> Result<Arc<Config>, OpenError> {
+    let config = Config {
         cluster_name: "moldau".to_owned(),
+        heartbeat_interval: HEARTBEAT_MS,
+        election_timeout_min: ELECTION_TIMEOUT_MS.start,
+        election_timeout_max: ELECTION_TIMEOUT_MS.end,
         enable_pre_vote: Some(true),
         // The commit index is not stored, so a restarted leader learns it by a new election.
         enable_leader_restore: Some(false),
-        // Ticks drive heartbeats and election timeouts. A sole voter needs neither, and sleeps.
+        // `supervise` runs the clock while it is needed.
         enable_tick: false,
         // openraft counts only entries, so `supervise` asks for the snapshots.
         snapshot_policy: SnapshotPolicy::Never,
-        max_in_snapshot_log_to_keep: 0,
+        // So that a follower that is a moment behind needs no snapshot.
+        max_in_snapshot_log_to_keep: 16,
         purge_batch_size: 1,
         // Looking for a second proposal to batch costs each one a timer tick.
         api_batch_capacity: 1,
         ..Config::default()
-    })
-}
-
-/// Publishes leader changes and asks for snapshots, until Raft stops.
-async fn supervise<S: StateMachine>(
-    raft: Raft<Types, Machine<S>>,
-    options: Options,
-    backlog: Arc<Mutex<Backlog>>,
-    publisher: watch::Sender<Leadership>,
-) {
-    let mut metrics = raft.metrics();
-    let mut last_progress = (None, None);
-    loop {
-        let now = metrics.borrow_watched().clone();
-        if now.running_state.is_err() {
-            break;
-        }
-        let leadership = leadership_of(&now);
-        publisher.send_if_modified(|last| std::mem::replace(last, leadership) != leadership);
-
-        let Backlog { entries, bytes } = *backlog.lock();
-        let due =
-            entries >= options.snapshot_after_entries || bytes >= options.snapshot_after_bytes;
-        // Asking wakes this loop, so ask once for each step of progress.
-        let progress = (now.last_applied, now.snapshot);
-        let progressed = std::mem::replace(&mut last_progress, progress) != progress;
-        if due && progressed && raft.trigger().snapshot().await.is_err() {
-            break;
-        }
-        if metrics.changed().await.is_err() {
-            break;
-        }
-    }
-    publisher.send_modify(|last| last.leader = None);
-}
-
-fn leadership_of(metrics: &RaftMetrics<Types>) -> Leadership {
-    // A leader opens its term with a blank entry. Once that is applied, so is all before it.
-    let caught_up =
-        metrics.last_applied.is_some_and(|id| id.leader_id.term == metrics.current_term)
-            && metrics.state.is_leader();
-    let leader = metrics.current_leader.filter(|leader| *leader != metrics.id || caught_up);
-    Leadership { leader: leader.map(|id| id.node_id), epoch: metrics.current_term }
+    };
+    config.validate().map(Arc::new).map_err(OpenError::failed)
 }

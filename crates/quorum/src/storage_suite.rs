@@ -11,11 +11,11 @@ use openraft::testing::log::{StoreBuilder, Suite};
 use openraft::{EntryPayload, RaftLogReader, StorageError};
 use tempfile::TempDir;
 
-use crate::log_store::LogStore;
+use crate::directory::open_storage;
+use crate::log_store::{Contents, LogStore, StoredLog};
 use crate::machine::Machine;
-use crate::node::open_storage;
 use crate::types::{Entry, LeaderId, LogId, Membership, Record, Types, Vote};
-use crate::{StateMachine, VoterId, disk};
+use crate::{StateMachine, VoterId};
 
 /// The suite names its nodes by number.
 impl From<u64> for VoterId {
@@ -38,7 +38,7 @@ impl StateMachine for Stateless {
         Bytes::new()
     }
 
-    fn restore(&mut self, _: Bytes) -> Result<(), Infallible> {
+    fn restore(&mut self, _: u64, _: Bytes) -> Result<(), Infallible> {
         Ok(())
     }
 }
@@ -48,7 +48,7 @@ struct InTempDir;
 impl StoreBuilder<Types, LogStore, Machine<Stateless>, TempDir> for InTempDir {
     async fn build(&self) -> Result<(TempDir, LogStore, Machine<Stateless>), StorageError<Types>> {
         let dir = TempDir::new().unwrap();
-        let (log, machine) = open_storage(dir.path(), 0.into(), Stateless).unwrap();
+        let (log, machine) = open_storage(dir.path(), 0, Stateless).unwrap();
         Ok((dir, log, machine))
     }
 }
@@ -60,8 +60,8 @@ async fn openrafts_storage_suite_passes() {
 }
 
 async fn assert_reopens_the_same(path: &Path, live: &mut LogStore) {
-    let file = disk::read(path).unwrap().unwrap();
-    let mut reopened = LogStore::recover(path, &file, 1.into()).unwrap();
+    let stored = StoredLog::read(path, 1).unwrap().unwrap();
+    let mut reopened = LogStore::resume(path, stored).unwrap();
     assert_eq!(reopened.read_vote().await.unwrap(), live.read_vote().await.unwrap());
     assert_eq!(reopened.get_log_state().await.unwrap(), live.get_log_state().await.unwrap());
     assert_eq!(
@@ -79,7 +79,7 @@ async fn every_kind_of_write_survives_reopening() {
     let record = |bytes| EntryPayload::Normal(Record(Bytes::from_static(bytes)));
     let voters = |ids: [u64; 2]| BTreeSet::from(ids.map(VoterId::from));
     let joint = Membership::new_with_defaults(vec![voters([1, 2]), voters([2, 3])], [4.into()]);
-    let mut log = LogStore::create(&path, 1.into()).unwrap();
+    let mut log = LogStore::create(&path, 1.into(), Contents::default()).unwrap();
 
     log.save_vote(&Vote::new(1, 2.into())).await.unwrap();
     let entries = [

@@ -5,22 +5,26 @@ use std::fmt;
 use bytes::Bytes;
 use openraft::impls::leader_id_adv;
 use openraft::type_config::alias;
-use openraft::{EmptyNode, EntryPayload};
+use openraft::{BasicNode, EntryPayload};
 
 use crate::VoterId;
+use crate::machine::Machine;
 
 openraft::declare_raft_types!(
     pub(crate) Types:
         D = Record,
         R = (),
         NodeId = VoterId,
-        Node = EmptyNode,
+        Node = BasicNode,
 );
 
-pub(crate) type Entry = openraft::Entry<LeaderId, EntryPayload<Record, VoterId, EmptyNode>>;
+pub(crate) type Entry = openraft::Entry<LeaderId, EntryPayload<Record, VoterId, BasicNode>>;
+pub(crate) type Instant = alias::InstantOf<Types>;
 pub(crate) type LeaderId = leader_id_adv::LeaderId<u64, VoterId>;
 pub(crate) type LogId = openraft::LogId<LeaderId>;
-pub(crate) type Membership = openraft::Membership<VoterId, EmptyNode>;
+pub(crate) type Membership = openraft::Membership<VoterId, BasicNode>;
+pub(crate) type Metrics = openraft::RaftMetrics<Types>;
+pub(crate) type Raft<S> = openraft::Raft<Types, Machine<S>>;
 pub(crate) type Snapshot = alias::SnapshotOf<Types, Bytes>;
 pub(crate) type SnapshotMeta = alias::SnapshotMetaOf<Types>;
 pub(crate) type StoredMembership = alias::StoredMembershipOf<Types>;
