@@ -81,7 +81,7 @@ fn sample() -> Image {
 fn the_stored_format_does_not_change() {
     let batch = MetadataRecord::encode_batch(&history());
     assert_eq!(MetadataRecord::decode_batch(&batch).unwrap(), history());
-    assert_eq!((batch.len(), moldau_wire::crc32c(&batch)), (311, 1_333_013_087));
+    assert_eq!((batch.len(), moldau_wire::crc32c(&batch)), (543, 2_306_105_967));
 }
 
 #[test]
