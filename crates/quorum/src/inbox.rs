@@ -4,14 +4,19 @@ use bytes::Bytes;
 use moldau_wire::crc32c;
 use openraft::raft::AppendEntriesResponse;
 use parking_lot::Mutex;
+use tokio::time::Instant;
 
 use crate::message::{self, Append, Ballot, Chunk, Refusal, Reply, Request, require};
+use crate::timing::LOYALTY;
 use crate::types::{Raft, Vote};
 use crate::{StateMachine, VoterId, format};
 
 pub(crate) struct Inbox<S: StateMachine> {
     raft: Raft<S>,
     arriving: Mutex<Option<ArrivingSnapshot>>,
+    /// No pre-vote is granted before this. openraft has a lease for that too, but one false alarm
+    /// turns it off for the rest of the term.
+    loyal_until: Mutex<Option<Instant>>,
 }
 
 struct ArrivingSnapshot {
@@ -22,7 +27,12 @@ struct ArrivingSnapshot {
 
 impl<S: StateMachine> Inbox<S> {
     pub(crate) fn new(raft: Raft<S>) -> Self {
-        Self { raft, arriving: Mutex::default() }
+        Self { raft, arriving: Mutex::default(), loyal_until: Mutex::default() }
+    }
+
+    /// Until the leader is heard again.
+    pub(crate) fn end_loyalty(&self) {
+        *self.loyal_until.lock() = None;
     }
 
     pub(crate) async fn handle(&self, message: Bytes) -> Bytes {
@@ -60,12 +70,15 @@ impl<S: StateMachine> Inbox<S> {
         if let AppendEntriesResponse::HigherVote(higher) = response {
             return Ok(Reply { vote: Some(higher.into()), ..Reply::default() });
         }
+        *self.loyal_until.lock() = Some(Instant::now() + LOYALTY);
         // A leader that was replaced will never send the rest.
         self.arriving.lock().take_if(|arriving| arriving.sender != vote);
         Ok(Reply { accepted: response.is_success(), ..Reply::default() })
     }
 
     async fn vote(&self, vote: Vote, ballot: Ballot) -> Result<Reply, Refusal> {
+        let is_loyal = self.loyal_until.lock().is_some_and(|end| Instant::now() < end);
+        let withheld = ballot.is_pre_vote && is_loyal;
         let response = if ballot.is_pre_vote {
             self.raft.pre_vote(ballot.check(vote)?).await
         } else {
@@ -74,7 +87,7 @@ impl<S: StateMachine> Inbox<S> {
         let response = response.map_err(stopped)?;
         Ok(Reply {
             refusal: None,
-            accepted: response.vote_granted,
+            accepted: response.vote_granted && !withheld,
             vote: Some(response.vote.into()),
             last: response.last_log_id.map(Into::into),
         })

@@ -181,3 +181,32 @@ impl Transfer {
         Ok(TransferLeaderRequest::new(vote, self.heir.into(), last))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn id(term: u64, index: u64) -> DiskLogId {
+        DiskLogId { term, leader: VoterId::from(1).into(), index }
+    }
+
+    /// Whether the leader of term 5 may send `entries` after `previous`.
+    fn is_sane(previous: (u64, u64), entries: &[(u64, u64)]) -> bool {
+        let entry = |&(term, index)| DiskEntry { id: id(term, index), ..DiskEntry::default() };
+        let append = Append {
+            previous: Some(id(previous.0, previous.1)),
+            committed: None,
+            entries: entries.iter().map(entry).collect(),
+        };
+        append.check(Vote::new_committed(5, 1.into())).is_ok()
+    }
+
+    #[test]
+    fn entries_that_no_leader_could_send_are_refused() {
+        assert!(is_sane((4, 7), &[(4, 8), (5, 9)]));
+        assert!(!is_sane((4, 7), &[(4, 9)]), "a gap");
+        assert!(!is_sane((4, 7), &[(3, 8)]), "a falling term");
+        assert!(!is_sane((4, 7), &[(6, 8)]), "a later term than the leader's");
+        assert!(!is_sane((4, u64::MAX), &[(4, 0)]), "an overflow");
+    }
+}

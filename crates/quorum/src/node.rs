@@ -51,9 +51,9 @@ pub struct RaftQuorum<S: StateMachine> {
     pub(crate) leadership: watch::Receiver<Leadership>,
     pub(crate) steering: Mutex<()>,
     pub(crate) campaign: Mutex<()>,
+    pub(crate) inbox: Inbox<S>,
     log: LogStore,
     network: Network,
-    inbox: Inbox<S>,
     supervisor: JoinHandle<()>,
     machine_lifetime: watch::Receiver<()>,
 }

@@ -41,7 +41,8 @@ impl<S: StateMachine> RaftQuorum<S> {
             metrics.membership_config.voter_ids().filter(|id| *id != gone).collect();
         let Some(rank) = survivors.iter().position(|id| *id == self.id()) else { return };
 
-        // A transfer to any other node ends this one's loyalty, until the leader is heard again.
+        self.inbox.end_loyalty();
+        // A transfer to any other node ends the lease under which openraft refuses to vote.
         let release = TransferLeaderRequest::new(metrics.vote, gone, None);
         let campaign = async {
             _ = self.raft.handle_transfer_leader(release).await;

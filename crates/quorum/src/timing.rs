@@ -9,6 +9,7 @@ pub(crate) const HEARTBEAT_MS: u64 = 150;
 /// A follower stays loyal for the longest of these, and then waits a random one more. So it stands
 /// after 1.2 to 1.5 s of silence, which is eight missed heartbeats.
 pub(crate) const ELECTION_TIMEOUT_MS: Range<u64> = 450..750;
+pub(crate) const LOYALTY: Duration = Duration::from_millis(ELECTION_TIMEOUT_MS.end);
 
 /// A member that answered within this time counts as alive when the membership changes.
 pub(crate) const LATELY: Duration = Duration::from_secs(1);

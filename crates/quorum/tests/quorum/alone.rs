@@ -1,58 +1,13 @@
-//! A quorum of one, through its public interface and its files.
+//! A quorum of one, and its files.
 
 use std::fs;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
-use moldau_quorum::{
-    Leadership, MAX_RECORD_BYTES, OpenError, Options, ProposeError, Quorum, RaftQuorum,
-    StateMachine, VoterId,
-};
-use moldau_wire::Uuid;
+use moldau_quorum::{Leadership, MAX_RECORD_BYTES, OpenError, Options, ProposeError, Quorum};
 use tempfile::TempDir;
 
-const ME: VoterId = VoterId { node_id: 1, directory_id: Uuid::from_u128(7) };
-
-/// Joins its records into one text, and refuses the record `poison`.
-#[derive(Clone, Default)]
-struct Text(Arc<Mutex<Vec<u8>>>);
-
-impl StateMachine for Text {
-    type Error = &'static str;
-
-    fn apply(&mut self, _: u64, record: Bytes) -> Result<(), Self::Error> {
-        if record == "poison" {
-            return Err("it is poison");
-        }
-        self.0.lock().unwrap().extend(record);
-        Ok(())
-    }
-
-    fn snapshot(&self) -> Bytes {
-        self.0.lock().unwrap().clone().into()
-    }
-
-    fn restore(&mut self, snapshot: Bytes) -> Result<(), Self::Error> {
-        *self.0.lock().unwrap() = snapshot.into();
-        Ok(())
-    }
-}
-
-struct Node {
-    quorum: RaftQuorum<Text>,
-    state: Text,
-}
-
-impl Node {
-    async fn write(&self, record: &str) -> Result<u64, ProposeError> {
-        self.quorum.propose(self.quorum.leadership().epoch, record.to_owned().into()).await
-    }
-
-    fn text(&self) -> String {
-        String::from_utf8(self.state.snapshot().into()).unwrap()
-    }
-}
+use crate::harness::{Net, Node};
 
 struct Disk {
     options: Options,
@@ -62,7 +17,7 @@ struct Disk {
 impl Disk {
     fn new() -> Self {
         let root = TempDir::new().unwrap();
-        Self { options: Options::new(root.path().join("data/metadata"), ME), _root: root }
+        Self { options: Options::new(root.path().join("data/metadata"), 1), _root: root }
     }
 
     fn path(&self, file: &str) -> PathBuf {
@@ -74,8 +29,18 @@ impl Disk {
     }
 
     async fn open(&self) -> Result<Node, OpenError> {
-        let state = Text::default();
-        Ok(Node { quorum: RaftQuorum::open(self.options.clone(), state.clone()).await?, state })
+        let node = Node::open(self.options.clone(), &Net::default()).await?;
+        if node.quorum.is_blank() {
+            node.quorum.found(vec![node.member()]).await?;
+        }
+        let mut seen = node.quorum.leadership();
+        while seen.leader.is_none() {
+            tokio::select! {
+                now = node.quorum.leader_change(seen) => seen = now,
+                why = node.quorum.stopped() => return Err(OpenError::Failed(why.to_string())),
+            }
+        }
+        Ok(node)
     }
 
     async fn refusal(&self) -> OpenError {
@@ -109,7 +74,7 @@ async fn records_are_applied_in_order_and_again_after_reopening() {
     let disk = Disk::new();
     let node = disk.open().await.unwrap();
     let first = node.quorum.leadership();
-    assert!(node.quorum.was_blank());
+    let id = node.quorum.id();
     assert_eq!(first.leader, Some(1));
     let (a, b) = tokio::join!(node.write("a"), node.write("b"));
     assert!(a.unwrap() < b.unwrap());
@@ -117,7 +82,7 @@ async fn records_are_applied_in_order_and_again_after_reopening() {
     node.quorum.close().await.unwrap();
 
     let node = disk.open().await.unwrap();
-    assert!(!node.quorum.was_blank());
+    assert_eq!(node.quorum.id(), id);
     assert!(node.quorum.leadership().epoch > first.epoch);
     assert_eq!(node.text(), "ab");
 }
@@ -206,10 +171,8 @@ async fn damage_is_reported_and_left_alone_even_in_the_last_record() {
 async fn another_identity_or_format_is_refused() {
     let mut disk = Disk::new();
     disk.run(&[]).await;
-    for other in [VoterId { node_id: 2, ..ME }, VoterId { directory_id: Uuid::ZERO, ..ME }] {
-        disk.options.id = other;
-        assert!(matches!(disk.refusal().await, OpenError::WrongOwner { owner: ME, .. }));
-    }
+    disk.options.node_id = 2;
+    assert!(matches!(disk.refusal().await, OpenError::WrongOwner { opener: 2, .. }));
     let mut log = disk.log();
     log[9] = 1;
     fs::write(disk.path("log"), log).unwrap();
