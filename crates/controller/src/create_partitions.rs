@@ -1,6 +1,7 @@
 //! CreatePartitions: grows topics to a given number of partitions. Topics fail independently.
 
-use moldau_metadata::{Image, MetadataRecord, Topic};
+use moldau_config::Settings;
+use moldau_metadata::{Configs, Image, MetadataRecord, Topic};
 use moldau_wire::messages::{
     CreatePartitionsRequest, CreatePartitionsResponse, GrownTopic, TopicToGrow,
 };
@@ -9,7 +10,7 @@ use crate::duplicates::distinct;
 use crate::limits::check_request_size;
 use crate::placement::Placer;
 use crate::refusal::{check_timeout, error_fields, refuse};
-use crate::{Proposal, Refusal};
+use crate::{Proposal, Refusal, natural_replication};
 
 pub fn create_partitions(
     image: &Image,
@@ -66,11 +67,17 @@ fn grow(
             wanted.count
         );
     }
-    let factor = topic.partitions.first().map_or(1, |partition| partition.replicas.len());
+    let factor = topic.partitions.first().map_or(1, |partition| partition.target().len());
+    // The settings decide only whether brokers that are away start as standbys, and either is safe.
+    let settings = Settings::default().with_dynamic(image.cluster_configs(), &Configs::new());
+    let config = settings.topic(&topic.configs);
     let partitions = match &wanted.assignments {
-        None => placer.spread(added, factor)?,
+        None if topic.has_natural_replication => {
+            placer.spread(Some(topic), &config, added, natural_replication::factor(image))?
+        }
+        None => placer.spread(Some(topic), &config, added, factor)?,
         Some(lists) if lists.len() == added => {
-            placer.assign(lists.iter().map(|list| list.broker_ids.as_slice()), factor)?
+            placer.assign(&config, lists.iter().map(|list| list.broker_ids.as_slice()), factor)?
         }
         Some(lists) => refuse!(
             INVALID_REPLICA_ASSIGNMENT,

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
-use moldau_config::{Settings, validate_topic};
+use moldau_config::{Settings, TopicConfig, validate_topic};
 use moldau_metadata::{
     Configs, Image, MetadataRecord, Partition, Topic, collision_key, validate_topic_name,
 };
@@ -18,7 +18,7 @@ use crate::duplicates::distinct;
 use crate::limits::check_request_size;
 use crate::placement::Placer;
 use crate::refusal::{check_timeout, refuse};
-use crate::{Proposal, Refusal};
+use crate::{Proposal, Refusal, natural_replication};
 
 /// As a number of partitions or replicas: the cluster's default.
 const UNSET: i32 = -1;
@@ -74,10 +74,22 @@ impl Planner<'_> {
         }
         self.check_name(&wanted.name)?;
         let configs = overrides(&wanted.configs)?;
-        let partitions =
-            if wanted.assignments.is_empty() { self.spread(wanted)? } else { self.assign(wanted)? };
+        let config = self.settings.topic(&configs);
+        let (partitions, has_natural_replication) = if wanted.assignments.is_empty() {
+            let chosen = self.chosen_factor(wanted)?;
+            let factor = chosen.unwrap_or_else(|| natural_replication::factor(self.image));
+            (self.spread(wanted, &config, factor)?, chosen.is_none())
+        } else {
+            (self.assign(wanted, &config)?, false)
+        };
         self.planned.insert(collision_key(&wanted.name), wanted.name.clone());
-        Ok(Topic { name: wanted.name.clone(), id: self.unused_id(), partitions, configs })
+        Ok(Topic {
+            name: wanted.name.clone(),
+            id: self.unused_id(),
+            partitions,
+            configs,
+            has_natural_replication,
+        })
     }
 
     fn check_name(&self, name: &str) -> Result<(), Refusal> {
@@ -104,18 +116,23 @@ impl Planner<'_> {
         }
     }
 
-    fn spread(&mut self, wanted: &NewTopic) -> Result<Vec<Partition>, Refusal> {
-        let factor = match wanted.replication_factor.into() {
-            UNSET => match self.settings.broker().default_replication_factor {
-                Some(factor) => factor as usize,
-                None => self.placer.natural_replication_factor(),
-            },
-            factor @ 1.. => factor as usize,
+    fn chosen_factor(&self, wanted: &NewTopic) -> Result<Option<usize>, Refusal> {
+        match wanted.replication_factor.into() {
+            UNSET => Ok(self.settings.broker().default_replication_factor.map(|it| it as usize)),
+            factor @ 1.. => Ok(Some(factor as usize)),
             factor => refuse!(
                 INVALID_REPLICATION_FACTOR,
                 "the replication factor cannot be {factor}; give 1 or more, or -1 for the default"
             ),
-        };
+        }
+    }
+
+    fn spread(
+        &mut self,
+        wanted: &NewTopic,
+        config: &TopicConfig,
+        factor: usize,
+    ) -> Result<Vec<Partition>, Refusal> {
         if !matches!(wanted.num_partitions, UNSET | 1..) {
             refuse!(
                 INVALID_PARTITIONS,
@@ -123,10 +140,14 @@ impl Planner<'_> {
                 wanted.num_partitions
             );
         }
-        self.placer.spread(partition_count(self.settings, wanted), factor)
+        self.placer.spread(None, config, partition_count(self.settings, wanted), factor)
     }
 
-    fn assign(&mut self, wanted: &NewTopic) -> Result<Vec<Partition>, Refusal> {
+    fn assign(
+        &mut self,
+        wanted: &NewTopic,
+        config: &TopicConfig,
+    ) -> Result<Vec<Partition>, Refusal> {
         if (wanted.num_partitions, wanted.replication_factor.into()) != (UNSET, UNSET) {
             refuse!(
                 INVALID_REQUEST,
@@ -144,7 +165,7 @@ impl Planner<'_> {
             );
         }
         let lists = sorted.iter().map(|assignment| assignment.broker_ids.as_slice());
-        self.placer.assign(lists, sorted[0].broker_ids.len())
+        self.placer.assign(config, lists, sorted[0].broker_ids.len())
     }
 
     fn unused_id(&mut self) -> Uuid {
@@ -199,7 +220,7 @@ fn created(settings: &Settings, topic: Topic) -> CreatedTopic {
     }
 }
 
-fn refused(wanted: &NewTopic, refusal: Refusal) -> CreatedTopic {
+pub(crate) fn refused(wanted: &NewTopic, refusal: Refusal) -> CreatedTopic {
     CreatedTopic {
         name: wanted.name.clone(),
         error_code: refusal.code,

@@ -1,9 +1,7 @@
 //! Saying no.
 
 use moldau_wire::ErrorCode;
-use moldau_wire::messages::{
-    AlterConfigsResponse, CreatePartitionsResponse, CreateTopicsResponse, DeleteTopicsResponse,
-};
+use moldau_wire::messages::{OutcomeResponse, PartitionResult};
 
 /// Kafka's code for a failure, with its cause and cure in words.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -45,28 +43,12 @@ pub(crate) fn check_timeout(timeout_ms: i32) -> Result<(), Refusal> {
     Ok(())
 }
 
-/// A reply with one outcome for each item of its request.
-pub trait Reply {
-    /// Turns every success into `refusal`, for when the proposal's records were not committed.
-    fn retract(&mut self, refusal: &Refusal);
+pub(crate) fn partition_result(index: i32, outcome: Result<(), Refusal>) -> PartitionResult {
+    let (error_code, error_message) = error_fields(outcome);
+    PartitionResult { index, error_code, error_message }
 }
 
-macro_rules! replies {
-    ($($response:ident.$items:ident),*) => {$(
-        impl Reply for $response {
-            fn retract(&mut self, refusal: &Refusal) {
-                for item in self.$items.iter_mut().filter(|item| item.error_code == ErrorCode::NONE) {
-                    item.error_code = refusal.code;
-                    item.error_message = Some(refusal.message.clone());
-                }
-            }
-        }
-    )*};
+pub(crate) fn outcome_response(refusal: &Refusal) -> OutcomeResponse {
+    let (error_code, error_message) = error_fields(Err(refusal.clone()));
+    OutcomeResponse { throttle_time_ms: 0, error_code, error_message }
 }
-
-replies!(
-    CreateTopicsResponse.topics,
-    DeleteTopicsResponse.topics,
-    CreatePartitionsResponse.results,
-    AlterConfigsResponse.results
-);
