@@ -2,8 +2,8 @@
 
 use fastrand::Rng;
 use moldau_config::Settings;
-use moldau_controller::{self as controller, Proposal, Registration};
-use moldau_metadata::{Broker, Configs, Endpoint, Image, MetadataRecord};
+use moldau_controller::{self as controller, Controller, Facts, Proposal, TICK_MS};
+use moldau_metadata::{Configs, Image, MetadataRecord, Node, Partition};
 use moldau_wire::messages::*;
 use moldau_wire::{ErrorCode, Uuid};
 
@@ -13,17 +13,34 @@ pub(crate) struct Cluster {
     /// Every batch that was committed, encoded.
     pub(crate) log: Vec<Vec<u8>>,
     pub(crate) rng: Rng,
+    pub(crate) controller: Controller,
+    pub(crate) now: i64,
 }
 
 impl Cluster {
     /// Brokers 1 to `count`.
     pub(crate) fn of(count: i32) -> Self {
-        let (image, settings) = Default::default();
-        let mut cluster = Self { image, settings, log: Vec::new(), rng: Rng::with_seed(1) };
-        for id in 1..=count {
-            cluster.start(id);
+        Self::in_racks(&vec![None; count as usize])
+    }
+
+    pub(crate) fn in_racks(racks: &[Option<&str>]) -> Self {
+        let (image, settings, log) = Default::default();
+        let (rng, controller) = (Rng::with_seed(1), Controller::new(0, 1));
+        let mut cluster = Self { image, settings, log, rng, controller, now: 0 };
+        for (id, rack) in (1..).zip(racks) {
+            cluster.join(RegisterNodeRequest { rack: rack.map(Into::into), ..cluster.run_of(id) });
         }
         cluster
+    }
+
+    /// Adds the topic `t`, with one partition on these brokers.
+    pub(crate) fn with_topic_on(mut self, replicas: &[i32]) -> Self {
+        let assignments = vec![ReplicaAssignment { index: 0, broker_ids: replicas.to_vec() }];
+        assert_eq!(
+            self.create(&[NewTopic { assignments, ..topic("t", -1, -1) }]),
+            [ErrorCode::NONE]
+        );
+        self
     }
 
     pub(crate) fn with(mut self, settings: &[(&str, &str)]) -> Self {
@@ -41,13 +58,157 @@ impl Cluster {
         reply
     }
 
-    pub(crate) fn start(&mut self, id: i32) -> i64 {
-        self.commit(controller::register_broker(&self.image, registration(id)).unwrap())
+    fn decide<R>(&mut self, ask: impl FnOnce(&mut Controller, Facts<'_>) -> Proposal<R>) -> R {
+        let facts = Facts { image: &self.image, settings: &self.settings, now: self.now };
+        let proposal = ask(&mut self.controller, facts);
+        self.commit(proposal)
+    }
+
+    pub(crate) fn node(&self, id: i32) -> &Node {
+        self.image.node(id).unwrap()
+    }
+
+    /// The registration of a new run, after an unclean stop.
+    pub(crate) fn run_of(&self, id: i32) -> RegisterNodeRequest {
+        RegisterNodeRequest {
+            node_id: id,
+            incarnation_id: Uuid::from_u128(self.log.len() as u128 + 1),
+            directory_id: Uuid::from_u128(id as u128),
+            voter_id: Uuid::from_u128(id as u128),
+            is_broker: true,
+            is_controller: true,
+            quorum_address: format!("b{id}:9093"),
+            min_feature_level: 1,
+            max_feature_level: 1,
+            ..Default::default()
+        }
+    }
+
+    pub(crate) fn register(&mut self, request: &RegisterNodeRequest) -> ErrorCode {
+        self.decide(|controller, facts| controller.register(facts, request, false, "c")).error_code
+    }
+
+    pub(crate) fn join(&mut self, request: RegisterNodeRequest) {
+        assert_eq!(self.register(&request), ErrorCode::NONE);
+        self.beat(request.node_id, |_| {});
+    }
+
+    /// For the first time, or after an unclean stop.
+    pub(crate) fn start(&mut self, id: i32) {
+        self.join(self.run_of(id));
+    }
+
+    pub(crate) fn start_cleanly(&mut self, id: i32) {
+        let cleanly_stopped_epoch = self.node(id).epoch;
+        self.join(RegisterNodeRequest { cleanly_stopped_epoch, ..self.run_of(id) });
+    }
+
+    pub(crate) fn start_wiped(&mut self, id: i32) {
+        self.join(RegisterNodeRequest { directory_id: Uuid::from_u128(99), ..self.run_of(id) });
+    }
+
+    pub(crate) fn beat(
+        &mut self,
+        id: i32,
+        adjust: impl FnOnce(&mut NodeHeartbeatRequest),
+    ) -> ErrorCode {
+        let &Node { epoch, revision, .. } = self.node(id);
+        let mut request =
+            NodeHeartbeatRequest { node_id: id, epoch, revision, ..Default::default() };
+        adjust(&mut request);
+        self.decide(|controller, facts| controller.heartbeat(facts, &request)).error_code
     }
 
     pub(crate) fn fence(&mut self, id: i32) {
-        let broker = Broker { fenced: true, ..self.image.broker(id).unwrap().clone() };
-        self.commit(Proposal { records: vec![MetadataRecord::Broker(broker)], reply: () });
+        let epoch = self.node(id).epoch;
+        self.decide(|controller, facts| controller.node_died(facts, id, epoch));
+    }
+
+    pub(crate) fn tick(&mut self) {
+        self.decide(Controller::tick);
+    }
+
+    /// Lets time pass, in which only the `alive` are heard.
+    pub(crate) fn wait(&mut self, ms: i64, alive: &[i32]) {
+        for _ in 0..ms / TICK_MS {
+            self.now += TICK_MS;
+            for &id in alive {
+                self.controller.note_alive(id, self.node(id).epoch, self.now);
+            }
+            self.tick();
+        }
+    }
+
+    pub(crate) fn alter_node(&mut self, node_id: i32, action: i8) -> ErrorCode {
+        let request = AlterNodeRequest { node_id, action };
+        self.commit(controller::alter_node(&self.image, &request)).error_code
+    }
+
+    /// Partition 0 of `t`, as in the methods below.
+    pub(crate) fn state(&self) -> &Partition {
+        &self.image.topic("t").unwrap().partitions[0]
+    }
+
+    pub(crate) fn partition_id(&self) -> PartitionId {
+        PartitionId { topic_id: self.image.topic("t").unwrap().id, index: 0 }
+    }
+
+    /// As in "1 leads [1, 2] eligible [3] suspect [4]".
+    #[track_caller]
+    pub(crate) fn expect(&self, expected: &str) {
+        let Partition { leader, isr, eligible, suspect, .. } = self.state();
+        let mut text = format!("{leader} leads {isr:?}").replace("-1", "nobody");
+        for (name, list) in [("eligible", eligible), ("suspect", suspect)] {
+            if !list.is_empty() {
+                text += &format!(" {name} {list:?}");
+            }
+        }
+        assert_eq!(text, expected);
+    }
+
+    /// As the leader asks for it, with a `min.insync.replicas` of 1.
+    pub(crate) fn change_isr(&mut self, isr: &[i32], adjust: impl FnOnce(&mut IsrChange)) {
+        let &Partition { leader, partition_epoch, .. } = self.state();
+        let isr = isr.iter().map(|&id| ReplicaId { node_id: id, epoch: self.node(id).epoch });
+        let (partition, isr) = (self.partition_id(), isr.collect());
+        let mut change =
+            IsrChange { partition, partition_epoch, isr, min_isr: 1, is_synced: false };
+        adjust(&mut change);
+        let request = ChangeIsrRequest {
+            node_id: leader,
+            epoch: self.node(leader).epoch,
+            changes: vec![change],
+        };
+        self.commit(controller::change_isr(&self.image, &self.settings, &request));
+    }
+
+    pub(crate) fn reassign(&mut self, name: &str, index: i32, to: Option<&[i32]>) -> ErrorCode {
+        let partitions = vec![PartitionToReassign { index, replicas: to.map(Into::into) }];
+        let topics = vec![TopicToReassign { name: name.into(), partitions }];
+        let request = AlterPartitionReassignmentsRequest { topics, ..Default::default() };
+        let proposal = controller::alter_reassignments(&self.image, &self.settings, &request);
+        self.commit(proposal).topics[0].partitions[0].error_code
+    }
+
+    /// Every replica of every partition comes into sync.
+    pub(crate) fn catch_up(&mut self) {
+        let image = self.image.clone();
+        let replica =
+            |&node_id: &i32| ReplicaId { node_id, epoch: image.node(node_id).unwrap().epoch };
+        for &Node { id, epoch, .. } in image.active_brokers() {
+            let changes = image.topics().flat_map(|topic| {
+                let led = topic.indexed_partitions().filter(|(_, state)| state.leader == id);
+                led.map(|(index, state)| IsrChange {
+                    partition: PartitionId { topic_id: topic.id, index },
+                    partition_epoch: state.partition_epoch,
+                    isr: state.replicas.iter().map(replica).collect(),
+                    min_isr: 1,
+                    is_synced: true,
+                })
+            });
+            let request = ChangeIsrRequest { node_id: id, epoch, changes: changes.collect() };
+            self.commit(controller::change_isr(&self.image, &self.settings, &request));
+        }
     }
 
     pub(crate) fn send_create(&mut self, request: &CreateTopicsRequest) -> Vec<CreatedTopic> {
@@ -95,12 +256,6 @@ impl Cluster {
 
 pub(crate) fn map(pairs: &[(&str, &str)]) -> Configs {
     pairs.iter().map(|&(key, value)| (key.into(), value.into())).collect()
-}
-
-pub(crate) fn registration(id: i32) -> Registration {
-    let endpoint = Endpoint { listener: "PLAINTEXT".into(), host: format!("b{id}"), port: 9092 };
-    let directory_id = Uuid::from_u128(id as u128);
-    Registration { id, directory_id, rack: None, endpoints: vec![endpoint] }
 }
 
 pub(crate) fn topic(name: &str, num_partitions: i32, replication_factor: i16) -> NewTopic {

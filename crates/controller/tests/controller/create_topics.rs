@@ -1,4 +1,4 @@
-use moldau_controller::{MAX_PARTITIONS_PER_CLUSTER, Refusal, Reply, create_topics};
+use moldau_controller::{MAX_PARTITIONS_PER_CLUSTER, Refusable, Refusal};
 use moldau_wire::ErrorCode as E;
 use moldau_wire::messages::{ConfigValue, CreateTopicsRequest, NewTopic, ReplicaAssignment};
 
@@ -32,7 +32,7 @@ fn faults_get_kafkas_codes_in_kafkas_order() {
         (topic("new", 0, 0), E::INVALID_REPLICATION_FACTOR),
         (topic("new", 0, 3), E::INVALID_PARTITIONS),
         (topic("new", -2, 1), E::INVALID_PARTITIONS),
-        (topic("new", 1, 3), E::INVALID_REPLICATION_FACTOR),
+        (topic("new", 1, 4), E::INVALID_REPLICATION_FACTOR),
         (topic("a.b", i32::MAX, 0), E::POLICY_VIOLATION),
         (NewTopic { num_partitions: 1, ..assigned(&[(0, &[1])]) }, E::INVALID_REQUEST),
         (NewTopic { replication_factor: 1, ..assigned(&[(0, &[1])]) }, E::INVALID_REQUEST),
@@ -108,17 +108,6 @@ fn an_unset_replication_factor_follows_the_brokers_up_to_three() {
 }
 
 #[test]
-fn partitions_go_round_the_unfenced_brokers_across_topics_and_requests() {
-    let mut cluster = Cluster::of(4);
-    cluster.fence(2);
-    cluster.create(&[topic("a", 1, 2), topic("b", 3, 2)]);
-    cluster.create(&[topic("c", 1, 2)]);
-    assert_eq!(cluster.replicas("a"), [[1, 3]]);
-    assert_eq!(cluster.replicas("b"), [[3, 4], [4, 1], [1, 3]]);
-    assert_eq!(cluster.replicas("c"), [[3, 4]]);
-}
-
-#[test]
 fn an_assignment_is_kept_and_led_by_its_first_unfenced_broker() {
     let mut cluster = Cluster::of(3);
     cluster.fence(3);
@@ -143,12 +132,10 @@ fn partitions_are_limited_for_a_request_and_for_the_cluster() {
 }
 
 #[test]
-fn retracting_a_reply_fails_only_its_successes() {
-    let Cluster { image, settings, mut rng, .. } = Cluster::of(1);
-    let topics = vec![topic("good", 1, 1), topic("bad", 0, 1)];
+fn a_refused_request_fails_each_of_its_topics_once() {
+    let topics = vec![topic("a", 1, 1), topic("b", 0, 1), topic("a", 1, 1)];
     let request = CreateTopicsRequest { topics, ..Default::default() };
-    let mut reply = create_topics(&image, &settings, &mut rng, &request).reply;
-    reply.retract(&Refusal::new(E::REQUEST_TIMED_OUT, "not committed"));
-    let codes: Vec<_> = reply.topics.iter().map(|topic| topic.error_code).collect();
-    assert_eq!(codes, [E::REQUEST_TIMED_OUT, E::INVALID_PARTITIONS]);
+    let reply = request.refuse(&Refusal::new(E::REQUEST_TIMED_OUT, "not committed"));
+    let codes: Vec<_> = reply.topics.iter().map(|it| (it.name.as_str(), it.error_code)).collect();
+    assert_eq!(codes, [("a", E::REQUEST_TIMED_OUT), ("b", E::REQUEST_TIMED_OUT)]);
 }

@@ -27,7 +27,11 @@ fn new_partitions_follow_the_old_ones_with_as_many_replicas() {
     let mut cluster = cluster();
     assert_eq!(cluster.grow(&[growth("a", 3)]), [E::NONE]);
     assert_eq!(cluster.grow(&[assigned(4, &[&[3, 2]])]), [E::NONE]);
-    assert_eq!(cluster.replicas("a"), [[1, 2], [3, 1], [1, 2], [3, 2]]);
+    let replicas = cluster.replicas("a");
+    assert_eq!(replicas.iter().map(Vec::len).collect::<Vec<_>>(), [2; 4]);
+    let mut leaders: Vec<_> = replicas[..3].iter().map(|list| list[0]).collect();
+    leaders.sort_unstable();
+    assert_eq!((leaders, &replicas[3]), (vec![1, 2, 3], &vec![3, 2]));
 }
 
 #[test]

@@ -29,7 +29,7 @@ fn random_request(cluster: &mut Cluster, rng: &mut Rng) {
         }
         5 => _ = cluster.alter(&[resource(TOPIC, a, &[("cleanup.policy", operation, value)])]),
         6 => _ = cluster.commit(allocate_producer_ids(&cluster.image)),
-        _ => _ = cluster.start(rng.i32(1..4)),
+        _ => cluster.start(rng.i32(1..4)),
     }
 }
 
