@@ -107,6 +107,7 @@ fn a_failed_log_is_not_elected_even_by_a_new_controller() {
     cluster.start_wiped(2);
     cluster.controller = Controller::new(0, 2);
     cluster.tick();
+    cluster.expect("nobody leads [] suspect [1]");
     cluster.beat(1, |beat| beat.failed = failed);
     cluster.expect("nobody leads [] suspect [1]");
     cluster.beat(1, |_| {});
