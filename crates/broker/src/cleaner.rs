@@ -26,7 +26,7 @@ fn round(node: &Node, alarm: &Alarm) -> Duration {
     let memory = config.log_cleaner_dedupe_buffer_size as usize;
     let compacted = view.topics().filter(|topic| topic.config.cleanup_policy.compact);
     let mut made_progress = false;
-    for partition in compacted.flat_map(|topic| &topic.partitions) {
+    for partition in compacted.flat_map(|topic| topic.partitions.iter().flatten()) {
         let now = now_ms();
         let pass = partition.change(now, |replica| replica.begin_compaction(memory, secret(), now));
         if let Ok(Some(pass)) = pass {

@@ -1,10 +1,17 @@
-//! The one place that reads the wall clock. The cores are handed the time.
+//! The one place that reads the clocks. The cores are handed the time.
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::sync::LazyLock;
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 /// Milliseconds since the Unix epoch.
 pub(crate) fn now_ms() -> i64 {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64)
+}
+
+/// Never goes back, whatever is done to the wall clock.
+pub(crate) fn uptime_ms() -> i64 {
+    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+    START.elapsed().as_millis() as i64
 }
 
 /// A negative number is no time at all.

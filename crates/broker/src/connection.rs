@@ -9,22 +9,30 @@ use std::io;
 use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use moldau_net::{FrameError, Inbox};
-use moldau_wire::messages::{ApiVersionsRequest, ProduceRequest};
+use moldau_wire::messages::{
+    ApiVersionsRequest, FIRST_NODE_KEY, FetchReplicasRequest, ProduceRequest,
+};
 use moldau_wire::schema::Api;
 use moldau_wire::{DecodeError, ErrorCode, Request, RequestHeader, decode_request};
 use tokio::net::TcpStream;
 use tokio::sync::watch;
 
 use crate::api::{self, Context, Handler, Producing};
+use crate::network::Audience;
 use crate::node::Node;
 use crate::outbox::Outbox;
 use crate::partition::new_waiter_id;
+use crate::replication::Session;
 
 /// With this many Produce requests waiting, the connection is not read.
 const MAX_PRODUCING: usize = 128;
+
+/// How long a client waits for a node that is starting, before it is sent to try another.
+const MAX_WAIT_FOR_START: Duration = Duration::from_secs(2);
 
 /// Why a connection ends.
 #[derive(Debug, thiserror::Error)]
@@ -39,6 +47,11 @@ pub(crate) enum Hangup {
     Malformed(&'static str, DecodeError),
     #[error("it sent API key {0}, which this broker does not serve")]
     UnknownApi(i16),
+    #[error(
+        "it sent API key {0} to the wrong listener: controller listeners serve only other nodes, \
+         and of the others only the inter-broker listener serves them too"
+    )]
+    WrongListener(i16),
     #[error("the client is too old: it sent {0} v{1}, and the oldest served is v{2}; upgrade it")]
     TooOld(&'static str, i16, i16),
     #[error("it sent {0} v{1}, and the newest served is v{2}; it should ask ApiVersions first")]
@@ -53,12 +66,16 @@ pub(crate) struct Connection {
     cx: Context,
     /// Written, and waiting to be committed.
     producing: VecDeque<Producing>,
+    /// Set once the peer turns out to be a follower.
+    follower: Option<Box<Session>>,
+    has_seen_start: bool,
     stopping: watch::Receiver<bool>,
 }
 
 pub(crate) async fn serve(
     node: Arc<Node>,
     listener: Arc<str>,
+    audience: Audience,
     stream: TcpStream,
     peer: SocketAddr,
     stopping: watch::Receiver<bool>,
@@ -67,6 +84,7 @@ pub(crate) async fn serve(
     let cx = Context {
         node,
         listener,
+        audience,
         peer,
         waiter: new_waiter_id(),
         client_id: String::new(),
@@ -75,7 +93,15 @@ pub(crate) async fn serve(
         outbox: Outbox::default(),
         woke_reader: false,
     };
-    let mut connection = Connection { stream, inbox, cx, producing: VecDeque::new(), stopping };
+    let mut connection = Connection {
+        stream,
+        inbox,
+        cx,
+        producing: VecDeque::new(),
+        follower: None,
+        has_seen_start: false,
+        stopping,
+    };
     let Err(hangup) = connection.run().await;
     // Whatever ended it, the requests before that have earned their replies.
     if !matches!(hangup, Hangup::Io(_)) {
@@ -128,6 +154,12 @@ impl Connection {
         }
         (self.cx.version, self.cx.correlation_id) = (version, correlation_id);
 
+        if !self.cx.audience.may_send(api_key) {
+            return Err(Hangup::WrongListener(api_key));
+        }
+        if !self.has_seen_start && api_key < FIRST_NODE_KEY {
+            self.wait_for_start().await?;
+        }
         if api_key == ProduceRequest::API.key {
             let request = self.decode(frame)?;
             let producing = api::produce(&mut self.cx, request).await;
@@ -136,6 +168,9 @@ impl Connection {
             return Ok(());
         }
         self.answer_all().await?;
+        if api_key == FetchReplicasRequest::API.key {
+            return Box::pin(self.serve_follower(frame)).await;
+        }
         let versions = ApiVersionsRequest::API;
         if api_key == versions.key && !versions.versions.contains(&version) {
             let refusal = api::unsupported_api_versions();
@@ -144,6 +179,31 @@ impl Connection {
         }
         // Boxed, so that a connection is not as large as its largest handler.
         Box::pin(api::dispatch(self, api_key, frame)).await
+    }
+
+    async fn wait_for_start(&mut self) -> Result<(), Hangup> {
+        let mut is_serving = self.cx.node.is_serving.subscribe();
+        let started = is_serving.wait_for(|&is_serving| is_serving);
+        self.has_seen_start = tokio::time::timeout(MAX_WAIT_FOR_START, started).await.is_ok();
+        if self.has_seen_start { Ok(()) } else { Err(Hangup::Over) }
+    }
+
+    /// Unlike a consumer's fetch, a follower's ends its wait when the next request arrives.
+    async fn serve_follower(&mut self, frame: Bytes) -> Result<(), Hangup> {
+        let request: FetchReplicasRequest = self.decode(frame)?;
+        let Self { stream, inbox, cx, follower, stopping, .. } = self;
+        let interrupt = async {
+            if inbox.buffered() == 0 {
+                tokio::select! {
+                    _ = inbox.fill(stream) => {}
+                    _ = stopping.changed() => {}
+                }
+            }
+        };
+        let session = follower.get_or_insert_with(|| Box::new(Session::new()));
+        let reply = session.fetch(&cx.node, &request, &mut cx.outbox, interrupt).await;
+        cx.outbox.push::<FetchReplicasRequest>(&reply, cx.version, cx.correlation_id);
+        Ok(())
     }
 
     /// Serves one request other than Produce.
@@ -179,7 +239,7 @@ impl Connection {
     /// Moves the Produce replies that wait no longer to the outbox.
     fn collect_committed(&mut self) {
         while let Some(done) = self.producing.pop_front_if(|oldest| oldest.is_complete()) {
-            done.reply(&mut self.cx.outbox);
+            done.reply(&mut self.cx);
         }
     }
 

@@ -44,7 +44,7 @@ impl Rounds {
             self.producer_expiry.is_due(PRODUCER_EXPIRY_INTERVAL.min(millis(producer_life)));
         let now = now_ms();
         for partition in view.partitions() {
-            // Any change also starts the sync that `flush.ms` asks for.
+            // Any change also starts the sync that `flush.ms` asks for, and notices lagging followers.
             let wants_checkpoint = partition.change(now, |replica| {
                 if retention_is_due {
                     replica.apply_retention(now);

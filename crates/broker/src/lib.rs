@@ -1,5 +1,6 @@
 //! Sockets, threads, and one file per request. Start at [`Broker::start`] for the threads, at
-//! `connection` for the life of a request, and in `api` for what each request does.
+//! `connection` for the life of a request, in `api` for what each request does, and in `control`
+//! and `replication` for what nodes do with each other.
 //!
 //! The broker decides little: it feeds the cores (`replica`, `groups`, `controller`) their events
 //! and the time, and carries out what they return.
@@ -8,19 +9,25 @@ mod api;
 mod broker;
 mod cleaner;
 mod clock;
+mod cluster_file;
 mod connection;
 mod control;
 mod coordinator;
 mod error;
 mod housekeeping;
+mod link;
 mod network;
 mod node;
 mod outbox;
 mod partition;
 mod pool;
 mod reconcile;
+mod recover;
+mod replication;
 mod view;
 mod worker;
 
-pub use broker::{Broker, Listener, Options};
+pub use broker::{Broker, Event, Options};
 pub use error::{StartError, StopError};
+pub use network::{Audience, Listener};
+pub use recover::Recovery;

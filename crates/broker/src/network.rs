@@ -9,12 +9,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::net::TcpListener;
-use tokio::runtime::{Builder, Runtime};
+use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use crate::node::Node;
-use crate::{Listener, connection};
+use crate::{connection, replication};
 
 /// How long a stop waits for clients to take their last replies.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
@@ -22,6 +22,25 @@ const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
 const ACCEPT_RETRY_PAUSE: Duration = Duration::from_millis(100);
 /// Many clients connect at once when a broker returns. The system lowers this to its own limit.
 const BACKLOG: i32 = 4096;
+
+#[derive(Debug)]
+pub struct Listener {
+    pub name: String,
+    pub audience: Audience,
+    pub socket: std::net::TcpListener,
+    pub advertised_host: String,
+    pub advertised_port: u16,
+}
+
+/// Whom a listener serves.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Audience {
+    Clients,
+    /// The inter-broker listener.
+    ClientsAndNodes,
+    /// A controller listener. It is served by the control thread, so no load of clients delays it.
+    Quorum,
+}
 
 /// Dropping it drops every connection.
 pub(crate) struct Network {
@@ -35,6 +54,7 @@ impl Network {
         node: &Arc<Node>,
         thread_count: usize,
         listeners: Vec<Listener>,
+        control_thread: &Handle,
     ) -> io::Result<Self> {
         let runtime = Builder::new_multi_thread()
             .thread_name("network")
@@ -42,13 +62,24 @@ impl Network {
             .enable_all()
             .build()?;
         let (stop, mut acceptors) = (watch::Sender::new(false), JoinSet::new());
-        for Listener { name, socket, .. } in listeners {
-            let _entered = runtime.enter();
+        for Listener { name, audience, socket, .. } in listeners {
+            let is_for_quorum = audience == Audience::Quorum;
+            let _entered = if is_for_quorum { control_thread.enter() } else { runtime.enter() };
             socket.set_nonblocking(true)?;
             rustix::net::listen(&socket, BACKLOG)?;
             let socket = TcpListener::from_std(socket)?;
-            acceptors.spawn(accept(Arc::clone(node), name.into(), socket, stop.subscribe()));
+            let (node, name) = (Arc::clone(node), name.into());
+            if is_for_quorum {
+                // The node votes until its control thread ends.
+                tokio::spawn(async move {
+                    let never = watch::Sender::new(false);
+                    accept(node, name, audience, socket, never.subscribe()).await;
+                });
+            } else {
+                acceptors.spawn(accept(node, name, audience, socket, stop.subscribe()));
+            }
         }
+        runtime.spawn(replication::follow_leaders(Arc::clone(node)));
         Ok(Self { acceptors, stop, runtime })
     }
 
@@ -65,6 +96,7 @@ impl Network {
 async fn accept(
     node: Arc<Node>,
     name: Arc<str>,
+    audience: Audience,
     socket: TcpListener,
     stopping: watch::Receiver<bool>,
 ) {
@@ -75,7 +107,14 @@ async fn accept(
                 _ = stream.set_nodelay(true);
                 _ = rustix::net::sockopt::set_socket_keepalive(&stream, true);
                 let (node, name) = (Arc::clone(&node), Arc::clone(&name));
-                tokio::spawn(connection::serve(node, name, stream, peer, stopping.clone()));
+                tokio::spawn(connection::serve(
+                    node,
+                    name,
+                    audience,
+                    stream,
+                    peer,
+                    stopping.clone(),
+                ));
             }
             Err(error) => {
                 tracing::warn!("listener {name} cannot accept a connection: {error}");

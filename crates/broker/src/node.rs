@@ -1,28 +1,79 @@
+use std::io;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::mpsc::Sender;
+use std::sync::{Arc, OnceLock};
 
 use arc_swap::ArcSwap;
+use moldau_config::Settings;
 use moldau_log::Storage;
+use moldau_metadata::Image;
+use tokio::sync::watch;
 
+use crate::Event;
 use crate::api::FetchSessions;
-use crate::control::Control;
+use crate::cluster_file::ClusterFile;
+use crate::control::{Control, IsrChanges};
 use crate::coordinator::Coordinator;
 use crate::pool::Pools;
+use crate::replication::Throttles;
 use crate::view::View;
 use crate::worker::Alarm;
 
 /// What all the broker's threads share.
 pub(crate) struct Node {
     pub(crate) id: i32,
-    pub(crate) cluster_id: String,
+    /// Set once the node has joined a cluster, in this run or an earlier one.
+    pub(crate) joined_cluster: OnceLock<String>,
+    /// Set once this run has registered.
+    pub(crate) epoch: OnceLock<i64>,
+    /// Where to look for a cluster to join.
+    pub(crate) bootstrap_controllers: Vec<String>,
+    /// The name of the listener that followers fetch from. Empty on a node that is no broker.
+    pub(crate) inter_broker_listener: String,
+    pub(crate) is_serving: watch::Sender<bool>,
+    pub(crate) events: Sender<Event>,
     pub(crate) view: ArcSwap<View>,
     pub(crate) storage: Arc<Storage>,
     pub(crate) pools: Pools,
     pub(crate) control: Control,
+    pub(crate) isr_changes: Arc<IsrChanges>,
+    pub(crate) throttles: Throttles,
     pub(crate) groups: Coordinator,
     pub(crate) fetch_sessions: FetchSessions,
     /// What is left of the block that the controller gave this broker.
     pub(crate) producer_ids: tokio::sync::Mutex<Range<i64>>,
     pub(crate) housekeeping: Arc<Alarm>,
     pub(crate) cleaning: Arc<Alarm>,
+}
+
+impl Node {
+    pub(crate) fn cluster_id(&self) -> Option<&str> {
+        self.joined_cluster.get().map(String::as_str)
+    }
+
+    /// The only cluster that this node may join, if there is one.
+    pub(crate) fn expected_cluster_id(&self) -> Option<String> {
+        let configured = || self.view.load().settings.broker().cluster_id.clone();
+        self.joined_cluster.get().cloned().or_else(configured)
+    }
+
+    pub(crate) fn note_registration(&self, cluster_id: String, epoch: i64) -> io::Result<()> {
+        if self.cluster_id().is_none() {
+            let file = ClusterFile { cluster_id, cleanly_stopped_epoch: -1 };
+            file.write(self.storage.root())?;
+            _ = self.joined_cluster.set(file.cluster_id);
+        }
+        _ = self.epoch.set(epoch);
+        Ok(())
+    }
+
+    /// This node's settings with the dynamic ones of `image`.
+    pub(crate) fn settings_under(&self, image: &Image) -> Settings {
+        let view = self.view.load();
+        let dynamic = (image.cluster_configs(), image.broker_configs(self.id));
+        if dynamic == (view.image.cluster_configs(), view.image.broker_configs(self.id)) {
+            return view.settings.clone();
+        }
+        view.settings.with_dynamic(dynamic.0, dynamic.1)
+    }
 }

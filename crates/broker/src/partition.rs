@@ -8,11 +8,13 @@ use std::task::{Poll, Waker};
 use std::time::Duration;
 
 use moldau_log::LogError;
-use moldau_replica::{Replica, WaiterId};
+use moldau_replica::{Mark, Replica, WaiterId};
 use moldau_wire::ErrorCode;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::clock::now_ms;
+use crate::control::IsrChanges;
+use crate::node::Node;
 use crate::pool::Pool;
 
 /// A sync that could not even start, say for lack of file descriptors, is tried again after this.
@@ -33,41 +35,59 @@ pub(crate) struct Partition {
     /// `None` if its log could not be opened.
     replica: Option<Mutex<Replica>>,
     syncs: Pool,
+    isr_changes: Arc<IsrChanges>,
     checkpoint_is_queued: AtomicBool,
 }
 
 impl Partition {
-    pub(crate) fn new(replica: Option<Replica>, syncs: &Pool) -> Arc<Self> {
+    pub(crate) fn new(replica: Option<Replica>, node: &Node) -> Arc<Self> {
         Arc::new(Self {
             replica: replica.map(Mutex::new),
-            syncs: syncs.clone(),
+            syncs: node.pools.syncs.clone(),
+            isr_changes: Arc::clone(&node.isr_changes),
             checkpoint_is_queued: AtomicBool::new(false),
         })
     }
 
-    fn replica(&self) -> Result<&Mutex<Replica>, ErrorCode> {
-        self.replica.as_ref().ok_or(ErrorCode::KAFKA_STORAGE_ERROR)
+    /// For what concerns nobody else; otherwise use [`change`](Self::change).
+    pub(crate) fn lock(&self) -> Result<MutexGuard<'_, Replica>, ErrorCode> {
+        self.replica.as_ref().map(Mutex::lock).ok_or(ErrorCode::KAFKA_STORAGE_ERROR)
     }
 
-    /// Looks at the replica for a client that believes in `leader_epoch`; -1 for any.
+    /// Looks at the replica, whatever its role.
+    pub(crate) fn inspect<T>(&self, look: impl FnOnce(&Replica) -> T) -> Result<T, ErrorCode> {
+        let replica = self.lock()?;
+        replica.check_open().map(|()| look(&replica))
+    }
+
+    /// Like [`inspect`](Self::inspect), but `None` if that would have to wait.
+    pub(crate) fn peek<T>(&self, look: impl FnOnce(&Replica) -> T) -> Option<Result<T, ErrorCode>> {
+        let Some(replica) = &self.replica else { return Some(Err(ErrorCode::KAFKA_STORAGE_ERROR)) };
+        replica.try_lock().map(|replica| replica.check_open().map(|()| look(&replica)))
+    }
+
+    /// Looks at the leader for a client that believes in `leader_epoch`; -1 for any.
     pub(crate) fn read<T>(
         &self,
         leader_epoch: i32,
         read: impl FnOnce(&Replica) -> T,
     ) -> Result<T, ErrorCode> {
-        let replica = self.replica()?.lock();
-        replica.check_serving(leader_epoch)?;
+        let replica = self.lock()?;
+        replica.check_leading(leader_epoch)?;
         Ok(read(&replica))
     }
 
-    /// Changes the replica, then wakes whom that concerns and starts a sync if one is due.
+    /// Changes the replica, then does what that calls for: waking, syncing, asking the controller.
     pub(crate) fn change<T>(
         self: &Arc<Self>,
         now: i64,
         change: impl FnOnce(&mut Replica) -> T,
     ) -> Result<T, ErrorCode> {
-        let mut replica = self.replica()?.lock();
+        let mut replica = self.lock()?;
         let outcome = change(&mut replica);
+        if let Some(wanted) = replica.take_isr_change(now) {
+            self.isr_changes.push(wanted);
+        }
         let must_sync = replica.claim_sync(now);
         let mut woken = WOKEN.take();
         woken.extend(replica.take_woken());
@@ -83,7 +103,7 @@ impl Partition {
     }
 
     fn sync(self: &Arc<Self>) {
-        let Ok(job) = self.replica().map(|replica| replica.lock().begin_sync()) else { return };
+        let Ok(job) = self.lock().map(|mut replica| replica.begin_sync()) else { return };
         let outcome = job.run();
         if matches!(outcome, Err(LogError::Io { .. })) {
             std::thread::sleep(SYNC_RETRY_PAUSE);
@@ -93,7 +113,7 @@ impl Partition {
 
     /// Writes a checkpoint if anything has changed. Waits for the disk.
     pub(crate) fn checkpoint(self: &Arc<Self>) -> Result<(), ErrorCode> {
-        let Some(job) = self.replica()?.lock().begin_checkpoint()? else { return Ok(()) };
+        let Some(job) = self.lock()?.begin_checkpoint()? else { return Ok(()) };
         let outcome = job.run();
         self.change(now_ms(), |replica| replica.finish_checkpoint(outcome))?
     }
@@ -116,26 +136,35 @@ impl Partition {
 
     pub(crate) fn poll_committed(
         &self,
-        offset: i64,
+        mark: Mark,
         waiter: WaiterId,
         waker: &Waker,
     ) -> Poll<Result<(), ErrorCode>> {
-        self.replica()?.lock().poll_committed(offset, waiter, waker)
+        self.lock()?.poll_committed(mark, waiter, waker)
     }
 
-    /// Waits until the high watermark has reached `offset`, which the log must already hold.
-    pub(crate) async fn committed(&self, offset: i64, waiter: WaiterId) -> Result<(), ErrorCode> {
-        poll_fn(|cx| self.poll_committed(offset, waiter, cx.waker())).await
+    /// Waits until the high watermark has reached `mark`, which the log must already hold.
+    pub(crate) async fn committed(&self, mark: Mark, waiter: WaiterId) -> Result<(), ErrorCode> {
+        poll_fn(|cx| self.poll_committed(mark, waiter, cx.waker())).await
     }
 
-    /// Waits for the sync of all that is written now.
+    /// The end of the log, if nothing but a sync keeps the high watermark from it.
+    pub(crate) fn end_being_synced(&self) -> Option<Mark> {
+        let replica = self.lock().ok()?;
+        replica.commits_alone().then(|| replica.mark(replica.log().end_offset()))
+    }
+
+    /// Waits for the sync of all that is written now, if only that keeps it from readers.
     pub(crate) async fn settled(&self, waiter: WaiterId) -> Result<(), ErrorCode> {
-        self.committed(self.read(-1, |replica| replica.log().end_offset())?, waiter).await
+        match self.end_being_synced() {
+            Some(end) => self.committed(end, waiter).await,
+            None => Ok(()),
+        }
     }
 
     pub(crate) fn stop_waiting(&self, waiter: WaiterId) {
-        if let Some(replica) = &self.replica {
-            replica.lock().stop_waiting(waiter);
+        if let Ok(mut replica) = self.lock() {
+            replica.stop_waiting(waiter);
         }
     }
 }

@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use moldau_config::{Settings, TopicConfig};
-use moldau_metadata::{Image, Topic};
-use moldau_replica::Identity;
+use moldau_metadata::{Image, Partition as State, Topic};
 use moldau_wire::{ErrorCode, Uuid};
 
 use crate::partition::Partition;
@@ -23,7 +22,8 @@ pub(crate) struct View {
 pub(crate) struct LocalTopic {
     pub(crate) metadata: Arc<Topic>,
     pub(crate) config: Arc<TopicConfig>,
-    pub(crate) partitions: Vec<Arc<Partition>>,
+    /// `None` where this broker has no replica.
+    pub(crate) partitions: Vec<Option<Arc<Partition>>>,
 }
 
 /// How a request names a topic. Newer versions use the id.
@@ -50,7 +50,7 @@ impl View {
     }
 
     pub(crate) fn partitions(&self) -> impl Iterator<Item = &Arc<Partition>> {
-        self.topics().flat_map(|topic| &topic.partitions)
+        self.topics().flat_map(|topic| topic.partitions.iter().flatten())
     }
 
     pub(crate) fn topic(&self, name: &str) -> Result<&Arc<LocalTopic>, ErrorCode> {
@@ -79,10 +79,13 @@ impl View {
 impl LocalTopic {
     pub(crate) fn partition(&self, index: i32) -> Result<&Arc<Partition>, ErrorCode> {
         let found = usize::try_from(index).ok().and_then(|index| self.partitions.get(index));
-        found.ok_or(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)
+        let known = found.ok_or(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)?;
+        known.as_ref().ok_or(ErrorCode::NOT_LEADER_OR_FOLLOWER)
     }
-}
 
-pub(crate) fn identity(topic: &Topic, index: i32) -> Identity<'_> {
-    Identity { topic: &topic.name, topic_id: topic.id, index }
+    /// The partitions of which this broker has a replica.
+    pub(crate) fn held(&self) -> impl Iterator<Item = (i32, &State, &Arc<Partition>)> {
+        let all = self.metadata.indexed_partitions().zip(&self.partitions);
+        all.filter_map(|((index, state), held)| Some((index, state, held.as_ref()?)))
+    }
 }

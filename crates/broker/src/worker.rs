@@ -28,6 +28,10 @@ impl RuntimeThread {
         Ok(Self { handle, stop: Some(stop), thread: Some(thread) })
     }
 
+    pub(crate) fn handle(&self) -> &Handle {
+        &self.handle
+    }
+
     /// Runs `task` there, and blocks until it is done.
     pub(crate) fn complete<T: Send + 'static>(
         &self,

@@ -39,7 +39,9 @@ pub use error::ConfigError;
 pub use key::Key;
 pub use load::{LoadError, Loaded, Origin, Sources};
 pub use settings::{Settings, Source};
-pub use topic::{CleanupPolicy, CompressionType, FlushPolicy, ThrottledReplicas, TimestampType, TopicConfig};
+pub use topic::{
+    CleanupPolicy, CompressionType, FlushPolicy, ThrottledReplicas, TimestampType, TopicConfig,
+};
 pub use validate::{validate_broker, validate_topic};
 pub use value::{Kind, list_items};
 

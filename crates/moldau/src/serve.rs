@@ -2,10 +2,11 @@
 
 use std::io::{self, Write};
 use std::path::PathBuf;
+use std::sync::mpsc;
 
 use anyhow::{Context, bail};
 use moldau_config::{Loaded, Sources};
-use moldau_server::{Listening, Node, Options, Storage};
+use moldau_server::{Event, Listening, Node, Options, Storage};
 use tracing::{info, warn};
 
 use crate::process;
@@ -64,14 +65,34 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
         None if args.ephemeral => Storage::Ephemeral,
         None => Storage::Configured,
     };
-    let node = Node::start(&Options { settings, storage, host: args.host })?;
+    let (events, from_node) = mpsc::channel();
+    let node = Node::launch(&Options { settings, storage, host: args.host }, events)?;
     let greeting = if args.json { addresses(&node) } else { welcome(&node, args.ephemeral) };
-    // A node whose output nobody reads still serves.
-    let _ = io::stdout().write_all(greeting.as_bytes());
-
-    stop_asked.recv().context("cannot wait for a signal")?;
-    node.stop()?;
+    let ended = run_until_ended(from_node, stop_asked, &greeting);
+    let stopped = node.stop();
+    ended?;
+    stopped?;
     info!("stopped");
+    Ok(())
+}
+
+/// Greets once the node is ready, and returns at a signal or when the node cannot go on.
+fn run_until_ended(
+    from_node: mpsc::Receiver<Event>,
+    stop_asked: mpsc::Receiver<()>,
+    greeting: &str,
+) -> anyhow::Result<()> {
+    let (events, either) = mpsc::channel();
+    let signals = events.clone();
+    std::thread::spawn(move || from_node.iter().try_for_each(|event| events.send(Some(event))));
+    std::thread::spawn(move || stop_asked.recv().map(|()| signals.send(None)));
+    while let Ok(Some(event)) = either.recv() {
+        match event {
+            // A node whose output nobody reads still serves.
+            Event::Ready => _ = io::stdout().write_all(greeting.as_bytes()),
+            Event::Ended(error) => return Err(error.into()),
+        }
+    }
     Ok(())
 }
 
@@ -104,7 +125,7 @@ fn addresses(node: &Node) -> String {
 /// Where the node listens and what to try next.
 fn welcome(node: &Node, ephemeral: bool) -> String {
     let version = env!("CARGO_PKG_VERSION");
-    let describe = |Listening { bound, advertised }: &Listening| {
+    let describe = |Listening { bound, advertised, .. }: &Listening| {
         let start = format!("Moldau {version} is listening on {}", bound.address);
         if bound == advertised {
             format!("{start}\n")
@@ -112,10 +133,16 @@ fn welcome(node: &Node, ephemeral: bool) -> String {
             format!("{start} (advertised as {})\n", advertised.address)
         }
     };
-    let listeners: String = node.listening().iter().map(describe).collect();
+    let for_clients = node.listening().iter().filter(|each| each.serves_clients());
+    let listeners: String = for_clients.map(describe).collect();
     let address = &node.listening()[0].advertised.address;
     let data_dir = node.data_dir().display();
     let fate = if ephemeral { ", which is removed at exit" } else { "" };
+    if listeners.is_empty() {
+        return format!(
+            "Moldau {version} is a controller at {address}\nIts data is in {data_dir}{fate}\n"
+        );
+    }
     format!(
         "{listeners}Its data is in {data_dir}{fate}
 

@@ -1,18 +1,24 @@
 //! One partition's replica: what may be appended, what is committed, and who waits for what.
-//! Start at [`check_batch`], then [`Replica::append`].
+//! Start at [`check_batch`], then [`Replica::append`]; `commit` has the rules of replication.
 //!
 //! Synchronous, and knows nothing of sockets, threads or the system clock. Whatever waits for the
 //! disk is handed to the caller as a job.
 
 mod check;
+mod commit;
+mod follower;
+mod leader;
 mod maintenance;
 mod offsets;
 mod producers;
 mod rejection;
 mod replica;
+mod stored;
 mod waiters;
 
 pub use check::{CheckError, CheckedBatch, Checker, check_batch};
+pub use follower::{FollowError, cuts_log};
+pub use leader::News;
 pub use rejection::Rejection;
-pub use replica::{Appended, Identity, Replica};
-pub use waiters::WaiterId;
+pub use replica::{Appended, Assignment, Identity, Replica};
+pub use waiters::{Mark, WaiterId};

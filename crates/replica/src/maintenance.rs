@@ -3,14 +3,14 @@
 use moldau_log::{CheckpointJob, Checkpointed, Compaction, CompactionPolicy, LogError, Rewritten};
 use moldau_wire::ErrorCode;
 
-use crate::Replica;
+use crate::{Replica, stored};
 
 /// With this much synced since the last checkpoint, another is cheaper than rereading it.
 const CHECKPOINT_AFTER_BYTES: u64 = 4 << 20;
 
 impl Replica {
     pub fn apply_retention(&mut self, now: i64) {
-        if self.config.cleanup_policy.delete {
+        if self.config.cleanup_policy.delete && self.check_open().is_ok() {
             let max_age = Some(self.config.retention_ms).filter(|&ms| ms >= 0);
             let max_bytes = self.config.retention_bytes.try_into().ok();
             self.log.apply_retention(max_age, max_bytes, self.high_watermark, now);
@@ -20,7 +20,7 @@ impl Replica {
     /// Hides the records below `offset`, or all of them for -1, and returns the log's new start.
     /// That lasts from the next checkpoint on.
     pub fn delete_records(&mut self, offset: i64) -> Result<i64, ErrorCode> {
-        self.check_serving(-1)?;
+        self.check_leading(-1)?;
         let policy = self.config.cleanup_policy;
         if policy.compact && !policy.delete {
             return Err(ErrorCode::POLICY_VIOLATION);
@@ -30,6 +30,7 @@ impl Replica {
             return Err(ErrorCode::OFFSET_OUT_OF_RANGE);
         }
         self.log.advance_start(offset);
+        self.waiters.wake_followers();
         Ok(self.log.start_offset())
     }
 
@@ -49,8 +50,8 @@ impl Replica {
 
     /// `None` if the last checkpoint is still right.
     pub fn begin_checkpoint(&self) -> Result<Option<CheckpointJob>, ErrorCode> {
-        self.check_serving(-1)?;
-        Ok(self.log.begin_checkpoint(|| self.producers.snapshot()))
+        self.check_open()?;
+        Ok(self.log.begin_checkpoint(|| stored::encode(&self.producers, self.high_watermark)))
     }
 
     pub fn finish_checkpoint(
@@ -58,9 +59,9 @@ impl Replica {
         outcome: Result<Checkpointed, LogError>,
     ) -> Result<(), ErrorCode> {
         let done = outcome.map_err(|error| self.report(&error))?;
-        self.check_serving(-1)?;
+        self.check_open()?;
         self.log.finish_checkpoint(done);
-        self.advance_high_watermark();
+        self.note_sync();
         Ok(())
     }
 
@@ -71,7 +72,7 @@ impl Replica {
         hash_secret: u128,
         now: i64,
     ) -> Option<Compaction> {
-        if !self.config.cleanup_policy.compact || self.closed_reason().is_some() {
+        if !self.config.cleanup_policy.compact || self.check_open().is_err() {
             return None;
         }
         let policy = CompactionPolicy {
@@ -90,10 +91,6 @@ impl Replica {
 
     /// Returns false if the pass must be dropped.
     pub fn install(&mut self, rewritten: Rewritten) -> bool {
-        self.closed_reason().is_none() && self.log.install(rewritten)
-    }
-
-    fn closed_reason(&self) -> Option<ErrorCode> {
-        self.check_serving(-1).err()
+        self.check_open().is_ok() && self.log.install(rewritten)
     }
 }

@@ -5,6 +5,7 @@ use moldau_wire::ErrorCode;
 use moldau_wire::messages::ActiveProducer;
 
 use crate::Replica;
+use crate::replica::Role;
 
 impl Replica {
     /// A reader from `offset` on; `None` if nothing is committed there yet.
@@ -29,6 +30,16 @@ impl Replica {
         Ok((known < epoch || end < offset).then_some((known, end)))
     }
 
+    /// The high watermark, unless the last leader may have shown readers a higher one.
+    pub fn latest_offset(&self) -> Result<i64, ErrorCode> {
+        match &self.role {
+            Role::Leader(leader) if self.high_watermark >= leader.epoch_start => {
+                Ok(self.high_watermark)
+            }
+            _ => Err(ErrorCode::OFFSET_NOT_AVAILABLE),
+        }
+    }
+
     /// A search for the first record stamped `timestamp` or later.
     pub fn search_time(&self, timestamp: i64) -> TimeSearch {
         self.log.search_time(timestamp, self.log.start_offset()..self.high_watermark)
@@ -41,7 +52,7 @@ impl Replica {
     }
 
     pub fn leader_epoch(&self) -> i32 {
-        self.leader_epoch
+        self.state.leader_epoch
     }
 
     pub fn active_producers(&self) -> Vec<ActiveProducer> {

@@ -2,30 +2,29 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use moldau_log::Recover;
 use moldau_wire::batch::BatchHeader;
 use moldau_wire::messages::ActiveProducer;
-use moldau_wire::{DecodeError, ErrorCode, Reader, Writer, wire_structs};
+use moldau_wire::{ErrorCode, wire_structs};
 
 use crate::Rejection;
 
 /// As many as a producer may have in flight.
 const REMEMBERED_BATCHES: usize = 5;
+/// A cut of the log takes at most those in flight, and then the ones before them count again.
+const KEPT_BATCHES: usize = 2 * REMEMBERED_BATCHES;
 /// Beyond this many on one partition, the half that wrote longest ago are forgotten.
 const MAX_PRODUCERS: usize = 100_000;
-/// The checkpoint's own version covers this layout.
-const LAYOUT: i16 = 1;
 
 wire_structs! {
-    struct Producer {
+    pub(crate) struct Producer {
         id: i64,
-        epoch: i16,
         /// Oldest first, and never empty.
         batches: Vec<Written>,
     }
 
     #[derive(Copy)]
     pub(crate) struct Written {
+        epoch: i16,
         first_sequence: i32,
         last_sequence: i32,
         base_offset: i64,
@@ -37,6 +36,10 @@ wire_structs! {
 impl Producer {
     fn last(&self) -> &Written {
         self.batches.last().expect("a producer is known by its batches")
+    }
+
+    fn epoch(&self) -> i16 {
+        self.last().epoch
     }
 }
 
@@ -55,15 +58,17 @@ impl Producers {
             // Otherwise a producer whose first batch bounced off a new partition could never add it.
             None if is_first_batch_of_log && header.has_producer() => 0,
             None => return Ok(None),
-            Some(known) if epoch < known.epoch => {
-                let cause = format!("producer {id} is at epoch {}, not {epoch}", known.epoch);
+            Some(known) if epoch < known.epoch() => {
+                let cause = format!("producer {id} is at epoch {}, not {epoch}", known.epoch());
                 return Err(Rejection::new(ErrorCode::INVALID_PRODUCER_EPOCH, cause));
             }
-            Some(known) if epoch > known.epoch => 0,
+            Some(known) if epoch > known.epoch() => 0,
             Some(known) => {
-                let sequences = (base_sequence, header.last_sequence());
-                let is_same = |old: &&Written| (old.first_sequence, old.last_sequence) == sequences;
-                if let Some(earlier) = known.batches.iter().find(is_same) {
+                let sent = (epoch, base_sequence, header.last_sequence());
+                let is_same =
+                    |old: &&Written| (old.epoch, old.first_sequence, old.last_sequence) == sent;
+                let mut remembered = known.batches.iter().rev().take(REMEMBERED_BATCHES);
+                if let Some(earlier) = remembered.find(is_same) {
                     return Ok(Some(*earlier));
                 }
                 known.last().last_sequence.wrapping_add(1) & i32::MAX
@@ -81,14 +86,12 @@ impl Producers {
             return;
         }
         let (id, epoch) = (header.producer_id, header.producer_epoch);
-        let producer = self.0.entry(id).or_insert(Producer { id, epoch, batches: Vec::new() });
-        if producer.epoch != epoch {
-            producer.epoch = epoch;
-            producer.batches.clear();
-        } else if producer.batches.len() == REMEMBERED_BATCHES {
+        let producer = self.0.entry(id).or_insert(Producer { id, batches: Vec::new() });
+        if producer.batches.len() == KEPT_BATCHES {
             producer.batches.remove(0);
         }
         producer.batches.push(Written {
+            epoch,
             first_sequence: header.base_sequence,
             last_sequence: header.last_sequence(),
             base_offset: header.base_offset,
@@ -109,6 +112,14 @@ impl Producers {
         });
     }
 
+    /// Forgets the batches from `end_offset` on, and the producers that have no others.
+    pub(crate) fn truncate(&mut self, end_offset: i64) {
+        self.0.retain(|_, producer| {
+            producer.batches.retain(|batch| batch.last_offset < end_offset);
+            !producer.batches.is_empty()
+        });
+    }
+
     pub(crate) fn last_offsets(&self) -> BTreeSet<i64> {
         self.0.values().map(|producer| producer.last().last_offset).collect()
     }
@@ -116,7 +127,7 @@ impl Producers {
     pub(crate) fn describe(&self) -> Vec<ActiveProducer> {
         let describe = |producer: &Producer| ActiveProducer {
             producer_id: producer.id,
-            producer_epoch: producer.epoch.into(),
+            producer_epoch: producer.epoch().into(),
             last_sequence: producer.last().last_sequence,
             last_timestamp: producer.last().timestamp,
             coordinator_epoch: -1,
@@ -125,22 +136,12 @@ impl Producers {
         self.0.values().map(describe).collect()
     }
 
-    pub(crate) fn snapshot(&self) -> Vec<u8> {
-        let mut writer = Writer::new(LAYOUT, true);
-        writer.write(&self.0.values().cloned().collect::<Vec<_>>());
-        writer.into_bytes()
+    pub(crate) fn to_stored(&self) -> Vec<Producer> {
+        self.0.values().cloned().collect()
     }
-}
 
-impl Recover for Producers {
-    fn restore(&mut self, state: &[u8]) -> Result<(), DecodeError> {
-        let producers: Vec<Producer> = Reader::new(state, LAYOUT, true).read()?;
+    pub(crate) fn from_stored(producers: Vec<Producer>) -> Self {
         let known = producers.into_iter().filter(|producer| !producer.batches.is_empty());
-        self.0 = known.map(|producer| (producer.id, producer)).collect();
-        Ok(())
-    }
-
-    fn replay(&mut self, header: &BatchHeader) {
-        self.note(header);
+        Self(known.map(|producer| (producer.id, producer)).collect())
     }
 }

@@ -1,24 +1,28 @@
-//! Appending, and the high watermark that follows it.
+//! A replica's life: opening, taking its role from the metadata, appending, syncing and closing.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
-use std::task::{Poll, Waker};
 
-use moldau_config::{FlushPolicy, TopicConfig};
+use moldau_config::TopicConfig;
 use moldau_log::{Log, LogError, Recovery, SegmentPolicy, Storage, SyncJob, Synced};
+use moldau_metadata::{Image, NO_LEADER, Partition};
 use moldau_wire::batch::{Attributes, NO_TIMESTAMP};
+use moldau_wire::messages::PartitionId;
 use moldau_wire::{ErrorCode, Uuid};
 
+use crate::leader::Leader;
 use crate::producers::Producers;
+use crate::stored::Recovered;
 use crate::waiters::Waiters;
-use crate::{CheckedBatch, Rejection, WaiterId};
+use crate::{CheckedBatch, Mark, Rejection};
 
-/// Which partition a replica holds.
+/// Which partition a replica holds, and on which node.
 #[derive(Debug, Clone, Copy)]
 pub struct Identity<'a> {
     pub topic: &'a str,
     pub topic_id: Uuid,
     pub index: i32,
+    pub node_id: i32,
 }
 
 impl Identity<'_> {
@@ -27,77 +31,122 @@ impl Identity<'_> {
     }
 }
 
+/// What the metadata and the settings say of a partition.
+#[derive(Debug, Clone, Copy)]
+pub struct Assignment<'a> {
+    pub config: &'a Arc<TopicConfig>,
+    pub state: &'a Partition,
+    /// For the state of the other replicas' nodes.
+    pub image: &'a Image,
+    pub max_lag_ms: i64,
+}
+
 /// Where a batch lies in the log.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Appended {
     pub base_offset: i64,
     /// The batch is committed once the high watermark is here.
-    pub end_offset: i64,
+    pub end: Mark,
     /// -1 unless the broker stamped the batch.
     pub log_append_time: i64,
 }
 
-/// The leader and only replica of a partition.
+#[derive(Debug)]
+pub(crate) enum Role {
+    Leader(Box<Leader>),
+    /// Also of a partition that has no leader.
+    Follower {
+        is_syncing: bool,
+    },
+}
+
+/// One broker's copy of a partition.
 ///
-/// After each change, the caller wakes [`take_woken`](Self::take_woken) and starts a sync if it can
-/// [`claim_sync`](Self::claim_sync).
+/// After each change, the caller wakes [`take_woken`](Self::take_woken), starts a sync if it can
+/// [`claim_sync`](Self::claim_sync), and sends the controller any
+/// [`take_isr_change`](Self::take_isr_change).
 #[derive(Debug)]
 pub struct Replica {
+    pub(crate) id: PartitionId,
+    pub(crate) node_id: i32,
     pub(crate) log: Log,
     pub(crate) config: Arc<TopicConfig>,
+    pub(crate) state: Partition,
+    pub(crate) role: Role,
+    /// Counts the changes of leader.
+    pub(crate) tenure: u32,
     pub(crate) producers: Producers,
-    pub(crate) leader_epoch: i32,
     pub(crate) high_watermark: i64,
     /// Where the log ended when producers were last expired.
     pub(crate) end_at_last_expiry: i64,
+    pub(crate) waiters: Waiters,
+    /// When the first record arrived that no sync has been started for.
+    pub(crate) unsynced_since: Option<i64>,
     /// Why the replica serves no more, once it does not.
     closed: Option<ErrorCode>,
-    waiters: Waiters,
     sync_is_claimed: bool,
-    /// When the first record arrived that no sync has been started for.
-    unsynced_since: Option<i64>,
     jitter_seed: u64,
 }
 
 impl Replica {
-    /// Recovers the partition. What a crash left unsynced is committed only once it is synced.
+    /// Recovers the partition. What a crash left unsynced is committed only once it is safe again.
     pub fn open(
         storage: &Arc<Storage>,
         identity: Identity<'_>,
-        config: Arc<TopicConfig>,
-        leader_epoch: i32,
+        assignment: Assignment<'_>,
         now: i64,
     ) -> Result<(Self, Recovery), LogError> {
+        let Identity { topic_id, index, node_id, .. } = identity;
         let mut hasher = DefaultHasher::new();
-        (identity.topic_id, identity.index).hash(&mut hasher);
+        (topic_id, index).hash(&mut hasher);
         let jitter_seed = hasher.finish();
 
-        let mut producers = Producers::default();
-        let (name, policy) = (identity.directory_name(), segment_policy(&config, jitter_seed));
+        let mut recovered = Recovered::default();
+        let policy = segment_policy(assignment.config, jitter_seed);
         let (log, recovery) =
-            Log::open(storage, &name, identity.topic_id, &mut producers, &policy, now)?;
+            Log::open(storage, &identity.directory_name(), topic_id, &mut recovered, &policy, now)?;
         let mut replica = Self {
-            high_watermark: log.synced_offset(),
+            id: PartitionId { topic_id, index },
+            node_id,
+            high_watermark: recovered.high_watermark.clamp(log.start_offset(), log.end_offset()),
             end_at_last_expiry: log.start_offset(),
             unsynced_since: (log.synced_offset() < log.end_offset()).then_some(now),
             log,
-            config: Arc::clone(&config),
-            producers,
-            leader_epoch,
+            config: Arc::clone(assignment.config),
+            state: Partition { leader: NO_LEADER, leader_epoch: -1, ..Partition::default() },
+            role: Role::Follower { is_syncing: false },
+            tenure: 0,
+            producers: recovered.producers,
             closed: None,
             waiters: Waiters::default(),
             sync_is_claimed: false,
             jitter_seed,
         };
-        replica.update(config, leader_epoch);
+        replica.update(assignment, now);
         Ok((replica, recovery))
     }
 
-    /// Takes on what the metadata now says.
-    pub fn update(&mut self, config: Arc<TopicConfig>, leader_epoch: i32) {
-        self.config = config;
-        self.leader_epoch = leader_epoch;
-        self.log.begin_epoch(leader_epoch);
+    /// Takes on what the metadata now says. It may have skipped any number of states.
+    pub fn update(&mut self, assignment: Assignment<'_>, now: i64) {
+        let old = std::mem::replace(&mut self.state, assignment.state.clone());
+        self.config = Arc::clone(assignment.config);
+        if self.state.leader != old.leader {
+            self.tenure = self.tenure.wrapping_add(1);
+            self.waiters.wake_all();
+        }
+        if self.state.leader_epoch != old.leader_epoch {
+            self.role = if self.state.leader == self.node_id {
+                self.log.begin_epoch(self.state.leader_epoch);
+                Role::Leader(Box::new(Leader::new(self.log.end_offset())))
+            } else {
+                self.log.forget_empty_epoch();
+                Role::Follower { is_syncing: false }
+            };
+        }
+        if let Role::Leader(leader) = &mut self.role {
+            leader.update(self.node_id, &old, assignment, self.log.end_offset(), now);
+        }
+        self.waiters.wake_followers();
         self.advance_high_watermark();
     }
 
@@ -105,23 +154,60 @@ impl Replica {
         &self.log
     }
 
+    /// As the metadata last said.
+    pub fn state(&self) -> &Partition {
+        &self.state
+    }
+
     pub fn high_watermark(&self) -> i64 {
         self.high_watermark
     }
 
+    pub fn is_leader(&self) -> bool {
+        matches!(self.role, Role::Leader(_))
+    }
+
+    /// Fails once the log has failed or is deleted.
+    pub fn check_open(&self) -> Result<(), ErrorCode> {
+        self.closed.map_or(Ok(()), Err)
+    }
+
     /// Whether the replica may answer a client that believes in this leader epoch; -1 for any.
-    pub fn check_serving(&self, leader_epoch: i32) -> Result<(), ErrorCode> {
-        match self.closed {
-            Some(reason) => Err(reason),
-            None if leader_epoch == -1 || leader_epoch == self.leader_epoch => Ok(()),
-            None if leader_epoch < self.leader_epoch => Err(ErrorCode::FENCED_LEADER_EPOCH),
-            None => Err(ErrorCode::UNKNOWN_LEADER_EPOCH),
+    pub fn check_leading(&self, leader_epoch: i32) -> Result<(), ErrorCode> {
+        self.check_in_sync(leader_epoch)?;
+        if self.is_leader() { Ok(()) } else { Err(ErrorCode::NOT_LEADER_OR_FOLLOWER) }
+    }
+
+    /// Like [`check_leading`](Self::check_leading), for a consumer that a follower may serve too.
+    pub fn check_in_sync(&self, leader_epoch: i32) -> Result<(), ErrorCode> {
+        self.check_open()?;
+        match leader_epoch {
+            -1 => {}
+            old if old < self.state.leader_epoch => return Err(ErrorCode::FENCED_LEADER_EPOCH),
+            new if new > self.state.leader_epoch => return Err(ErrorCode::UNKNOWN_LEADER_EPOCH),
+            _ => {}
         }
+        let is_in_sync = self.is_leader() || self.state.isr.contains(&self.node_id);
+        if is_in_sync { Ok(()) } else { Err(ErrorCode::NOT_LEADER_OR_FOLLOWER) }
+    }
+
+    /// Whether an `acks=all` write may be tried.
+    pub fn check_enough_replicas(&self) -> Result<(), Rejection> {
+        self.check_leading(-1)?;
+        let (in_sync, needed) = (self.state.isr.len(), self.min_isr());
+        if in_sync < needed {
+            let cause = format!(
+                "{in_sync} of the partition's replicas are in sync, and min.insync.replicas is \
+                 {needed}; start the brokers that are down"
+            );
+            return Err(Rejection::new(ErrorCode::NOT_ENOUGH_REPLICAS, cause));
+        }
+        Ok(())
     }
 
     /// Gives the batch its offsets and writes it. A retry gets the offsets of the original.
     pub fn append(&mut self, batch: &CheckedBatch<'_>, now: i64) -> Result<Appended, Rejection> {
-        self.check_serving(-1)?;
+        self.check_leading(-1)?;
         let mut header = batch.header;
         if header.size > self.config.segment_bytes as usize {
             let cause = "the batch is larger than a segment; raise the topic's segment.bytes";
@@ -130,51 +216,26 @@ impl Replica {
         if let Some(earlier) = self.producers.check(&header, self.log.end_offset() == 0)? {
             return Ok(Appended {
                 base_offset: earlier.base_offset,
-                end_offset: earlier.last_offset + 1,
+                end: self.mark(earlier.last_offset + 1),
                 log_append_time: append_time(header.attributes, earlier.timestamp),
             });
         }
         header.base_offset = self.log.end_offset();
-        header.leader_epoch = self.leader_epoch;
+        header.leader_epoch = self.state.leader_epoch;
         let written = self.log.append(&header, &batch.payload, &self.segment_policy(), now);
         written.map_err(|error| self.report(&error))?;
         self.producers.note(&header);
         self.unsynced_since.get_or_insert(now);
+        if let Role::Leader(leader) = &mut self.role {
+            leader.note_append(header.next_offset(), now);
+        }
+        self.waiters.wake_followers();
         self.advance_high_watermark();
         Ok(Appended {
             base_offset: header.base_offset,
-            end_offset: header.next_offset(),
+            end: self.mark(header.next_offset()),
             log_append_time: append_time(header.attributes, header.max_timestamp),
         })
-    }
-
-    /// Ready once the high watermark has reached `offset`, or never can.
-    pub fn poll_committed(
-        &mut self,
-        offset: i64,
-        waiter: WaiterId,
-        waker: &Waker,
-    ) -> Poll<Result<(), ErrorCode>> {
-        if self.high_watermark >= offset {
-            return Poll::Ready(Ok(()));
-        }
-        self.check_serving(-1)?;
-        self.waiters.add(waiter, offset, waker);
-        Poll::Pending
-    }
-
-    pub fn stop_waiting(&mut self, waiter: WaiterId) {
-        self.waiters.remove(waiter);
-    }
-
-    pub fn has_woken(&self) -> bool {
-        self.waiters.any_up_to(self.high_watermark)
-    }
-
-    /// Those whose wait is over. Best woken once the replica's lock is released.
-    pub fn take_woken(&mut self) -> impl Iterator<Item = Waker> {
-        let reached = if self.closed.is_some() { i64::MAX } else { self.high_watermark };
-        self.waiters.take_up_to(reached)
     }
 
     /// True if a sync is due and none is under way. The caller must then run
@@ -185,7 +246,11 @@ impl Replica {
         if self.sync_is_claimed || self.closed.is_some() || unsynced == 0 {
             return false;
         }
-        self.sync_is_claimed = self.high_watermark < self.log.end_offset()
+        let is_awaited = match self.role {
+            Role::Leader(_) => self.durability().syncs_leader(),
+            Role::Follower { is_syncing } => is_syncing,
+        };
+        self.sync_is_claimed = is_awaited
             || unsynced >= self.config.flush_messages
             // Unsynced records with no time are those of a sync that could not be run.
             || self.unsynced_since.is_none_or(|since| now - since >= self.config.flush_ms);
@@ -204,6 +269,13 @@ impl Replica {
             Ok(_) => {}
             Err(error) => _ = self.report(&error),
         }
+        self.note_sync();
+    }
+
+    pub(crate) fn note_sync(&mut self) {
+        if matches!(self.role, Role::Follower { is_syncing: true }) {
+            self.waiters.wake_followers();
+        }
         self.advance_high_watermark();
     }
 
@@ -214,31 +286,37 @@ impl Replica {
             _ if self.closed.is_some() => {}
             LogError::Failed { .. } => {
                 tracing::error!("partition {} is offline: {error}", self.log.name());
-                self.closed = Some(ErrorCode::KAFKA_STORAGE_ERROR);
+                self.close(ErrorCode::KAFKA_STORAGE_ERROR);
             }
             _ => tracing::error!("partition {}: {error}", self.log.name()),
         }
         self.closed.unwrap_or(ErrorCode::KAFKA_STORAGE_ERROR)
     }
 
-    /// Ends the replica, and moves its files to the trash.
-    pub fn delete(&mut self) -> Result<(), LogError> {
-        self.closed = Some(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION);
+    /// Ends the replica, and moves its files to the trash. Those who wait are told `reason`.
+    pub fn delete(&mut self, reason: ErrorCode) -> Result<(), LogError> {
+        self.close(reason);
         self.producers = Producers::default();
         self.log.delete()
+    }
+
+    fn close(&mut self, reason: ErrorCode) {
+        self.closed = Some(reason);
+        self.waiters.wake_all();
     }
 
     pub(crate) fn segment_policy(&self) -> SegmentPolicy {
         segment_policy(&self.config, self.jitter_seed)
     }
 
-    /// With no second machine to hold a record, `auto` asks for a sync just as `always` does.
-    pub(crate) fn advance_high_watermark(&mut self) {
-        let durable = match self.config.effective_flush_policy() {
-            FlushPolicy::Auto | FlushPolicy::Always => self.log.synced_offset(),
-            FlushPolicy::Background => self.log.end_offset(),
-        };
-        self.high_watermark = self.high_watermark.max(durable);
+    pub(crate) fn raise_high_watermark(&mut self, offset: i64) {
+        if offset > self.high_watermark {
+            self.high_watermark = offset;
+            // A sole replica works it out again from its log.
+            if self.state.replicas.len() > 1 {
+                self.log.note_state_change();
+            }
+        }
     }
 }
 

@@ -49,14 +49,30 @@ enum Problem {
     Foreign(OsString),
     #[error(transparent)]
     Identity(#[from] identity::ReadError),
-    #[error("it has {key}={stored}, not {wanted}; set {key}={stored}, or pass another --data-dir")]
-    Mismatch { key: &'static str, stored: String, wanted: String },
+    #[error(
+        "it has node.id={stored}, not {wanted}; set node.id={stored}, or pass another --data-dir"
+    )]
+    OtherNode { stored: i32, wanted: i32 },
+    #[error("no node has run there; name the survivor's data directory")]
+    Unused,
 }
 
 impl DataDir {
     /// Creates the directory if need be.
     pub(crate) fn open(path: &Path, config: &BrokerConfig) -> Result<Self, DataDirError> {
         Self::claim(path, config).map_err(|problem| DataDirError { path: path.to_owned(), problem })
+    }
+
+    /// Opens a directory in which a node has run, whichever node that was.
+    pub(crate) fn existing(path: &Path) -> Result<Self, DataDirError> {
+        let open = || {
+            if !path.join(identity::FILE_NAME).try_exists()? {
+                return Err(Problem::Unused);
+            }
+            let (lock, identity) = (lock(path)?, Identity::read(path)?);
+            Ok(Self { path: path.to_owned(), identity, _lock: lock, _temporary: None })
+        };
+        open().map_err(|problem| DataDirError { path: path.to_owned(), problem })
     }
 
     pub(crate) fn temporary(config: &BrokerConfig) -> Result<Self, DataDirError> {
@@ -80,15 +96,15 @@ impl DataDir {
     fn claim(path: &Path, config: &BrokerConfig) -> Result<Self, Problem> {
         let path = std::path::absolute(path)?;
         create_durably(&path)?;
-        // The lock is on the directory itself, so taking it leaves no trace in somebody else's.
-        let lock = File::open(&path)?;
-        lock.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => Problem::Locked,
-            TryLockError::Error(cause) => Problem::Io(cause),
-        })?;
+        let lock = lock(&path)?;
         let identity = if path.join(identity::FILE_NAME).try_exists()? {
             let identity = Identity::read(&path)?;
-            require_own(&identity, config)?;
+            if identity.node_id != config.node_id {
+                return Err(Problem::OtherNode {
+                    stored: identity.node_id,
+                    wanted: config.node_id,
+                });
+            }
             rustix::fs::access(&path, Access::WRITE_OK).map_err(io::Error::from)?;
             identity
         } else {
@@ -99,6 +115,16 @@ impl DataDir {
         };
         Ok(Self { path, identity, _lock: lock, _temporary: None })
     }
+}
+
+/// The lock is on the directory itself, so taking it leaves no trace in somebody else's.
+fn lock(path: &Path) -> Result<File, Problem> {
+    let lock = File::open(path)?;
+    lock.try_lock().map_err(|error| match error {
+        TryLockError::WouldBlock => Problem::Locked,
+        TryLockError::Error(cause) => Problem::Io(cause),
+    })?;
+    Ok(lock)
 }
 
 /// Syncs each new directory's parent: synced records are of no use under a name that was lost.
@@ -121,13 +147,4 @@ fn require_blank(path: &Path) -> Result<(), Problem> {
         }
     }
     Ok(())
-}
-
-fn require_own(identity: &Identity, config: &BrokerConfig) -> Result<(), Problem> {
-    let require = |key, stored: String, wanted: Option<String>| match wanted {
-        Some(wanted) if wanted != stored => Err(Problem::Mismatch { key, stored, wanted }),
-        _ => Ok(()),
-    };
-    require("cluster.id", identity.cluster_id.clone(), config.cluster_id.clone())?;
-    require("node.id", identity.node_id.to_string(), Some(config.node_id.to_string()))
 }

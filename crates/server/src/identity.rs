@@ -16,7 +16,6 @@ const FORMAT_VERSION: u32 = 1;
 
 #[derive(Debug)]
 pub(crate) struct Identity {
-    pub(crate) cluster_id: String,
     pub(crate) node_id: i32,
     /// Tells this directory from an earlier one of the same node that was wiped.
     pub(crate) directory_id: Uuid,
@@ -34,11 +33,7 @@ pub(crate) enum ReadError {
 
 impl Identity {
     pub(crate) fn generate(config: &BrokerConfig) -> io::Result<Self> {
-        let cluster_id = match &config.cluster_id {
-            Some(configured) => configured.clone(),
-            None => random_id()?.to_string(),
-        };
-        Ok(Self { cluster_id, node_id: config.node_id, directory_id: random_id()? })
+        Ok(Self { node_id: config.node_id, directory_id: random_id()? })
     }
 
     pub(crate) fn read(directory: &Path) -> Result<Self, ReadError> {
@@ -46,7 +41,6 @@ impl Identity {
         // The version comes first, because a newer format may have other keys.
         match field(&file, "format.version")? {
             FORMAT_VERSION => Ok(Self {
-                cluster_id: field(&file, "cluster.id")?,
                 node_id: field(&file, "node.id")?,
                 directory_id: field(&file, "directory.id")?,
             }),
@@ -57,11 +51,10 @@ impl Identity {
 
     /// After a crash the file is either whole or absent.
     pub(crate) fn write(&self, directory: &Path) -> io::Result<()> {
-        let Self { cluster_id, node_id, directory_id } = self;
+        let Self { node_id, directory_id } = self;
         let text = format!(
             "# Identifies this Moldau data directory. Do not edit it.\n\
              format.version={FORMAT_VERSION}\n\
-             cluster.id={cluster_id}\n\
              node.id={node_id}\n\
              directory.id={directory_id}\n"
         );

@@ -6,10 +6,12 @@ mod data_dir;
 mod identity;
 mod listeners;
 mod node;
+mod recovery;
 mod topology;
 
 pub use data_dir::DataDirError;
 pub use listeners::{ListenError, Listening};
-pub use moldau_broker::StopError;
+pub use moldau_broker::{Event, StopError};
 pub use node::{Node, Options, StartError, Storage};
+pub use recovery::Recovery;
 pub use topology::TopologyError;

@@ -1,13 +1,16 @@
-//! Binds the listeners for clients, and decides what each one advertises.
+//! Binds the listeners, and decides whom each one serves and what it advertises.
 
 use std::io::{self, ErrorKind};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, TcpListener, ToSocketAddrs};
 
-use moldau_config::{Address, BrokerConfig, Endpoint};
-use tracing::{info, warn};
+use moldau_broker::Audience;
+use moldau_config::{Address, BrokerConfig, Endpoint, Role};
+use tracing::warn;
 
 const DEFAULT_HOST: &str = "127.0.0.1";
+const DEFAULT_NAME: &str = "PLAINTEXT";
 const DEFAULT_PORT: u16 = 9092;
+const DEFAULT_QUORUM_PORT: u16 = 9093;
 /// Room for every client to reconnect at once after a restart. The kernel may allow less.
 const BACKLOG: i32 = 4096;
 
@@ -17,6 +20,13 @@ pub struct Listening {
     /// With the real port, where port 0 was asked for.
     pub bound: Endpoint,
     pub advertised: Endpoint,
+    pub(crate) audience: Audience,
+}
+
+impl Listening {
+    pub fn serves_clients(&self) -> bool {
+        self.audience != Audience::Quorum
+    }
 }
 
 /// Why the listeners could not be opened.
@@ -24,6 +34,11 @@ pub struct Listening {
 pub enum ListenError {
     #[error("`listeners` has none for clients; add one such as PLAINTEXT://127.0.0.1:9092")]
     NoneForClients,
+    #[error(
+        "`listeners` has {0}, but a node that is only a controller serves no clients; give it just \
+         a listener that controller.listener.names names"
+    )]
+    NotABroker(String),
     #[error("cannot listen on {address}: {cause}; {}", cure(cause))]
     Bind { address: Address, cause: io::Error },
 }
@@ -41,40 +56,62 @@ pub(crate) fn bind_all(
     config: &BrokerConfig,
     host: Option<&str>,
 ) -> Result<Vec<(Listening, TcpListener)>, ListenError> {
+    let endpoints = wanted(config, host.unwrap_or(DEFAULT_HOST));
+    let inter_broker = inter_broker_name(config, &endpoints);
+    match (config.process_roles.contains(&Role::Broker), &inter_broker) {
+        (true, None) => return Err(ListenError::NoneForClients),
+        (false, Some(name)) => return Err(ListenError::NotABroker(name.clone())),
+        _ => {}
+    }
     let mut open = Vec::new();
-    for mut bound in for_clients(config, host.unwrap_or(DEFAULT_HOST)) {
+    for mut bound in endpoints {
+        let audience = match &bound.name {
+            name if config.is_controller_listener(name) => Audience::Quorum,
+            name if Some(name) == inter_broker.as_ref() => Audience::ClientsAndNodes,
+            _ => Audience::Clients,
+        };
         let failed = |cause| ListenError::Bind { address: bound.address.clone(), cause };
         let socket = bind(&bound.address).map_err(failed)?;
         bound.address.port = socket.local_addr().map_err(failed)?.port();
         let advertised = advertised(config, &bound, host_name);
-        open.push((Listening { bound, advertised }, socket));
+        open.push((Listening { bound, advertised, audience }, socket));
     }
-    if open.is_empty() {
-        return Err(ListenError::NoneForClients);
-    }
+    open.sort_by_key(|(listening, _)| !listening.serves_clients());
     if host.is_some() && !config.listeners.is_empty() {
         warn!("ignoring --host, because `listeners` is set");
-    }
-    for unopened in config.listeners.iter().filter(|it| config.is_controller_listener(&it.name)) {
-        info!("not opening {unopened}: a single node has no other controller to hear from");
     }
     Ok(open)
 }
 
-fn for_clients(config: &BrokerConfig, host: &str) -> Vec<Endpoint> {
+fn wanted(config: &BrokerConfig, host: &str) -> Vec<Endpoint> {
     let on_host = |name: &str, port| {
         let host = host.trim_matches(['[', ']']).to_owned();
         Endpoint { name: name.to_owned(), address: Address { host, port } }
     };
-    let mut endpoints = match (&config.listeners[..], &config.advertised_listeners[..]) {
-        ([], []) => vec![on_host("PLAINTEXT", DEFAULT_PORT)],
-        ([], advertised) => {
-            advertised.iter().map(|it| on_host(&it.name, it.address.port)).collect()
-        }
-        (listeners, _) => listeners.to_vec(),
-    };
-    endpoints.retain(|endpoint| !config.is_controller_listener(&endpoint.name));
+    if !config.listeners.is_empty() {
+        return config.listeners.clone();
+    }
+    let advertised = config.advertised_listeners.iter();
+    let mut endpoints: Vec<_> = advertised.map(|it| on_host(&it.name, it.address.port)).collect();
+    let own_entry = config.controller_quorum_voters.iter().find(|it| it.id == config.node_id);
+    let is_unset = endpoints.is_empty();
+    if is_unset && config.process_roles.contains(&Role::Broker) {
+        endpoints.push(on_host(DEFAULT_NAME, DEFAULT_PORT));
+    }
+    if let Some(name) = config.controller_listener_names.first()
+        && config.process_roles.contains(&Role::Controller)
+        && (is_unset || own_entry.is_some())
+        && !endpoints.iter().any(|it| config.is_controller_listener(&it.name))
+    {
+        endpoints.push(on_host(name, own_entry.map_or(DEFAULT_QUORUM_PORT, |it| it.address.port)));
+    }
     endpoints
+}
+
+fn inter_broker_name(config: &BrokerConfig, endpoints: &[Endpoint]) -> Option<String> {
+    let preferred = config.inter_broker_listener_name.as_deref().unwrap_or(DEFAULT_NAME);
+    let for_clients = endpoints.iter().filter(|it| !config.is_controller_listener(&it.name));
+    for_clients.min_by_key(|it| !it.name.eq_ignore_ascii_case(preferred)).map(|it| it.name.clone())
 }
 
 fn bind(&Address { ref host, port }: &Address) -> io::Result<TcpListener> {
@@ -128,20 +165,26 @@ mod tests {
             let advertised = advertised(settings.broker(), &bound, || "box".to_owned());
             format!("{} > {}", bound.address, advertised.address)
         };
-        for_clients(settings.broker(), host).into_iter().map(show).collect()
+        wanted(settings.broker(), host).into_iter().map(show).collect()
     }
 
     #[test]
     fn without_listeners_the_host_is_bound() {
-        assert_eq!(plan(DEFAULT_HOST, "", ""), ["127.0.0.1:9092 > 127.0.0.1:9092"]);
-        assert_eq!(plan("[::1]", "", ""), ["[::1]:9092 > [::1]:9092"]);
+        assert_eq!(
+            plan(DEFAULT_HOST, "", ""),
+            ["127.0.0.1:9092 > 127.0.0.1:9092", "127.0.0.1:9093 > 127.0.0.1:9093"]
+        );
+        assert_eq!(plan("[::1]", "", "")[0], "[::1]:9092 > [::1]:9092");
         assert_eq!(plan("0.0.0.0", "", "PLAINTEXT://kafka:80"), ["0.0.0.0:80 > kafka:80"]);
     }
 
     #[test]
     fn every_interface_is_advertised_as_the_host_name() {
-        assert_eq!(plan("0.0.0.0", "", ""), ["0.0.0.0:9092 > box:9092"]);
-        assert_eq!(plan("a", "PLAINTEXT://:80,CONTROLLER://:81", ""), [":80 > box:80"]);
+        assert_eq!(plan("0.0.0.0", "", "")[0], "0.0.0.0:9092 > box:9092");
+        assert_eq!(
+            plan("a", "PLAINTEXT://:80,CONTROLLER://:81", ""),
+            [":80 > box:80", ":81 > box:81"]
+        );
     }
 
     #[test]

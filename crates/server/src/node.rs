@@ -1,8 +1,9 @@
 //! Starts and stops a node.
 
 use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, Sender};
 
-use moldau_broker::{Broker, StopError};
+use moldau_broker::{Broker, Event, StopError};
 use moldau_config::{BrokerConfig, ConfigError, Endpoint, Settings};
 
 use crate::data_dir::DataDir;
@@ -55,10 +56,21 @@ pub struct Node {
 }
 
 impl Node {
-    /// Blocks until the node serves requests.
+    /// Blocks until the node serves requests, which in a cluster takes a majority of its voters.
     pub fn start(options: &Options) -> Result<Self, StartError> {
+        let (events, first) = mpsc::channel();
+        let node = Self::launch(options, events)?;
+        match first.recv().expect("the node holds the sender") {
+            Event::Ready => Ok(node),
+            Event::Ended(error) => Err(error.into()),
+        }
+    }
+
+    /// Starts the node without waiting for its cluster. `events` hears when it is ready, and if it
+    /// ends by itself.
+    pub fn launch(options: &Options, events: Sender<Event>) -> Result<Self, StartError> {
         let config = options.settings.broker();
-        topology::require_single_node(config)?;
+        topology::check_roles(config)?;
         // Binding comes first, so that a busy port leaves no new directory behind.
         let (listening, sockets): (Vec<_>, Vec<_>) =
             listeners::bind_all(config, options.host.as_deref())?.into_iter().unzip();
@@ -67,19 +79,27 @@ impl Node {
         let listeners = listening.iter().zip(sockets).map(|(listening, socket)| {
             let Endpoint { name, address } = listening.advertised.clone();
             let (advertised_host, advertised_port) = (address.host, address.port);
-            moldau_broker::Listener { name, socket, advertised_host, advertised_port }
+            moldau_broker::Listener {
+                name,
+                audience: listening.audience,
+                socket,
+                advertised_host,
+                advertised_port,
+            }
         });
         let broker = Broker::start(moldau_broker::Options {
             settings: settings_in_force(options, &listening, data_dir.path())?,
             data_dir: data_dir.path().to_owned(),
-            cluster_id: data_dir.identity().cluster_id.clone(),
             directory_id: data_dir.identity().directory_id,
             listeners: listeners.collect(),
+            quorum_address: topology::quorum_address(config, &listening),
+            bootstrap_controllers: topology::bootstrap_controllers(config),
+            events,
         })?;
         Ok(Self { broker, listening, data_dir })
     }
 
-    /// The listeners for clients, of which there is at least one.
+    /// There is at least one, and those for clients come first.
     pub fn listening(&self) -> &[Listening] {
         &self.listening
     }

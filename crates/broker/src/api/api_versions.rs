@@ -14,7 +14,11 @@ impl Handler for ApiVersionsRequest {
     async fn handle(self, cx: &mut Context) -> ApiVersionsResponse {
         match check(&self, cx) {
             Ok(()) => ApiVersionsResponse {
-                api_keys: SERVED.iter().map(advertised).collect(),
+                api_keys: SERVED
+                    .iter()
+                    .filter(|api| cx.audience.may_send(api.key))
+                    .map(advertised)
+                    .collect(),
                 ..Default::default()
             },
             Err(error_code) => ApiVersionsResponse { error_code, ..Default::default() },
@@ -45,7 +49,7 @@ fn check(request: &ApiVersionsRequest, cx: &Context) -> Result<(), ErrorCode> {
     match (&request.cluster_id, request.node_id) {
         (None, -1) => Ok(()),
         (None, _) | (Some(_), -1) => Err(ErrorCode::INVALID_REQUEST),
-        (Some(cluster), node) if *cluster == cx.node.cluster_id && node == cx.node.id => Ok(()),
+        (Some(cluster), node) if *cluster == cx.cluster_id() && node == cx.node.id => Ok(()),
         _ => Err(ErrorCode::REBOOTSTRAP_REQUIRED),
     }
 }

@@ -1,17 +1,25 @@
 //! Creating topics because a client asked after them.
 
+use std::time::Duration;
+
 use moldau_config::BrokerConfig;
 use moldau_metadata::OFFSETS_TOPIC;
-use moldau_wire::ErrorCode;
 use moldau_wire::messages::{ConfigValue, CreateTopicsRequest, NewTopic};
+use moldau_wire::{ErrorCode, Request};
 
-use super::{Context, Handler};
+use super::Context;
+use crate::control::ask_at;
+
+/// Short, because the client also waits for what it asked of the topics that exist.
+const PATIENCE: Duration = Duration::from_secs(1);
 
 /// Waits for the topics, so that a client which is told to ask again finds them when it does.
 pub(super) async fn auto_create(cx: &mut Context, names: Vec<String>) {
     let settings = cx.node.view.load().settings.clone();
     let topics = names.into_iter().map(|name| new_topic(name, settings.broker())).collect();
-    let created = CreateTopicsRequest { topics, ..Default::default() }.handle(cx).await;
+    let request = CreateTopicsRequest { topics, ..Default::default() };
+    let version = *CreateTopicsRequest::API.versions.end();
+    let Ok(created) = ask_at(&cx.node, &request, version, PATIENCE).await else { return };
     let has_failed = |code| ![ErrorCode::NONE, ErrorCode::TOPIC_ALREADY_EXISTS].contains(&code);
     if let Some(topic) = created.topics.into_iter().find(|topic| has_failed(topic.error_code)) {
         let cause = topic.error_message.unwrap_or_default();

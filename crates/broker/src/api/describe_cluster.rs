@@ -1,11 +1,9 @@
 //! DescribeCluster: the cluster's id and its brokers.
 
+use moldau_metadata::Node;
 use moldau_wire::ErrorCode;
-use moldau_wire::messages::{
-    DescribeClusterRequest, DescribeClusterResponse, DescribedBroker, MetadataBroker,
-};
+use moldau_wire::messages::{DescribeClusterRequest, DescribeClusterResponse, DescribedBroker};
 
-use super::metadata::reachable_brokers;
 use super::{Context, Handler, operations};
 
 const BROKERS: i8 = 1;
@@ -23,18 +21,23 @@ impl Handler for DescribeClusterRequest {
                 ..Default::default()
             };
         }
-        let describe = |MetadataBroker { node_id, host, port, rack }| DescribedBroker {
-            broker_id: node_id,
-            host,
-            port,
-            rack,
-            is_fenced: false,
+        let image = &cx.node.view.load().image;
+        let describe = |broker: &Node| {
+            let endpoint = broker.endpoint(&cx.listener)?;
+            Some(DescribedBroker {
+                broker_id: broker.id,
+                host: endpoint.host.clone(),
+                port: endpoint.port.into(),
+                rack: broker.rack.clone(),
+                is_fenced: !broker.is_running(),
+            })
         };
         DescribeClusterResponse {
-            cluster_id: cx.node.cluster_id.clone(),
-            controller_id: cx.node.id,
-            brokers: reachable_brokers(&cx.node.view.load().image, &cx.listener)
-                .map(describe)
+            cluster_id: cx.cluster_id(),
+            controller_id: super::metadata::stand_in_for_controller(image, cx.node.id),
+            brokers: (image.brokers())
+                .filter(|broker| broker.is_running() || self.include_fenced_brokers)
+                .filter_map(describe)
                 .collect(),
             cluster_authorized_operations: operations::if_asked(
                 self.include_cluster_authorized_operations,

@@ -38,7 +38,7 @@ impl Handler for DescribeLogDirsRequest {
 fn measure(view: &View, name: &str, indexes: BTreeSet<i32>) -> LogDirTopic {
     let measure = |index| {
         let size =
-            view.partition(name, index).ok()?.read(-1, |replica| replica.log().size()).ok()?;
+            view.partition(name, index).ok()?.inspect(|replica| replica.log().size()).ok()?;
         Some(LogDirPartition { index, size: size as i64, ..Default::default() })
     };
     LogDirTopic {

@@ -19,7 +19,7 @@ impl Handler for DescribeProducersRequest {
             let mut producers = |index| {
                 validate_topic_name(&topic.name).map_err(|_| ErrorCode::INVALID_TOPIC_EXCEPTION)?;
                 repeats.admit((&topic.name, index))?;
-                view.partition(&topic.name, index)?.read(-1, Replica::active_producers)
+                view.partition(&topic.name, index)?.inspect(Replica::active_producers)
             };
             let describe = |&index| match producers(index) {
                 Ok(active_producers) => {

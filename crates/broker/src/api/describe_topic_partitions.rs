@@ -74,8 +74,8 @@ fn describe(image: &Image, name: &str, first: i32, count: i32) -> DescribedTopic
         leader_epoch: partition.leader_epoch,
         replicas: partition.replicas.to_vec(),
         isr: partition.isr.to_vec(),
-        eligible_leader_replicas: Some(Vec::new()),
-        last_known_elr: Some(Vec::new()),
+        eligible_leader_replicas: Some(partition.eligible.to_vec()),
+        last_known_elr: Some(partition.suspect.to_vec()),
         offline_replicas: offline_replicas(image, partition),
     };
     let page = topic.indexed_partitions().skip(first as usize).take(count as usize);

@@ -1,11 +1,19 @@
 //! InitProducerId: a fresh id at epoch 0, for an idempotent producer.
 
-use moldau_controller::allocate_producer_ids;
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
 use moldau_wire::ErrorCode;
-use moldau_wire::messages::{InitProducerIdRequest, InitProducerIdResponse};
+use moldau_wire::messages::{
+    AllocateProducerIdsRequest, InitProducerIdRequest, InitProducerIdResponse,
+};
 
 use super::{Context, Handler};
-use crate::control;
+use crate::control::ask;
+use crate::node::Node;
+
+const PATIENCE: Duration = Duration::from_secs(5);
 
 impl Handler for InitProducerIdRequest {
     async fn handle(self, cx: &mut Context) -> InitProducerIdResponse {
@@ -24,14 +32,24 @@ impl Handler for InitProducerIdRequest {
 }
 
 async fn next_id(cx: &Context) -> Result<i64, ErrorCode> {
-    let mut ids = cx.node.producer_ids.lock().await;
-    loop {
-        if let Some(id) = ids.next() {
-            return Ok(id);
-        }
-        let (block, committed) =
-            control::decide(&cx.node, |image, _| allocate_producer_ids(image)).await;
-        committed.map_err(|_| ErrorCode::COORDINATOR_NOT_AVAILABLE)?;
-        *ids = block;
+    let next = async {
+        let mut ids = cx.node.producer_ids.lock().await;
+        refill(&cx.node, &mut ids).await;
+        ids.next()
+    };
+    let id = tokio::time::timeout(PATIENCE, next).await.ok().flatten();
+    id.ok_or(ErrorCode::COORDINATOR_LOAD_IN_PROGRESS)
+}
+
+/// Takes a block of ids ahead of need, so that new producers can start while the quorum is down.
+pub(crate) async fn stock_producer_ids(node: &Arc<Node>) {
+    refill(node, &mut *node.producer_ids.lock().await).await;
+}
+
+async fn refill(node: &Arc<Node>, ids: &mut Range<i64>) {
+    if ids.is_empty()
+        && let Ok(block) = ask(node, &AllocateProducerIdsRequest {}, PATIENCE).await
+    {
+        *ids = block.start..block.end;
     }
 }

@@ -8,7 +8,7 @@ use crate::coordinator::Coordinator;
 impl Handler for ListGroupsRequest {
     async fn handle(self, cx: &mut Context) -> ListGroupsResponse {
         let mut response = ListGroupsResponse::default();
-        for index in 0..cx.node.groups.shard_count() {
+        for index in cx.node.groups.own_shards() {
             let listed = Coordinator::ask_shard(&cx.node, cx.waiter, index, |shard, turn| {
                 shard.list_groups(turn.waiter, &self)
             });

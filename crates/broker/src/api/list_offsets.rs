@@ -15,6 +15,7 @@ use tokio::time::timeout;
 
 use super::{Context, Handler};
 
+const FIRST_TO_KNOW_NOT_AVAILABLE: i16 = 5;
 /// After this, the answer is for what is committed.
 const MAX_SYNC_WAIT: Duration = Duration::from_secs(5);
 
@@ -42,6 +43,11 @@ impl Handler for ListOffsetsRequest {
                         ListedOffset { offset, timestamp, leader_epoch, ..none }
                     }
                     Ok(None) => none,
+                    Err(ErrorCode::OFFSET_NOT_AVAILABLE)
+                        if cx.version < FIRST_TO_KNOW_NOT_AVAILABLE =>
+                    {
+                        ListedOffset { error_code: ErrorCode::LEADER_NOT_AVAILABLE, ..none }
+                    }
                     Err(error_code) => ListedOffset { error_code, ..none },
                 });
             }
@@ -61,11 +67,11 @@ async fn syncs_under_way(cx: &Context, request: &ListOffsetsRequest) {
     for topic in &request.topics {
         let asks = topic.partitions.iter().filter(|ask| ask.timestamp != Ask::EARLIEST);
         for partition in asks.filter_map(|ask| view.partition(&topic.name, ask.index).ok()) {
-            ends.extend(partition.read(-1, |replica| (partition, replica.log().end_offset())));
+            ends.extend(partition.end_being_synced().map(|end| (partition, end)));
         }
     }
-    for (partition, end_offset) in ends {
-        _ = partition.committed(end_offset, cx.waiter).await;
+    for (partition, end) in ends {
+        _ = partition.committed(end, cx.waiter).await;
     }
 }
 
@@ -76,8 +82,10 @@ async fn find(cx: &Context, topic: &str, ask: &Ask) -> Result<Option<TimedOffset
     }
     let epoch = ask.current_leader_epoch;
     loop {
+        let (latest_offset, mut mark) =
+            partition.read(epoch, |it| (it.latest_offset(), it.mark(0)))?;
         let search = match ask.timestamp {
-            Ask::LATEST => return partition.read(epoch, latest).map(Some),
+            Ask::LATEST => return partition.read(epoch, latest)?.map(Some),
             Ask::EARLIEST | Ask::EARLIEST_LOCAL => {
                 return partition.read(epoch, earliest).map(Some);
             }
@@ -91,9 +99,11 @@ async fn find(cx: &Context, topic: &str, ask: &Ask) -> Result<Option<TimedOffset
             // Retention or compaction replaced a segment under the search.
             Err(LogError::Removed) => {}
             Err(error) => return Err(partition.report(&error)),
-            Ok(None) => return Ok(None),
+            // A match may lie between a new leader's high watermark and its predecessor's.
+            Ok(None) => return latest_offset.map(|_| None),
             Ok(Some(found)) => {
-                let committed = partition.committed(found.offset + 1, cx.waiter);
+                mark.offset = found.offset + 1;
+                let committed = partition.committed(mark, cx.waiter);
                 let in_time = timeout(MAX_SYNC_WAIT, committed).await.ok().transpose()?;
                 return Ok(in_time.map(|()| found));
             }
@@ -112,9 +122,9 @@ fn first_version_with(timestamp: i64) -> i16 {
     }
 }
 
-fn latest(replica: &Replica) -> TimedOffset {
-    let (offset, leader_epoch) = (replica.high_watermark(), replica.leader_epoch());
-    TimedOffset { offset, timestamp: NO_TIMESTAMP, leader_epoch }
+fn latest(replica: &Replica) -> Result<TimedOffset, ErrorCode> {
+    let (offset, leader_epoch) = (replica.latest_offset()?, replica.leader_epoch());
+    Ok(TimedOffset { offset, timestamp: NO_TIMESTAMP, leader_epoch })
 }
 
 fn earliest(replica: &Replica) -> TimedOffset {

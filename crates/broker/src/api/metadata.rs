@@ -42,8 +42,8 @@ impl Handler for MetadataRequest {
         }
         MetadataResponse {
             brokers: reachable_brokers(image, &cx.listener).collect(),
-            cluster_id: Some(cx.node.cluster_id.clone()),
-            controller_id: cx.node.id,
+            cluster_id: Some(cx.cluster_id()),
+            controller_id: stand_in_for_controller(image, cx.node.id),
             topics,
             cluster_authorized_operations: operations::if_asked(
                 self.include_cluster_authorized_operations,
@@ -54,12 +54,15 @@ impl Handler for MetadataRequest {
     }
 }
 
+/// Clients send admin requests to "the controller", and any live broker passes them on.
+pub(super) fn stand_in_for_controller(image: &Image, own_id: i32) -> i32 {
+    let active = image.active_brokers().map(|broker| broker.id);
+    active.min_by_key(|&id| id != own_id).unwrap_or(own_id)
+}
+
 /// The live brokers, at the addresses that they advertise for `listener`.
-pub(super) fn reachable_brokers(
-    image: &Image,
-    listener: &str,
-) -> impl Iterator<Item = MetadataBroker> {
-    image.unfenced_brokers().filter_map(move |broker| {
+fn reachable_brokers(image: &Image, listener: &str) -> impl Iterator<Item = MetadataBroker> {
+    image.running_brokers().filter_map(move |broker| {
         let endpoint = broker.endpoint(listener)?;
         let (host, port) = (endpoint.host.clone(), endpoint.port.into());
         Some(MetadataBroker { node_id: broker.id, host, port, rack: broker.rack.clone() })
@@ -67,7 +70,7 @@ pub(super) fn reachable_brokers(
 }
 
 pub(super) fn offline_replicas(image: &Image, partition: &Partition) -> Vec<i32> {
-    let is_offline = |id: &i32| image.broker(*id).is_none_or(|broker| broker.fenced);
+    let is_offline = |id: &i32| image.broker(*id).is_none_or(|broker| !broker.is_running());
     partition.replicas.iter().copied().filter(is_offline).collect()
 }
 

@@ -1,29 +1,31 @@
 //! The requests that the broker serves, one to a file. To add one, declare it in `moldau-wire`,
 //! implement [`Handler`], and name it in the list below; ApiVersions follows from that.
 
-mod alter_configs;
 mod api_versions;
 mod auto_create;
-mod create_partitions;
-mod create_topics;
+pub(crate) mod batches;
 mod delete_groups;
 mod delete_records;
-mod delete_topics;
 mod describe_cluster;
 mod describe_configs;
 mod describe_groups;
+mod describe_health;
 mod describe_log_dirs;
 mod describe_producers;
+mod describe_quorum;
 mod describe_topic_partitions;
 mod fetch;
 mod find_coordinator;
+mod forwarded;
 mod heartbeat;
 mod init_producer_id;
 mod join_group;
+mod leaders;
 mod leave_group;
 mod list_groups;
 mod list_offsets;
 mod metadata;
+mod nodes;
 mod offset_commit;
 mod offset_delete;
 mod offset_fetch;
@@ -45,10 +47,13 @@ use moldau_wire::schema::Api;
 use moldau_wire::{ErrorCode, Request};
 
 pub(crate) use self::api_versions::unsupported_api_versions;
+pub(crate) use self::describe_quorum::describe_quorum;
 pub(crate) use self::fetch::FetchSessions;
+pub(crate) use self::init_producer_id::stock_producer_ids;
 pub(crate) use self::produce::{Producing, produce};
 use crate::connection::{Connection, Hangup};
 use crate::coordinator::{Coordinator, Turn, Waiter};
+use crate::network::Audience;
 use crate::node::Node;
 use crate::outbox::Outbox;
 
@@ -65,6 +70,7 @@ pub(crate) trait Handler: Request {
 pub(crate) struct Context {
     pub(crate) node: Arc<Node>,
     pub(crate) listener: Arc<str>,
+    pub(crate) audience: Audience,
     pub(crate) peer: SocketAddr,
     pub(crate) waiter: WaiterId,
     pub(crate) client_id: String,
@@ -75,7 +81,21 @@ pub(crate) struct Context {
     pub(crate) woke_reader: bool,
 }
 
+impl Audience {
+    pub(crate) fn may_send(self, api_key: i16) -> bool {
+        match self {
+            Self::Clients => api_key < FIRST_NODE_KEY,
+            Self::ClientsAndNodes => true,
+            Self::Quorum => api_key >= FIRST_NODE_KEY && api_key != FetchReplicasRequest::API.key,
+        }
+    }
+}
+
 impl Context {
+    fn cluster_id(&self) -> String {
+        self.node.cluster_id().unwrap_or_default().to_owned()
+    }
+
     async fn ask_coordinator<R: TryFrom<Reply>>(
         &self,
         group_id: &str,
@@ -87,8 +107,9 @@ impl Context {
 
 macro_rules! handlers {
     ($($request:ty),* $(,)?) => {
-        /// Produce is not a [`Handler`]: the connection lets its requests overlap.
-        const SERVED: &[Api] = &[ProduceRequest::API, $(<$request>::API),*];
+        /// The connection itself serves the first and the last, which wait in ways of their own.
+        const SERVED: &[Api] =
+            &[ProduceRequest::API, $(<$request>::API,)* FetchReplicasRequest::API];
 
         pub(crate) async fn dispatch(
             connection: &mut Connection,
@@ -128,9 +149,20 @@ handlers![
     DescribeLogDirsRequest,
     CreatePartitionsRequest,
     DeleteGroupsRequest,
+    ElectLeadersRequest,
     IncrementalAlterConfigsRequest,
+    AlterPartitionReassignmentsRequest,
+    ListPartitionReassignmentsRequest,
     OffsetDeleteRequest,
+    DescribeQuorumRequest,
     DescribeClusterRequest,
     DescribeProducersRequest,
+    UnregisterBrokerRequest,
     DescribeTopicPartitionsRequest,
+    DescribeHealthRequest,
+    PlanMovesRequest,
+    AlterNodeRequest,
+    RaftRequest,
+    FindQuorumRequest,
+    AskControllerRequest,
 ];

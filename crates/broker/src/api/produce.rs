@@ -7,15 +7,14 @@ use std::task::Poll;
 
 use bytes::Bytes;
 use moldau_metadata::is_internal;
-use moldau_replica::{Appended, CheckError, Checker, Rejection, WaiterId, check_batch};
+use moldau_replica::{Appended, CheckError, Checker, Mark, Rejection, WaiterId, check_batch};
 use moldau_wire::compression::Decompressor;
 use moldau_wire::messages::{ProduceRequest, ProduceResponse, ProducedPartition, ProducedTopic};
 use moldau_wire::{ErrorCode, Records};
 use tokio::time::Instant;
 
-use super::Context;
+use super::{Context, leaders};
 use crate::clock::{millis, now_ms};
-use crate::outbox::Outbox;
 use crate::partition::Partition;
 use crate::view::{LocalTopic, TopicRef};
 
@@ -46,7 +45,7 @@ pub(crate) struct Producing {
 
 struct Wait {
     partition: Arc<Partition>,
-    end_offset: i64,
+    end: Mark,
     /// The positions of its topic and its partition in the response.
     place: (usize, usize),
 }
@@ -90,14 +89,14 @@ pub(crate) async fn produce(
             let records = data.records.map(Records::into_bytes).unwrap_or_default();
             let outcome = match writable(&topic, data.index, acks) {
                 Ok((topic, partition)) => {
-                    let outcome = write(cx, topic, partition, records, &mut budget).await;
+                    let outcome = write(cx, topic, partition, records, acks, &mut budget).await;
                     cx.woke_reader |= outcome.woke_reader;
-                    if let Ok(Appended { end_offset, .. }) = outcome.appended
+                    if let Ok(Appended { end, .. }) = outcome.appended
                         && acks == ACKS_ALL
-                        && end_offset > outcome.high_watermark
+                        && end.offset > outcome.high_watermark
                     {
                         let place = (response.topics.len(), partitions.len());
-                        waits.push(Wait { partition: Arc::clone(partition), end_offset, place });
+                        waits.push(Wait { partition: Arc::clone(partition), end, place });
                     }
                     outcome
                 }
@@ -144,6 +143,7 @@ async fn write(
     topic: &Arc<LocalTopic>,
     partition: &Arc<Partition>,
     records: Bytes,
+    acks: i16,
     budget: &mut Budget,
 ) -> Outcome {
     let accepts_zstd = cx.version >= FIRST_WITH_ZSTD;
@@ -154,7 +154,7 @@ async fn write(
             accepts_zstd,
             now: now_ms(),
         };
-        let outcome = check_and_append(topic, partition, &records, &mut checker);
+        let outcome = check_and_append(topic, partition, &records, acks, &mut checker);
         budget.inline_bytes = checker.budget.unwrap_or(0);
         outcome
     });
@@ -170,7 +170,10 @@ async fn write(
     let job = move || {
         let decompressor = &mut Decompressor::default();
         let mut checker = Checker { decompressor, budget: None, accepts_zstd, now: now_ms() };
-        (check_and_append(&topic, &partition, &records, &mut checker), decompressor.capacity())
+        (
+            check_and_append(&topic, &partition, &records, acks, &mut checker),
+            decompressor.capacity(),
+        )
     };
     let (outcome, expanded) = cx.node.pools.codecs.run(job).await;
     budget.pool_bytes = budget.pool_bytes.saturating_sub(expanded);
@@ -182,6 +185,7 @@ fn check_and_append(
     topic: &LocalTopic,
     partition: &Arc<Partition>,
     records: &[u8],
+    acks: i16,
     checker: &mut Checker<'_>,
 ) -> Option<Outcome> {
     let checked = match check_batch(records, &topic.config, checker) {
@@ -190,7 +194,12 @@ fn check_and_append(
         Err(CheckError::OverBudget) => return None,
     };
     let outcome = partition.change(checker.now, |replica| Outcome {
-        appended: checked.and_then(|batch| replica.append(&batch, checker.now)),
+        appended: checked.and_then(|batch| {
+            if acks == ACKS_ALL {
+                replica.check_enough_replicas()?;
+            }
+            replica.append(&batch, checker.now)
+        }),
         log_start_offset: replica.log().start_offset(),
         high_watermark: replica.high_watermark(),
         woke_reader: replica.has_woken(),
@@ -243,7 +252,7 @@ impl Producing {
         let mut timeout = pin!(tokio::time::sleep_until(deadline));
         std::future::poll_fn(|cx| {
             while let Some(wait) = self.waits.last() {
-                match wait.partition.poll_committed(wait.end_offset, self.waiter, cx.waker()) {
+                match wait.partition.poll_committed(wait.end, self.waiter, cx.waker()) {
                     Poll::Ready(outcome) => self.settle_last(outcome),
                     Poll::Pending => {
                         std::task::ready!(timeout.as_mut().poll(cx));
@@ -258,10 +267,8 @@ impl Producing {
 
     /// Whether every batch is committed by now, without waiting.
     pub(crate) fn check(&mut self) -> bool {
-        let is_committed = |wait: &mut Wait| {
-            let high_watermark = wait.partition.read(-1, |replica| replica.high_watermark());
-            high_watermark.is_ok_and(|reached| reached >= wait.end_offset)
-        };
+        let is_committed =
+            |wait: &mut Wait| wait.partition.inspect(|it| it.is_committed(wait.end)) == Ok(true);
         while self.waits.pop_if(is_committed).is_some() {}
         self.is_complete()
     }
@@ -275,7 +282,24 @@ impl Producing {
         }
     }
 
-    pub(crate) fn reply(self, outbox: &mut Outbox) {
-        outbox.push::<ProduceRequest>(&self.response, self.version, self.correlation_id);
+    pub(crate) fn reply(mut self, cx: &mut Context) {
+        let ProduceResponse { topics, node_endpoints, .. } = &mut self.response;
+        for ProducedTopic { name, topic_id, partitions } in topics {
+            for reply in partitions.iter_mut().filter(|it| leaders::is_misdirected(it.error_code)) {
+                let image = &cx.node.view.load().image;
+                let leader =
+                    (image.topic(name).or(image.topic_by_id(*topic_id))).and_then(|topic| {
+                        leaders::current_leader(
+                            image,
+                            topic,
+                            reply.index,
+                            &cx.listener,
+                            node_endpoints,
+                        )
+                    });
+                reply.current_leader = leader.unwrap_or_default();
+            }
+        }
+        cx.outbox.push::<ProduceRequest>(&self.response, self.version, self.correlation_id);
     }
 }

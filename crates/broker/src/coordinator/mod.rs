@@ -1,4 +1,5 @@
-//! Drives the group coordinator: one shard for each partition of `__consumer_offsets`.
+//! Drives the group coordinator: one shard for each partition of `__consumer_offsets` that this
+//! broker leads.
 //!
 //! An operation runs on the caller's thread under its shard's lock, and appends its records there
 //! and then. Each reply travels with the offset at which the log ended, and its receiver waits for
@@ -50,8 +51,8 @@ fn topics_of(view: &View) -> impl TopicLookup {
 
 #[derive(Default)]
 pub(crate) struct Coordinator {
-    /// Those of the offsets topic as it is now; none before its first use.
-    slots: arc_swap::ArcSwap<Vec<Arc<Slot>>>,
+    /// A place for each partition of the offsets topic; none before its first use.
+    slots: arc_swap::ArcSwap<Vec<Option<Arc<Slot>>>>,
     timer: Arc<Alarm>,
     /// When the timer next wakes by itself.
     timer_at: AtomicI64,
@@ -65,28 +66,30 @@ pub(crate) fn start(node: &Arc<Node>) -> io::Result<Worker> {
 }
 
 impl Coordinator {
-    pub(crate) fn shard_count(&self) -> usize {
-        self.slots.load().len()
+    pub(crate) fn own_shards(&self) -> Vec<usize> {
+        let slots = self.slots.load();
+        (0..slots.len()).filter(|&index| slots[index].is_some()).collect()
     }
 
-    /// Follows the metadata: loads shards for a new offsets topic, and forgets deleted topics.
+    /// Follows the metadata: loads and drops shards as leaders change, and forgets deleted topics.
     pub(crate) fn reconcile(&self, node: &Arc<Node>, topics_were_deleted: bool) {
         let view = node.view.load_full();
         let partitions = view.topic(OFFSETS_TOPIC).map_or(&[][..], |topic| &topic.partitions);
         let old = self.slots.load_full();
-        let is_kept = |index: usize| {
-            old.get(index).zip(partitions.get(index)).is_some_and(|(slot, now)| slot.is_for(now))
+        let kept = |index: usize| {
+            let partition = partitions.get(index)?.as_ref()?;
+            old.get(index)?.as_ref().filter(|slot| slot.is_for(partition))
         };
         let new = (0..partitions.len()).map(|index| {
-            if is_kept(index) {
-                return Arc::clone(&old[index]);
-            }
-            let config = self.config.get_or_init(|| shard_config(view.settings.broker()));
-            Slot::load(node, Arc::clone(&partitions[index]), config.clone())
+            kept(index).cloned().or_else(|| {
+                let config = self.config.get_or_init(|| shard_config(view.settings.broker()));
+                Slot::load(node, partitions[index].as_ref()?, config)
+            })
         });
         self.slots.store(Arc::new(new.collect()));
         for (index, slot) in old.iter().enumerate() {
-            if !is_kept(index) {
+            let Some(slot) = slot else { continue };
+            if kept(index).is_none() {
                 slot.retire();
             } else if topics_were_deleted {
                 _ = slot.operate(node, |shard| shard.topics_deleted(topics_of(&view)));
@@ -102,7 +105,7 @@ impl Coordinator {
         group_id: &str,
         operation: impl FnOnce(&mut Shard<Waiter>, Turn<'_>) -> Effects<Waiter>,
     ) -> Result<R, ErrorCode> {
-        let index = match node.groups.shard_count() {
+        let index = match node.groups.slots.load().len() {
             0 => return Err(ErrorCode::NOT_COORDINATOR),
             count => partition_for(group_id, count as i32) as usize,
         };
@@ -115,8 +118,14 @@ impl Coordinator {
         index: usize,
         operation: impl FnOnce(&mut Shard<Waiter>, Turn<'_>) -> Effects<Waiter>,
     ) -> Result<R, ErrorCode> {
-        let slot =
-            node.groups.slots.load().get(index).cloned().ok_or(ErrorCode::NOT_COORDINATOR)?;
+        let slot = node
+            .groups
+            .slots
+            .load()
+            .get(index)
+            .cloned()
+            .flatten()
+            .ok_or(ErrorCode::NOT_COORDINATOR)?;
         let (sender, receiver) = oneshot::channel();
         // The view is taken under the shard's lock, so a topic's deletion comes before or after.
         slot.operate(node, |shard| {
@@ -125,7 +134,7 @@ impl Coordinator {
         // A shard that is given up drops its waiters.
         let (reply, end_offset) = receiver.await.map_err(|_| ErrorCode::NOT_COORDINATOR)?;
         let timeout = millis(node.view.load().settings.broker().offsets_commit_timeout_ms);
-        match tokio::time::timeout(timeout, slot.partition.committed(end_offset, waiter)).await {
+        match tokio::time::timeout(timeout, slot.committed(end_offset, waiter)).await {
             Ok(Ok(())) => Ok(R::try_from(reply).ok().expect("an operation has one kind of reply")),
             Ok(Err(_)) => Err(ErrorCode::NOT_COORDINATOR),
             Err(_) => Err(ErrorCode::COORDINATOR_NOT_AVAILABLE),
@@ -142,12 +151,19 @@ impl Coordinator {
     fn tick(&self, node: &Arc<Node>) -> Duration {
         let now = now_ms();
         let slots = self.slots.load_full();
-        for slot in slots.iter().filter(|slot| slot.next_deadline().is_some_and(|at| at <= now)) {
+        for slot in
+            slots.iter().flatten().filter(|slot| slot.next_deadline().is_some_and(|at| at <= now))
+        {
             slot.tick(node, now);
         }
         // From here until the next time is known, every new deadline rings.
         self.timer_at.store(i64::MAX, Ordering::SeqCst);
-        let next = slots.iter().filter_map(|slot| slot.next_deadline()).min().unwrap_or(i64::MAX);
+        let next = slots
+            .iter()
+            .flatten()
+            .filter_map(|slot| slot.next_deadline())
+            .min()
+            .unwrap_or(i64::MAX);
         self.timer_at.store(next, Ordering::SeqCst);
         millis(next - now).min(LONGEST_SLEEP)
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use moldau_groups::{Config, Effects, Record, Reply, Shard};
 use moldau_log::LogError;
-use moldau_replica::CheckedBatch;
+use moldau_replica::{CheckedBatch, Mark, WaiterId};
 use moldau_wire::ErrorCode;
 use moldau_wire::batch::{Batch, BatchBuilder, BatchError};
 use moldau_wire::compression::Decompressor;
@@ -31,7 +31,9 @@ pub(super) fn max_batch_bytes(segment_bytes: i32) -> usize {
 }
 
 pub(super) struct Slot {
-    pub(super) partition: Arc<Partition>,
+    partition: Arc<Partition>,
+    /// The start of the log, under the leadership that the slot was made for.
+    origin: Mark,
     config: Config,
     /// The shard and the end of the log that it reflects, or what to tell clients in its absence.
     state: Mutex<Result<(Shard<Waiter>, i64), ErrorCode>>,
@@ -52,21 +54,35 @@ enum LoadError {
 }
 
 impl Slot {
-    pub(super) fn load(node: &Arc<Node>, partition: Arc<Partition>, config: Config) -> Arc<Self> {
+    /// `None` unless this broker leads the partition.
+    pub(super) fn load(
+        node: &Arc<Node>,
+        partition: &Arc<Partition>,
+        config: &Config,
+    ) -> Option<Arc<Self>> {
+        let (origin, size) =
+            partition.read(-1, |replica| (replica.mark(0), replica.log().size())).ok()?;
+        let (partition, config) = (Arc::clone(partition), config.clone());
         let state = Mutex::new(Err(ErrorCode::COORDINATOR_LOAD_IN_PROGRESS));
-        let slot = Arc::new(Self { partition, config, state, reload_at: Mutex::new(None) });
+        let slot = Arc::new(Self { partition, origin, config, state, reload_at: Mutex::new(None) });
         // A small log loads in less time than a client takes to be told to come back.
-        let size = slot.partition.read(-1, |replica| replica.log().size());
-        if size.is_ok_and(|size| size > LOAD_CHUNK_BYTES as u64) {
+        if size > LOAD_CHUNK_BYTES as u64 {
             slot.start_reload(node);
         } else {
             slot.reload(node);
         }
-        slot
+        Some(slot)
     }
 
     pub(super) fn is_for(&self, partition: &Arc<Partition>) -> bool {
         Arc::ptr_eq(&self.partition, partition)
+            && partition.read(-1, |replica| replica.mark(0)) == Ok(self.origin)
+    }
+
+    pub(super) async fn committed(&self, offset: i64, waiter: WaiterId) -> Result<(), ErrorCode> {
+        let mut mark = self.origin;
+        mark.offset = offset;
+        self.partition.committed(mark, waiter).await
     }
 
     pub(super) fn retire(&self) {
@@ -96,7 +112,11 @@ impl Slot {
         let mut state = self.state.lock();
         let (shard, end_offset) = state.as_mut().map_err(|code| *code)?;
         let Effects { records, replies } = operation(shard);
-        if self.append(&records, end_offset).is_err() {
+        if let Err(code) = self.append(&records, end_offset) {
+            if code == ErrorCode::NOT_LEADER_OR_FOLLOWER {
+                *state = Err(ErrorCode::NOT_COORDINATOR);
+                return Err(ErrorCode::NOT_COORDINATOR);
+            }
             // The shard has run ahead of its log, and only the log is true.
             *state = Err(ErrorCode::COORDINATOR_LOAD_IN_PROGRESS);
             self.reload_later(node);
@@ -122,8 +142,13 @@ impl Slot {
                 builder.push(now, Some(key), value.as_deref(), &[]);
             }
             let batch = CheckedBatch::own(builder);
-            let appended = self.partition.change(now, |replica| replica.append(&batch, now))?;
-            *end_offset = appended.map_err(|rejection| rejection.code)?.end_offset;
+            let appended =
+                self.partition.change(now, |replica| match replica.mark(0) == self.origin {
+                    true => replica.append(&batch, now),
+                    // Another broker has led meanwhile, and the shard knows nothing of what it wrote.
+                    false => Err(ErrorCode::NOT_LEADER_OR_FOLLOWER.into()),
+                })?;
+            *end_offset = appended.map_err(|rejection| rejection.code)?.end.offset;
         }
         Ok(())
     }
@@ -141,6 +166,9 @@ impl Slot {
 
     fn reload(self: &Arc<Self>, node: &Arc<Node>) {
         let loaded = self.replay_log();
+        if !self.is_for(&self.partition) {
+            return self.retire();
+        }
         let may_pass = matches!(loaded, Err(LoadError::Log(LogError::Io { .. })));
         *self.state.lock() = loaded.map_err(|error| {
             tracing::error!("the groups of one offsets partition are unavailable: {error}");

@@ -75,7 +75,7 @@ wire_structs! {
         is_stopping: bool,
         /// Of the partitions that have no leader and wait to hear how long this node's log is.
         positions: Vec<LogPosition>,
-        /// Replicas that count as in sync or eligible, and whose log has failed.
+        /// Every replica that counts as in sync or a standby, and whose log has failed.
         failed: Vec<PartitionId>,
     }
     #[derive(Copy)]
@@ -106,6 +106,7 @@ wire_structs! {
         partition: PartitionId,
         /// The state that the leader decided on.
         partition_epoch: i32,
+        /// Only the epochs of those that join count.
         isr: Vec<ReplicaId>,
         /// What the leader takes `min.insync.replicas` to be.
         min_isr: i32,
@@ -126,6 +127,7 @@ wire_structs! {
 
     /// A follower's fetch. The connection is its session: a request names only the partitions whose
     /// position has changed or that the last reply named, and a reply only those with news.
+    /// While the two disagree on a partition's leader epoch, there is no news of it.
     pub struct FetchReplicasRequest {
         cluster_id: String,
         follower: ReplicaId,
@@ -148,6 +150,8 @@ wire_structs! {
         end_offset: i64,
         synced_offset: i64,
         high_watermark: i64,
+        /// What the leader last said in `must_sync`.
+        is_syncing: bool,
         is_throttled: bool,
     }
     pub struct FetchReplicasResponse {
@@ -156,7 +160,6 @@ wire_structs! {
     }
     pub struct ReplicaNews {
         partition: PartitionId,
-        error_code: ErrorCode,
         /// These two repeat the position that this answers.
         leader_epoch: i32,
         follows_offset: i64,

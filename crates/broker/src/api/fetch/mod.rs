@@ -1,6 +1,5 @@
 //! Fetch: find each partition's batches, wait until there are enough, and send them undecoded.
 
-mod batches;
 mod session;
 
 use std::future::poll_fn;
@@ -8,7 +7,7 @@ use std::sync::Arc;
 use std::task::Poll;
 
 use moldau_log::{FileRange, ReadLimits, SegmentReader};
-use moldau_replica::{Replica, WaiterId};
+use moldau_replica::{Mark, Replica, WaiterId};
 use moldau_wire::ErrorCode;
 use moldau_wire::messages::{
     DivergingEpoch, FetchPartition, FetchRequest, FetchResponse, FetchedPartition, FetchedTopic,
@@ -17,12 +16,14 @@ use tokio::time::{Instant, timeout_at};
 
 pub(crate) use self::session::FetchSessions;
 use self::session::Wanted;
-use super::{Context, Handler};
+use super::{Context, Handler, batches, leaders};
 use crate::clock::millis;
 use crate::outbox::Attachment;
 use crate::partition::Partition;
-use crate::view::TopicRef;
+use crate::view::{TopicRef, View};
 
+const FIRST_FROM_FOLLOWERS: i16 = 11;
+const NO_REPLICA: i32 = -1;
 const READ_COMMITTED: i8 = 1;
 /// A client that has sent more behind its fetch is not seen to leave, so no wait is for ever.
 const MAX_WAIT_MS: i32 = 600_000;
@@ -30,7 +31,8 @@ const MAX_WAIT_MS: i32 = 600_000;
 /// One partition's part of the reply, before its batches are read.
 struct Found {
     reply: FetchedPartition,
-    partition: Option<Arc<Partition>>,
+    /// With the high watermark that would give the reader more.
+    partition: Option<(Arc<Partition>, Mark)>,
     range: Option<FileRange>,
     /// Waiting would not change the answer.
     is_final: bool,
@@ -72,6 +74,19 @@ impl Handler for FetchRequest {
         let mut session = fetch.lock_session();
         for ((wanted, found), attachment) in fetch.wanted.iter().zip(found).zip(attachments) {
             let mut reply = found.reply;
+            if leaders::is_misdirected(reply.error_code) {
+                let (view, endpoints) = (cx.node.view.load(), &mut response.node_endpoints);
+                let leader = view.resolve(&wanted.topic).ok().and_then(|topic| {
+                    leaders::current_leader(
+                        &view.image,
+                        &topic.metadata,
+                        reply.index,
+                        &cx.listener,
+                        endpoints,
+                    )
+                });
+                reply.current_leader = leader.unwrap_or_default();
+            }
             if session.note_reply(wanted, &reply, attachment.is_some()) {
                 reply.records = Some(attachment.map(|a| cx.outbox.attach(a)).unwrap_or_default());
                 add_reply(&mut response.topics, &wanted.topic, reply);
@@ -120,29 +135,52 @@ async fn find(
     // In a fetch, any negative epoch means none.
     let leader_epoch = ask.current_leader_epoch.max(-1);
     if request.replica_id.max(request.replica_state.replica_id) >= 0 {
-        // No partition has followers.
+        // Followers use FetchReplicas, so this is none of ours.
         return Err(match leader_epoch {
             -1 => ErrorCode::NOT_LEADER_OR_FOLLOWER,
             _ => ErrorCode::UNKNOWN_LEADER_EPOCH,
         });
     }
     loop {
-        let (mut reply, reader) = partition.read(leader_epoch, |replica| look(replica, ask))??;
+        let (mut reply, reader, more) = {
+            let replica = partition.lock()?;
+            match cx.version {
+                FIRST_FROM_FOLLOWERS.. => replica.check_in_sync(leader_epoch)?,
+                _ => replica.check_leading(leader_epoch)?,
+            }
+            let (mut reply, reader) = look(&replica, ask)?;
+            if !request.rack_id.is_empty() {
+                let nearer = nearer_replica(&cx.node.view.load(), &replica, &request.rack_id, ask);
+                reply.preferred_read_replica = nearer.unwrap_or(NO_REPLICA);
+            }
+            let reader = reader.filter(|_| reply.preferred_read_replica == NO_REPLICA);
+            (reply, reader, replica.mark(replica.high_watermark() + 1))
+        };
         reply.aborted_transactions = (request.isolation_level == READ_COMMITTED).then(Vec::new);
-        let mut is_final = reply.diverging_epoch != DivergingEpoch::default();
+        let mut is_final = reply.diverging_epoch != DivergingEpoch::default()
+            || reply.preferred_read_replica != NO_REPLICA;
         let mut range = None;
         if let Some(reader) = reader.filter(|_| limits.max_bytes > 0 || limits.at_least_one_batch) {
-            let Some(located) = batches::locate(cx, &partition, &reader, limits).await? else {
+            let Some(located) = batches::locate(&cx.node, &partition, &reader, limits).await?
+            else {
                 continue;
             };
             is_final = located.is_cut_short;
             range = Some(located.range);
         }
-        return Ok(Found { reply, partition: Some(partition), range, is_final });
+        return Ok(Found { reply, partition: Some((partition, more)), range, is_final });
     }
 }
 
-/// All that is done under the partition's lock.
+/// A follower in the reader's rack, unless the leader is there itself.
+fn nearer_replica(view: &View, replica: &Replica, rack: &str, ask: &FetchPartition) -> Option<i32> {
+    view.settings.broker().replica_selector_class.as_ref()?;
+    let is_near =
+        |id: &i32| view.image.broker(*id).is_some_and(|it| it.rack.as_deref() == Some(rack));
+    let mut followers = replica.followers_holding(ask.fetch_offset);
+    followers.find(is_near).filter(|_| !is_near(&replica.state().leader))
+}
+
 fn look(
     replica: &Replica,
     ask: &FetchPartition,
@@ -154,6 +192,12 @@ fn look(
         log_start_offset: replica.log().start_offset(),
         ..Default::default()
     };
+    if !replica.is_leader() && ask.fetch_offset >= replica.high_watermark() {
+        // The reader may know more than this follower, whose own end may yet be cut.
+        // Only the leader can say that an offset is out of range, so it is sent back there.
+        let is_held = ask.fetch_offset <= replica.log().end_offset();
+        return if is_held { Ok((reply, None)) } else { Err(ErrorCode::NOT_LEADER_OR_FOLLOWER) };
+    }
     if ask.last_fetched_epoch >= 0
         && let Some((epoch, end_offset)) =
             replica.divergence(ask.last_fetched_epoch, ask.fetch_offset)?
@@ -180,7 +224,8 @@ impl Found {
     }
 
     async fn load(&mut self, cx: &Context) -> Option<Attachment> {
-        let loaded = batches::load(cx, self.range.take().filter(|range| range.len > 0)?).await;
+        let loaded =
+            batches::load(&cx.node, self.range.take().filter(|range| range.len > 0)?).await;
         let failed = |error| {
             tracing::error!("cannot read partition {} for a fetch: {error}", self.reply.index);
             *self = Self::failed(self.reply.index, ErrorCode::KAFKA_STORAGE_ERROR);
@@ -216,9 +261,8 @@ impl Parked {
     async fn wait(self) {
         poll_fn(|cx| {
             let has_moved = |found: &Found| {
-                let next = found.reply.high_watermark + 1;
-                (found.partition.iter()).any(|partition| {
-                    partition.poll_committed(next, self.waiter, cx.waker()).is_ready()
+                (found.partition.iter()).any(|(partition, more)| {
+                    partition.poll_committed(*more, self.waiter, cx.waker()).is_ready()
                 })
             };
             if self.found.iter().any(has_moved) { Poll::Ready(()) } else { Poll::Pending }
@@ -230,6 +274,6 @@ impl Parked {
 impl Drop for Parked {
     fn drop(&mut self) {
         let partitions = self.found.iter().filter_map(|found| found.partition.as_ref());
-        partitions.for_each(|partition| partition.stop_waiting(self.waiter));
+        partitions.for_each(|(partition, _)| partition.stop_waiting(self.waiter));
     }
 }

@@ -230,6 +230,7 @@ impl Replying<'_> {
         has_records
             || state.is_none()
             || state != told
+            || reply.preferred_read_replica >= 0
             || reply.diverging_epoch != DivergingEpoch::default()
     }
 }

@@ -7,7 +7,7 @@ use moldau_log::disk::Access;
 use moldau_log::{FileRange, LogError, ReadLimits, SegmentReader};
 use moldau_wire::ErrorCode;
 
-use crate::api::Context;
+use crate::node::Node;
 use crate::outbox::Attachment;
 use crate::partition::Partition;
 
@@ -16,15 +16,15 @@ const MIN_SENDFILE_BYTES: usize = 32 << 10;
 /// The cache is filled and emptied in runs of pages, so a range is sampled and not searched.
 const PROBE_STEP_BYTES: usize = 256 << 10;
 
-pub(super) struct Located {
-    pub(super) range: FileRange,
+pub(crate) struct Located {
+    pub(crate) range: FileRange,
     /// More is committed, but lies in the next segment.
     pub(super) is_cut_short: bool,
 }
 
-/// `None` if retention or compaction removed the segment first.
-pub(super) async fn locate(
-    cx: &Context,
+/// `None` if retention, compaction or a cut removed the segment first.
+pub(crate) async fn locate(
+    node: &Node,
     partition: &Arc<Partition>,
     reader: &SegmentReader,
     limits: ReadLimits,
@@ -32,8 +32,7 @@ pub(super) async fn locate(
     let mut located = reader.locate(limits, Access::Cached);
     if matches!(located, Err(LogError::NotCached)) {
         let reader = reader.clone();
-        located =
-            cx.node.pools.cold_reads.run(move || reader.locate(limits, Access::Blocking)).await;
+        located = node.pools.cold_reads.run(move || reader.locate(limits, Access::Blocking)).await;
     }
     match located {
         Ok(range) => Ok(Some(Located { range, is_cut_short: reader.has_more() })),
@@ -43,10 +42,10 @@ pub(super) async fn locate(
 }
 
 /// Copies a small range, and makes sure that a large one is cached.
-pub(super) async fn load(cx: &Context, range: FileRange) -> io::Result<Attachment> {
+pub(crate) async fn load(node: &Node, range: FileRange) -> io::Result<Attachment> {
     match prepare(&range, Access::Cached) {
         Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-            cx.node.pools.cold_reads.run(move || prepare(&range, Access::Blocking)).await
+            node.pools.cold_reads.run(move || prepare(&range, Access::Blocking)).await
         }
         prepared => prepared,
     }

@@ -1,0 +1,41 @@
+//! What a replica keeps in its log's checkpoints.
+
+use moldau_log::Recover;
+use moldau_wire::batch::BatchHeader;
+use moldau_wire::{DecodeError, Reader, Writer, wire_structs};
+
+use crate::producers::{Producer, Producers};
+
+/// The checkpoint's own version covers this layout.
+const LAYOUT: i16 = 1;
+
+wire_structs! {
+    struct Stored {
+        high_watermark: i64,
+        producers: Vec<Producer>,
+    }
+}
+
+pub(crate) fn encode(producers: &Producers, high_watermark: i64) -> Vec<u8> {
+    let mut writer = Writer::new(LAYOUT, true);
+    writer.write(&Stored { high_watermark, producers: producers.to_stored() });
+    writer.into_bytes()
+}
+
+#[derive(Default)]
+pub(crate) struct Recovered {
+    pub(crate) high_watermark: i64,
+    pub(crate) producers: Producers,
+}
+
+impl Recover for Recovered {
+    fn restore(&mut self, state: &[u8]) -> Result<(), DecodeError> {
+        let Stored { high_watermark, producers } = Reader::new(state, LAYOUT, true).read()?;
+        *self = Self { high_watermark, producers: Producers::from_stored(producers) };
+        Ok(())
+    }
+
+    fn replay(&mut self, header: &BatchHeader) {
+        self.producers.note(header);
+    }
+}
