@@ -1,10 +1,13 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
+use std::time::Duration;
 
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
 use moldau_wire::ErrorCode;
 use moldau_wire::messages::MetadataTopic;
 use parking_lot::{Mutex, MutexGuard};
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 use crate::connection::Connection;
 use crate::retry::Backoff;
@@ -45,6 +48,7 @@ impl Client {
 
     /// Fails at once if no bootstrap server answers. Later outages are ridden out.
     pub async fn connect_with(config: ClientConfig) -> Result<Self> {
+        config.validate()?;
         let client = Self(Arc::new(Shared { config, known: Mutex::default() }));
         client.fetch_metadata(Some(&[]), false).await?;
         Ok(client)
@@ -83,11 +87,17 @@ impl Client {
         let bootstrap = bootstrap_addresses(&self.config().bootstrap_servers);
         let mut candidates: Vec<_> = bootstrap.map(|address| (address, BOOTSTRAP)).collect();
         candidates.extend(self.known().brokers.values().map(|at| (at.clone(), ADVERTISED)));
-        let mut first_failure = None;
-        for (address, origin) in candidates {
-            match self.shared(address, origin).await {
-                Ok(connection) => return Ok(connection),
-                Err(error) => _ = first_failure.get_or_insert(error),
+        let mut candidates = candidates.into_iter();
+        let (mut attempts, mut first_failure) = (FuturesUnordered::new(), None);
+        loop {
+            if let Some((address, origin)) = candidates.next() {
+                attempts.push(self.shared(address, origin));
+            }
+            match timeout(HEAD_START, attempts.next()).await {
+                Ok(Some(Ok(connection))) => return Ok(connection),
+                Ok(Some(Err(error))) => _ = first_failure.get_or_insert(error),
+                Ok(None) => break,
+                Err(_) => {}
             }
         }
         let empty =
@@ -103,6 +113,13 @@ impl Client {
     /// A new connection, for requests that park or must keep their order.
     pub(crate) async fn own_connection(&self, id: i32) -> Result<Connection> {
         Connection::open(&self.address_of(id)?, ADVERTISED, self.config()).await
+    }
+
+    /// Keeps further requests off a shared connection that seems dead. Those under way go on.
+    pub(crate) fn forget_connection(&self, id: i32) {
+        if let Ok(address) = self.address_of(id) {
+            self.known().connections.remove(&address);
+        }
     }
 
     fn address_of(&self, id: i32) -> Result<String> {
@@ -126,6 +143,8 @@ impl Client {
     }
 }
 
+/// How long one address may stay silent before the next is tried beside it.
+const HEAD_START: Duration = Duration::from_millis(250);
 const BOOTSTRAP: &str = "the bootstrap server is";
 const ADVERTISED: &str = "the broker advertises";
 

@@ -53,6 +53,20 @@ impl ClientConfig {
         }
         Ok(())
     }
+
+    pub(crate) fn validate(&self) -> Result<()> {
+        let longest = self.request_timeout.max(self.api_timeout).max(self.metadata_max_age);
+        let problem = if self.request_timeout.is_zero() {
+            "`request.timeout.ms` must be at least 1"
+        } else if longest > Duration::from_millis(u32::MAX.into()) {
+            "`request.timeout.ms`, `default.api.timeout.ms` and `metadata.max.age.ms` can be 49 days at most"
+        } else if i16::try_from(self.client_id.len()).is_err() {
+            "`client.id` can be 32767 bytes at most"
+        } else {
+            return Ok(());
+        };
+        Err(Error::new(ErrorKind::Invalid, problem))
+    }
 }
 
 /// Ignores case and surrounding space. `expected` completes "expected ...".

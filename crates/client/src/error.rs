@@ -38,6 +38,9 @@ const RETRIABLE: &[ErrorCode] = &[
     ErrorCode::LEADER_NOT_AVAILABLE,
     ErrorCode::NOT_LEADER_OR_FOLLOWER,
     ErrorCode::REQUEST_TIMED_OUT,
+    ErrorCode::BROKER_NOT_AVAILABLE,
+    ErrorCode(9),  // REPLICA_NOT_AVAILABLE, which only Apache Kafka sends.
+    ErrorCode(13), // NETWORK_EXCEPTION, likewise.
     ErrorCode::COORDINATOR_LOAD_IN_PROGRESS,
     ErrorCode::COORDINATOR_NOT_AVAILABLE,
     ErrorCode::NOT_COORDINATOR,

@@ -2,13 +2,15 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use moldau_wire::ErrorCode;
 use moldau_wire::messages::{
     FindCoordinatorRequest, MetadataRequest, MetadataRequestTopic, MetadataResponse, MetadataTopic,
 };
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
+use crate::connection::Connection;
 use crate::{Client, Error, Result};
 
 /// One partition of a topic.
@@ -38,6 +40,35 @@ impl Client {
         topics: Option<&[&str]>,
         auto_create: bool,
     ) -> Result<MetadataResponse> {
+        self.fetch_metadata_from(self.any_broker().await?, topics, auto_create).await
+    }
+
+    /// Asks a broker at random, since the usual one may be cut off from its cluster and not know it.
+    pub(crate) async fn fetch_second_opinion(
+        &self,
+        topics: &[&str],
+        auto_create: bool,
+    ) -> Result<MetadataResponse> {
+        const PATIENCE: Duration = Duration::from_secs(1);
+        let id = fastrand::choice(self.known().brokers.keys().copied()).unwrap_or(-1);
+        let ask = async {
+            self.fetch_metadata_from(self.broker(id).await?, Some(topics), auto_create).await
+        };
+        match timeout(PATIENCE, ask).await {
+            Ok(Ok(response)) => Ok(response),
+            _ => {
+                self.forget_connection(id);
+                self.fetch_metadata(Some(topics), auto_create).await
+            }
+        }
+    }
+
+    async fn fetch_metadata_from(
+        &self,
+        connection: Connection,
+        topics: Option<&[&str]>,
+        auto_create: bool,
+    ) -> Result<MetadataResponse> {
         let ask =
             |name: &&str| MetadataRequestTopic { name: Some((*name).into()), ..Default::default() };
         let request = MetadataRequest {
@@ -45,7 +76,7 @@ impl Client {
             allow_auto_topic_creation: auto_create,
             ..Default::default()
         };
-        let mut response = self.any_broker().await?.call(&request).await?;
+        let mut response = connection.call(&request).await?;
         let mut known = self.known();
         for broker in &response.brokers {
             known.brokers.insert(broker.node_id, address(&broker.host, broker.port));

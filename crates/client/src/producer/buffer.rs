@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use moldau_wire::Uuid;
 use moldau_wire::batch::{BatchBuilder, HEADER_LEN, Header};
 use moldau_wire::messages::MetadataTopic;
 use tokio::time::Instant;
@@ -33,8 +34,10 @@ pub(super) struct Buffer {
     first_failure: Option<Error>,
 }
 
-#[derive(Default)]
 struct Topic {
+    id: Uuid,
+    /// Below the number of places if the topic was made again with fewer partitions.
+    count: usize,
     /// Places in [`Buffer::partitions`], by partition number.
     places: Vec<usize>,
     /// The partition of the last record without a key.
@@ -44,6 +47,7 @@ struct Topic {
 pub(super) struct Partition {
     pub(super) name: TopicPartition,
     pub(super) leader: i32,
+    leader_epoch: i32,
     /// Where the next batch to be opened begins, if the producer is idempotent.
     pub(super) sequence: Option<Sequence>,
     pub(super) open: Option<Draft>,
@@ -85,7 +89,7 @@ impl Buffer {
         };
 
         let topic = self.topics.get_mut(&*record.topic).ok_or(Obstacle::UnknownTopic)?;
-        let count = topic.places.len() as i32;
+        let count = topic.count as i32;
         let number = match (record.partition, &config.partitioning, &record.key) {
             (Some(number), ..) => number,
             (_, Partitioning::Custom(custom), _) => custom.partition(record, count),
@@ -99,10 +103,10 @@ impl Buffer {
             }
             (_, Partitioning::RoundRobin, _) => topic.advance(&self.partitions),
         };
-        let place = usize::try_from(number).ok().and_then(|number| topic.places.get(number));
+        let place = (0..count).contains(&number).then(|| topic.places[number as usize]);
         let place = place.ok_or_else(|| no_such_partition(&record.topic, number, count))?;
 
-        let partition = &mut self.partitions[*place];
+        let partition = &mut self.partitions[place];
         if !fits(partition) {
             self.senders_turn |= partition.close_batch();
         }
@@ -148,22 +152,42 @@ impl Buffer {
         }
     }
 
-    /// Takes in a topic's partitions and leaders. New partitions start at `sequence`.
+    /// Takes in a topic's partitions and leaders, unless they come from a broker that lags behind
+    /// what is known. New partitions start at `sequence`.
     pub(super) fn learn(&mut self, name: &str, found: &MetadataTopic, sequence: Option<Sequence>) {
         let name = Arc::<str>::from(name);
         let topic = self.topics.entry(Arc::clone(&name)).or_insert_with(|| Topic {
+            id: found.topic_id,
+            count: 0,
             places: Vec::new(),
             // Or short-lived producers would all write to the same partition.
             cursor: fastrand::usize(..found.partitions.len().max(1)),
         });
+        if topic.id != found.topic_id {
+            (topic.id, topic.count, topic.cursor) = (found.topic_id, 0, 0);
+            topic.places.iter().for_each(|&place| self.partitions[place].leader_epoch = -1);
+        }
+        topic.count = topic.count.max(found.partitions.len());
         for (number, partition) in found.partitions.iter().enumerate() {
             if number == topic.places.len() {
                 topic.places.push(self.partitions.len());
                 let name = TopicPartition::new(Arc::clone(&name), number as i32);
-                let ready = Vec::new();
-                self.partitions.push(Partition { name, leader: -1, sequence, open: None, ready });
+                self.partitions.push(Partition {
+                    name,
+                    leader: -1,
+                    leader_epoch: -1,
+                    sequence,
+                    open: None,
+                    ready: Vec::new(),
+                });
             }
-            self.partitions[topic.places[number]].leader = partition.leader_id;
+            let known = &mut self.partitions[topic.places[number]];
+            // Without an id, a lower epoch may as well be that of a new topic of the same name.
+            let is_stale = (0..known.leader_epoch).contains(&partition.leader_epoch)
+                && topic.id != Uuid::default();
+            if !is_stale {
+                (known.leader, known.leader_epoch) = (partition.leader_id, partition.leader_epoch);
+            }
         }
     }
 
@@ -204,8 +228,8 @@ impl Buffer {
 impl Topic {
     /// Moves on to the next partition, passing over those without a leader if it can.
     fn advance(&mut self, partitions: &[Partition]) -> i32 {
-        for _ in 0..self.places.len() {
-            self.cursor = (self.cursor + 1) % self.places.len();
+        for _ in 0..self.count {
+            self.cursor = (self.cursor + 1) % self.count;
             if partitions[self.places[self.cursor]].leader >= 0 {
                 break;
             }
@@ -246,4 +270,26 @@ fn push(builder: &mut BatchBuilder, record: &Record<'_>, timestamp: i64) {
 fn no_such_partition(topic: &str, number: i32, count: i32) -> Obstacle {
     let message = format!("topic {topic:?} has no partition {number}; its last is {}", count - 1);
     Obstacle::NoSuchPartition(Error::new(ErrorKind::Invalid, message))
+}
+
+#[cfg(test)]
+mod tests {
+    use moldau_wire::messages::MetadataPartition;
+
+    use super::*;
+
+    #[test]
+    fn a_lagging_broker_does_not_bring_back_an_old_leader() {
+        let mut buffer = Buffer::default();
+        for (id, leader_id, leader_epoch, expected) in
+            [(1, 1, 4, 1), (1, 2, 5, 2), (1, 1, 4, 2), (2, 3, 0, 3)]
+        {
+            let partitions =
+                vec![MetadataPartition { leader_id, leader_epoch, ..Default::default() }];
+            let topic =
+                MetadataTopic { topic_id: Uuid::from_u128(id), partitions, ..Default::default() };
+            buffer.learn("t", &topic, None);
+            assert_eq!(buffer.partitions[0].leader, expected);
+        }
+    }
 }

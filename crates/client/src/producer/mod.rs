@@ -130,8 +130,11 @@ impl Producer {
 impl Shared {
     #[inline]
     fn append(&self, record: &Record<'_>) -> Result<Delivery, Obstacle> {
-        let delivery = self.buffer.lock().append(record, &self.config)?;
-        if delivery.is_first_of_batch() {
+        let mut buffer = self.buffer.lock();
+        let delivery = buffer.append(record, &self.config)?;
+        let is_news = buffer.senders_turn || delivery.is_first_of_batch();
+        drop(buffer);
+        if is_news {
             self.work.notify_one();
         }
         Ok(delivery)

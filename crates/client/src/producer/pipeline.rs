@@ -15,7 +15,7 @@ use super::buffer::Draft;
 use super::delivery::{Promise, Written};
 use super::sequence::{Sequence, is_misnumbered};
 use crate::retry::Backoff;
-use crate::{Error, ErrorKind, Result, TopicPartition};
+use crate::{Error, ErrorCode, ErrorKind, Result, TopicPartition};
 
 pub(super) struct Batch {
     pub(super) id: u64,
@@ -28,6 +28,10 @@ pub(super) struct Batch {
     state: State,
     /// An attempt may have been written without our hearing so.
     in_doubt: bool,
+    /// A leader has said that it appended this, though not that its followers did.
+    was_appended: bool,
+    /// That, and a later batch was written, so the append has lasted.
+    is_proven: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -96,6 +100,8 @@ impl Pipeline {
             deadline: draft.opened + config.delivery_timeout,
             state: State::Waiting,
             in_doubt: false,
+            was_appended: false,
+            is_proven: false,
         });
     }
 
@@ -103,9 +109,10 @@ impl Pipeline {
         self.in_flight < self.window && self.paused_until.is_none() && !self.needs_producer_id
     }
 
-    /// Whether one more batch would be sent at once. If not, it is better left to fill.
+    /// Whether one more batch would be next to go. If not, it is better left to fill.
     pub(super) fn is_hungry(&self) -> bool {
-        self.may_send() && self.next().is_none()
+        // Only a queued batch makes the sender ask for a producer id.
+        self.queue.is_empty() || (self.may_send() && self.next().is_none())
     }
 
     /// The batch that may be sent now.
@@ -134,7 +141,13 @@ impl Pipeline {
                 (self.window, self.backoff) = (self.widest_window, Backoff::default());
                 self.last_setback = None;
             }
-            Ok(written) => self.finish(at, Ok(written)),
+            Ok(written) => {
+                self.queue.range_mut(..at).for_each(|batch| batch.is_proven = batch.was_appended);
+                self.finish(at, Ok(written));
+            }
+            Err(error) if is_misnumbered(&error) && self.queue[at].is_proven => {
+                self.finish(at, Ok(Written::SOMEWHERE));
+            }
             Err(error) if is_misnumbered(&error) => {
                 if is_oldest && self.queue.range(at + 1..).any(|later| later.in_doubt) {
                     self.queue[at].state = State::Disputed;
@@ -145,6 +158,12 @@ impl Pipeline {
             }
             Err(error) if error.is_retriable() => {
                 self.queue[at].in_doubt = true;
+                self.queue[at].was_appended |= matches!(
+                    error.code(),
+                    Some(
+                        ErrorCode::REQUEST_TIMED_OUT | ErrorCode::NOT_ENOUGH_REPLICAS_AFTER_APPEND
+                    )
+                );
                 self.set_back(error, now);
             }
             Err(error) => self.finish(at, Err(error)),
@@ -192,6 +211,7 @@ impl Pipeline {
         for batch in &mut self.queue {
             batch.bytes = sequence.renumber(&batch.bytes).into();
             (batch.state, batch.in_doubt) = (State::Waiting, false);
+            (batch.was_appended, batch.is_proven) = (false, false);
         }
         self.needs_producer_id = false;
     }
@@ -208,7 +228,6 @@ mod tests {
     use moldau_wire::batch::BatchBuilder;
 
     use super::*;
-    use crate::ErrorCode;
 
     const WRITTEN: Written = Written { base_offset: 7, append_time: -1 };
 
@@ -262,5 +281,22 @@ mod tests {
         assert!(send_all(&mut pipeline).is_empty());
         assert!(pipeline.awaits_producer_id());
         assert_eq!(pipeline.finished.len(), 1);
+
+        // With every batch expired, a new one must still be taken, or no id is ever asked for.
+        pipeline.tick(Instant::now() + Duration::from_secs(1000));
+        assert!(pipeline.is_hungry());
+    }
+
+    #[test]
+    fn a_batch_below_a_written_one_is_not_numbered_afresh() {
+        let (mut pipeline, now) = (after_a_broken_connection(), Instant::now());
+        assert_eq!(send_all(&mut pipeline), [1]);
+        pipeline.answered(1, Ok(WRITTEN), now);
+        assert_eq!(send_all(&mut pipeline), [2, 3, 4, 5, 6]);
+        pipeline.answered(2, Err(Error::broker(ErrorCode::REQUEST_TIMED_OUT, "write", None)), now);
+        (3..=6).for_each(|id| pipeline.answered(id, Ok(WRITTEN), now));
+        assert_eq!(send_all(&mut pipeline), [2]);
+        pipeline.answered(2, out_of_order(), now);
+        assert_eq!(pipeline.finished.iter().filter(|(_, result)| result.is_ok()).count(), 7);
     }
 }

@@ -18,7 +18,7 @@ use super::pipeline::Pipeline;
 use super::sequence::Sequence;
 use super::{Acknowledgement, Acks, Shared};
 use crate::connection::Connection;
-use crate::{Error, ErrorKind, Result, TopicPartition};
+use crate::{Error, ErrorCode, ErrorKind, Result, TopicPartition};
 
 /// The last that names topics; later ones take ids.
 const PRODUCE_VERSION: i16 = 12;
@@ -150,6 +150,8 @@ impl Sender {
             match self.links.get(&broker) {
                 None => self.connect(broker),
                 Some(Link::Open { connection, in_flight: 0, .. }) if connection.is_closed() => {
+                    // With `acks=0`, hanging up is a broker's only way to say that it leads no more.
+                    self.refresh();
                     self.connect(broker);
                 }
                 Some(_) => while self.produce(broker) {},
@@ -231,7 +233,7 @@ impl Sender {
             let names = shared.buffer.lock().topic_names();
             let names: Vec<_> = names.iter().map(|name| &**name).collect();
             let create = shared.config.auto_create_topics;
-            Event::Metadata(shared.client.fetch_metadata(Some(&names), create).await)
+            Event::Metadata(shared.client.fetch_second_opinion(&names, create).await)
         }));
     }
 
@@ -351,7 +353,10 @@ fn answer_for(name: &TopicPartition, response: &ProduceResponse) -> Result<Writt
         Error::new(ErrorKind::Protocol, format!("the broker's reply leaves out {name}"))
     })?;
     let detail = found.record_errors.iter().find_map(|error| error.message.as_deref());
-    let detail = detail.or(found.error_message.as_deref());
+    let too_large = (found.error_code == ErrorCode::MESSAGE_TOO_LARGE).then_some(
+        "the batch is above the topic's `max.message.bytes`; raise that, or lower `batch.size`",
+    );
+    let detail = too_large.or(detail).or(found.error_message.as_deref());
     Error::check(found.error_code, format_args!("write to {name}"), detail)?;
     Ok(Written { base_offset: found.base_offset, append_time: found.log_append_time_ms })
 }

@@ -46,8 +46,14 @@ impl Sequence {
 
 /// Whether the broker cannot fit a batch's numbers to what it knows of the producer.
 pub(super) fn is_misnumbered(error: &Error) -> bool {
+    /// From brokers that have forgotten the producer and insist on starting at 0.
+    const UNKNOWN_PRODUCER_ID: ErrorCode = ErrorCode(59);
     matches!(
         error.code(),
-        Some(ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER | ErrorCode::INVALID_PRODUCER_EPOCH)
+        Some(
+            ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER
+                | ErrorCode::INVALID_PRODUCER_EPOCH
+                | UNKNOWN_PRODUCER_ID
+        )
     )
 }
