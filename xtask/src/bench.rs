@@ -97,10 +97,8 @@ pub(crate) fn run(args: Args) -> Result<()> {
         Some(binary) => Program::moldau_at(binary),
         None => Program::build_moldau(Profile::Release),
     };
-    if let Some(Subject::Client) = args.subject
-        && let Program::Moldau(binary) = moldau()?
-    {
-        return clients::run(&binary, args.rounds.map_or(3, usize::from));
+    if let Some(Subject::Client) = args.subject {
+        return clients::run(&moldau()?, args.rounds.map_or(3, usize::from));
     }
     let mut contenders = Vec::new();
     if args.only != Some(Only::Moldau) {

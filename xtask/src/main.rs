@@ -3,6 +3,7 @@
 //! The other modules serve both: they fetch Kafka, run programs, start brokers and talk to them.
 
 mod bench;
+mod cargo;
 mod command;
 mod connection;
 mod interop;

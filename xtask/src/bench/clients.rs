@@ -1,182 +1,148 @@
 //! Our client beside librdkafka and the Java client, in records per second of the client's own CPU.
+//!
+//! Each has a driver in `interop/cost`, which uses the library and does nothing else.
 
-use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
-use anyhow::{Result, ensure};
-use nix::sys::resource::{UsageWho, getrusage};
-use nix::sys::time::TimeValLike;
-use tempfile::NamedTempFile;
+use anyhow::{Context, Result, ensure};
 
 use super::report::quantile;
 use super::scratch::with_topic;
 use crate::command::Run;
-use crate::connection::{Connection, PATIENCE};
-use crate::kafka;
+use crate::connection::Connection;
 use crate::server::{Program, Server};
+use crate::{cargo, kafka, paths};
 
-/// The size of a value, and how many a run moves.
-const WORK: [(usize, usize); 2] = [(100, 3_000_000), (1024, 600_000)];
-/// A run of a tenth the length is subtracted, and with it start-up and most JIT compiling.
-const SHORT_RUN_DIVISOR: usize = 10;
+/// The size of a value, and the records in a lap.
+const WORK: [(usize, usize); 2] = [(100, 1_200_000), (1024, 200_000)];
+/// These do not count, and with them start-up and the JVM's compiling.
+const PRACTICE_LAPS: usize = 6;
+const COUNTED_LAPS: usize = 4;
+const LAPS: usize = PRACTICE_LAPS + COUNTED_LAPS;
+const LIMIT: Duration = Duration::from_secs(600);
 const TARGET: f64 = 1.5;
-const PRODUCER_SETTINGS: [&str; 4] =
-    ["acks=all", "enable.idempotence=true", "linger.ms=5", "batch.size=262144"];
 
-#[derive(Debug, Clone, Copy)]
-enum Client<'a> {
-    Moldau(&'a Path),
-    Librdkafka,
-    Java,
+const PRODUCER_SETTINGS: &[&str] =
+    &["acks=all", "enable.idempotence=true", "linger.ms=5", "batch.size=262144"];
+const CONSUMER_SETTINGS: &[&str] =
+    &["check.crcs=true", "max.partition.fetch.bytes=1048576", "enable.auto.commit=false"];
+
+enum Driver {
+    Native(PathBuf),
+    Java { classpath: String },
 }
 
-/// Lines of random letters, in a file.
-struct Input {
-    file: NamedTempFile,
-    size: usize,
-    records: usize,
-}
+pub(super) fn run(broker: &Program, rounds: usize) -> Result<()> {
+    let built = tempfile::tempdir()?;
+    let drivers =
+        [Driver::moldau()?, Driver::librdkafka(built.path())?, Driver::java(built.path())?];
+    let version = drivers[1].command().arg("version").run(LIMIT)?;
+    let librdkafka = format!("librdkafka {}", version.trim());
+    let names = ["Moldau".into(), librdkafka, format!("Java {}", kafka::VERSION)];
 
-pub(super) fn run(binary: &Path, rounds: usize) -> Result<()> {
-    let settings = [("log.flush.policy", "background"), ("group.initial.rebalance.delay.ms", "0")];
-    let server = Server::start(&Program::Moldau(binary.into()), &settings)?;
-    println!("| Records a CPU-second | Moldau | librdkafka | Java | Ratios | Target | Result |");
+    let server = Server::start(broker, &super::settings(broker))?;
+    println!("| Records a CPU-second | {} | Ratios | Target | Result |", names.join(" | "));
     println!("|---|--:|--:|--:|--:|--:|---|");
     for (size, records) in WORK {
-        let (short, long) =
-            (Input::new(size, records / SHORT_RUN_DIVISOR)?, Input::new(size, records)?);
-        let clients = [Client::Moldau(binary), Client::Librdkafka, Client::Java];
-        let mut rates: [[Vec<f64>; 3]; 2] = Default::default();
-        for (place, client) in (0..rounds).flat_map(|_| clients.iter().enumerate()) {
-            let (less, more) = (client.cpu(&server, &short)?, client.cpu(&server, &long)?);
-            eprintln!("{size} bytes, {client:?}: {less:.2?} and {more:.2?} s CPU");
-            for direction in 0..2 {
-                let cpu = more[direction] - less[direction];
-                ensure!(cpu > 0.0, "the longer run took no more CPU; is the machine busy?");
-                rates[direction][place].push((long.records - short.records) as f64 / cpu);
-            }
+        let (mut producing, mut consuming) = <([Vec<f64>; 3], [Vec<f64>; 3])>::default();
+        for place in (0..rounds).flat_map(|_| 0..drivers.len()) {
+            let label = format!("{}, {size} bytes", names[place]);
+            let laps = drivers[place].write_and_read(&server, size, records);
+            let [writing, reading] = laps.context(label.clone())?;
+            eprintln!("{label}: s CPU a lap: producing {writing:.2?}, consuming {reading:.2?}");
+            producing[place].push(rate(records, &writing));
+            consuming[place].push(rate(records, &reading));
         }
-        for (direction, rates) in ["Producing", "Consuming"].into_iter().zip(rates) {
-            let [ours, native, java] = rates.map(|mut rounds| quantile(&mut rounds, 0.5));
-            let result = if ours >= TARGET * native.max(java) { "met" } else { "**missed**" };
-            println!(
-                "| {direction}, {size} bytes | {ours:.0} | {native:.0} | {java:.0} | \
-                 {:.2}× and {:.2}× | {TARGET}× | {result} |",
-                ours / native,
-                ours / java
-            );
-        }
+        print_row(&format!("Producing, {size} bytes"), producing);
+        print_row(&format!("Consuming, {size} bytes"), consuming);
     }
     Ok(())
 }
 
-impl Input {
-    fn new(size: usize, records: usize) -> Result<Self> {
-        let mut rng = fastrand::Rng::with_seed(1);
-        let line: String = (0..size).map(|_| rng.alphabetic()).chain(['\n']).collect();
-        let mut file = NamedTempFile::new()?;
-        file.write_all(line.repeat(records).as_bytes())?;
-        Ok(Self { file, size, records })
-    }
+fn rate(records_a_lap: usize, laps: &[f64]) -> f64 {
+    (records_a_lap * COUNTED_LAPS) as f64 / laps[PRACTICE_LAPS..].iter().sum::<f64>()
 }
 
-impl Client<'_> {
-    /// The seconds that it takes to write the input to a new topic, and to read it back.
-    fn cpu(self, server: &Server, input: &Input) -> Result<[f64; 2]> {
-        let broker = server.address().to_string();
-        with_topic(server, 1, &[], |topic| {
-            let (writing, _) = cpu_of(self.producer(&broker, &topic.name, input)?)?;
-            let stored = topic.end_offsets(&mut Connection::open(server.address())?)?[0];
-            ensure!(stored == input.records as i64, "{self:?} stored {stored} records");
-            let (reading, output) = cpu_of(self.consumer(&broker, &topic.name, input)?)?;
-            let has_all = match self {
-                Self::Java => output.contains(&format!(", {stored}, ")),
-                _ => output.len() == input.records,
-            };
-            ensure!(has_all, "{self:?} did not read all {stored} records");
-            Ok([writing, reading])
-        })
+fn print_row(work: &str, rates: [Vec<f64>; 3]) {
+    let [ours, native, java] = rates.map(|mut rounds| quantile(&mut rounds, 0.5) / 1e6);
+    let result = if ours >= TARGET * native.max(java) { "met" } else { "**missed**" };
+    println!(
+        "| {work} | {ours:.2} M | {native:.2} M | {java:.2} M | {:.2}× and {:.2}× | {TARGET}× | \
+         {result} |",
+        ours / native,
+        ours / java
+    );
+}
+
+impl Driver {
+    fn moldau() -> Result<Self> {
+        // With `moldau` named too, most libraries keep the features that they were built with.
+        let arguments = "--release --package moldau --package xtask --example cost-driver";
+        cargo::build(arguments.split(' ')).map(Self::Native)
     }
 
-    fn producer(self, broker: &str, topic: &str, input: &Input) -> Result<Command> {
-        let settings = PRODUCER_SETTINGS.iter().flat_map(|setting| ["-X", setting]);
-        let mut command = self.program("producer-perf-test")?;
-        match self {
-            Self::Moldau(_) => command
-                .args(["produce", topic, "-b", broker])
-                .args(settings)
-                .arg("-f")
-                .arg(input.file.path()),
-            Self::Librdkafka => command
-                .args(["-P", "-t", topic, "-b", broker])
-                .args(settings)
-                .arg("-l")
-                .arg(input.file.path()),
-            // From a file, since the tool's own random values would cost more than sending them.
-            Self::Java => command
-                .args(["--bootstrap-server", broker, "--topic", topic, "--throughput", "-1"])
-                .args(["--num-records", &input.records.to_string(), "--payload-file"])
-                .arg(one_line_file(input.size)?)
-                .arg("--command-property")
-                .args(PRODUCER_SETTINGS),
-        };
-        Ok(command)
+    fn librdkafka(directory: &Path) -> Result<Self> {
+        let binary = directory.join("librdkafka");
+        let mut cc = Command::new("cc");
+        cc.args(["-O2", "-Wall", "-Wextra", "-Werror", "-o"]).arg(&binary);
+        let compiled = cc.arg(source("driver.c")).arg("-lrdkafka").run(LIMIT);
+        compiled
+            .context("this needs librdkafka's headers (Debian: apt-get install librdkafka-dev)")?;
+        Ok(Self::Native(binary))
     }
 
-    /// All verify checksums. Those that print write one byte for each record.
-    fn consumer(self, broker: &str, topic: &str, input: &Input) -> Result<Command> {
-        let count = &input.records.to_string();
-        let mut command = self.program("consumer-perf-test")?;
-        match self {
-            Self::Moldau(_) => command.args([
-                "consume",
-                topic,
-                "-b",
-                broker,
-                "--from-beginning",
-                "-n",
-                count,
-                "-f",
-                ".",
-            ]),
-            Self::Librdkafka => command
-                .args(["-C", "-t", topic, "-b", broker, "-o", "beginning", "-c", count, "-f", "."])
-                .args(["-X", "check.crcs=true", "-X", "queued.min.messages=10000000"]),
-            Self::Java => command.args([
-                "--bootstrap-server",
-                broker,
-                "--topic",
-                topic,
-                "--num-records",
-                count,
-            ]),
-        };
-        Ok(command)
+    fn java(directory: &Path) -> Result<Self> {
+        let jars = kafka::client_classpath(kafka::VERSION)?;
+        let mut javac = Command::new("javac");
+        javac.args(["-Xlint:all", "-Werror", "-cp", &jars, "-d"]).arg(directory);
+        javac.arg(source("CostDriver.java")).run(LIMIT)?;
+        Ok(Self::Java { classpath: format!("{}:{jars}", directory.display()) })
     }
 
-    fn program(self, java_tool: &str) -> Result<Command> {
+    fn command(&self) -> Command {
         match self {
-            Self::Moldau(binary) => Ok(Command::new(binary)),
-            Self::Librdkafka => Ok(Command::new("kcat")),
-            Self::Java => kafka::tool(java_tool),
+            Self::Native(binary) => Command::new(binary),
+            Self::Java { classpath } => {
+                let mut java = kafka::java(classpath);
+                // A heap that never has to grow, and the collector that costs least CPU.
+                java.args(["-Xms1G", "-Xmx1G", "-XX:+UseSerialGC", "CostDriver"]);
+                java
+            }
         }
     }
+
+    /// The CPU seconds of each lap of writing to a new topic, and of reading it back.
+    fn write_and_read(
+        &self,
+        server: &Server,
+        size: usize,
+        records: usize,
+    ) -> Result<[Vec<f64>; 2]> {
+        with_topic(server, 1, &[], |topic| {
+            let laps = |command: &str, settings: &[&str]| {
+                let mut driver = self.command();
+                driver.args([command, &server.address().to_string(), &topic.name]);
+                driver.args([size, records, LAPS].map(|number| number.to_string()));
+                lap_times(&driver.args(settings).run(LIMIT)?)
+            };
+            let writing = laps("produce", PRODUCER_SETTINGS)?;
+            let stored = topic.end_offsets(&mut Connection::open(server.address())?)?[0];
+            ensure!(stored == (records * LAPS) as i64, "it stored {stored} records");
+            Ok([writing, laps("consume", CONSUMER_SETTINGS)?])
+        })
+    }
 }
 
-fn one_line_file(size: usize) -> Result<std::path::PathBuf> {
-    let path = crate::paths::cache()?.join(format!("payload-{size}"));
-    std::fs::write(&path, "x".repeat(size))?;
-    Ok(path)
+/// From the running totals that a driver prints.
+fn lap_times(output: &str) -> Result<Vec<f64>> {
+    let totals = ["0"].into_iter().chain(output.lines()).map(str::parse);
+    let totals: Vec<f64> = totals.collect::<Result<_, _>>().context(output.to_owned())?;
+    ensure!(totals.len() == LAPS + 1, "the driver did not report {LAPS} laps: {output}");
+    Ok(totals.windows(2).map(|pair| pair[1] - pair[0]).collect())
 }
 
-/// The broker is our child too, but counts only once it has been waited for.
-fn cpu_of(mut command: Command) -> Result<(f64, String)> {
-    let spent = || -> Result<f64> {
-        let usage = getrusage(UsageWho::RUSAGE_CHILDREN)?;
-        Ok((usage.user_time() + usage.system_time()).num_microseconds() as f64 / 1e6)
-    };
-    let before = spent()?;
-    let output = command.run(PATIENCE)?;
-    Ok((spent()? - before, output))
+fn source(file: &str) -> PathBuf {
+    paths::root().join("interop/cost").join(file)
 }

@@ -1,8 +1,5 @@
 //! Our own client against Apache Kafka. Against Moldau, `cargo test` covers it.
 
-use std::collections::BTreeSet;
-use std::env;
-use std::process::Command;
 use std::sync::mpsc;
 use std::time::Duration;
 
@@ -12,49 +9,84 @@ use moldau_client::producer::{Producer, ProducerConfig, Record};
 use tokio::runtime::Runtime;
 
 use super::broker::Broker;
-use super::check::{PATIENCE, same};
-use super::client::{Client, Content};
+use super::check::{PATIENCE, same, same_items};
+use super::client::{Client, Content, Record as Stored};
+use super::kcat;
+use super::live::Live;
+use crate::cargo;
 use crate::command::Run;
-use crate::paths;
 
 /// Includes compiling them.
 const SUITE_LIMIT: Duration = Duration::from_secs(900);
 
+/// The partition and value of each record that our consumer reads.
+type Received = mpsc::Receiver<Result<(u32, String)>>;
+
 /// The client crate's own tests, pointed at this broker.
 pub(super) fn suite(broker: &mut Broker) -> Result<()> {
-    let report = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()))
+    let report = cargo::command()
         .args(["test", "--package", "moldau-client", "--test", "main"])
-        .current_dir(paths::root())
         .env("TEST_BOOTSTRAP_SERVERS", broker.bootstrap())
         .run(SUITE_LIMIT)?;
     ensure!(!report.contains(" 0 passed"), "no test ran: {report}");
     Ok(())
 }
 
-/// A Java consumer joins a group that ours leads. Each gets half, and together they read all.
+/// A Java consumer joins a group that ours leads, and then ours one that Java leads. Each time each
+/// gets half of the partitions, and reads exactly the records of that half.
 pub(super) fn shares_a_group_with_java(broker: &mut Broker) -> Result<()> {
-    let java = Client::WITH_MEMBER[0];
     broker.create_topic(4, &[])?;
     let runtime = Runtime::new()?;
     let received = consume_in_background(&runtime, broker)?;
     Client::Kcat.produce(broker, "none", &[Content::new("first", "first")])?;
     received.recv_timeout(PATIENCE).context("our consumer reads nothing alone")??;
+    let mut java = Client::WITH_MEMBER[0].start_member(broker, None)?;
+    each_reads_its_half(broker, &mut java, &received, "we-lead")?;
 
-    let mut member = java.start_member(broker, None)?;
-    let theirs = member.wait_for("its half", |seen| seen.owned.len() == 2)?.owned.clone();
-    Client::Kcat.produce(broker, "none", &Vec::from_iter((0..40).map(|n| Content::new(n, n))))?;
-    let stored = super::kcat::read_all(broker)?;
-    let share = stored.iter().filter(|record| !theirs.contains(&record.partition)).count();
+    // Its task ends at the next record that it cannot hand over, and leaves the group.
+    drop(received);
+    Client::Kcat.produce(broker, "none", &keyed_records("filler"))?;
+    java.wait_for("all partitions", |seen| seen.owned.len() == 4)?;
+    let received = consume_in_background(&runtime, broker)?;
+    each_reads_its_half(broker, &mut java, &received, "java-leads")?;
+    java.close().map(drop)
+}
 
-    let (mut ours, mut count) = (BTreeSet::new(), 0);
-    // The first record may lie in either half.
-    while ours.len() < 2 || count + 1 < share {
-        ours.insert(received.recv_timeout(PATIENCE).context("our consumer lacks records")??.0);
-        count += 1;
+/// Enough keys to reach every partition.
+fn keyed_records(label: &str) -> Vec<Content> {
+    (0..40).map(|key| Content::new(key, format!("{label}-{key}"))).collect()
+}
+
+/// Looks only at the records of this `round`: whoever gains a partition may repeat older ones.
+fn each_reads_its_half(
+    broker: &Broker,
+    java: &mut Live,
+    received: &Received,
+    round: &str,
+) -> Result<()> {
+    let half = java.wait_for("its half", |seen| seen.owned.len() == 2)?.owned.clone();
+    Client::Kcat.produce(broker, "none", &keyed_records(round))?;
+    let of_round = |records: &[Stored]| -> Vec<_> {
+        let records = records.iter().filter(|record| record.content.value.starts_with(round));
+        let mut records: Vec<_> =
+            records.map(|record| (record.partition, record.content.value.clone())).collect();
+        records.sort_by_key(|&(partition, _)| partition);
+        records
+    };
+    let (theirs, ours): (Vec<_>, Vec<_>) =
+        of_round(&kcat::read_all(broker)?).into_iter().partition(|(at, _)| half.contains(at));
+    ensure!(!ours.is_empty() && !theirs.is_empty(), "the keys reach only one half");
+
+    let mut read = Vec::new();
+    while read.len() < ours.len() {
+        let record = received.recv_timeout(PATIENCE).context("our consumer lacks records")??;
+        read.extend(Some(record).filter(|(_, value)| value.starts_with(round)));
     }
-    same(ours, &BTreeSet::from_iter(0..4) - &theirs)?;
-    member.wait_for("its records", |seen| seen.records.len() + share >= 40)?;
-    member.close().map(drop)
+    read.sort_by_key(|&(partition, _)| partition);
+    same_items(&read, &ours)?;
+    let seen =
+        java.wait_for("its records", |seen| of_round(&seen.records).len() >= theirs.len())?;
+    same_items(&of_round(&seen.records), &theirs)
 }
 
 /// The broker restarts while records flow. Each arrives once, in order.
@@ -83,11 +115,8 @@ pub(super) fn rides_through_a_restart(broker: &mut Broker) -> Result<()> {
     Ok(runtime.block_on(producing)??)
 }
 
-/// The partition and value of each record that a member of the test's group reads.
-fn consume_in_background(
-    runtime: &Runtime,
-    broker: &Broker,
-) -> Result<mpsc::Receiver<Result<(u32, String)>>> {
+/// A member of the test's group.
+fn consume_in_background(runtime: &Runtime, broker: &Broker) -> Result<Received> {
     let mut config = ConsumerConfig::default();
     config.set("group.id", &broker.topic)?;
     config.set("auto.offset.reset", "earliest")?;
@@ -100,15 +129,19 @@ fn consume_in_background(
             let client = moldau_client::Client::connect(&bootstrap).await?;
             let mut consumer = Consumer::new(&client, config)?;
             consumer.subscribe(&[&topic])?;
-            loop {
+            let mut is_heard = true;
+            while is_heard {
                 for record in consumer.poll(500).await?.iter() {
                     let value = String::from_utf8_lossy(record.value().unwrap_or_default());
-                    _ = sender.send(Ok((record.partition().try_into()?, value.into_owned())));
+                    is_heard &=
+                        sender.send(Ok((record.partition().try_into()?, value.into()))).is_ok();
                 }
             }
+            Ok(consumer.close().await?)
         };
-        let failure = consume.await;
-        _ = sender.send(failure);
+        if let Err(error) = consume.await {
+            _ = sender.send(Err(error));
+        }
     });
     Ok(received)
 }

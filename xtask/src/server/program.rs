@@ -2,15 +2,15 @@
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::Duration;
 use std::{env, fs};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 use super::free_address;
 use crate::command::Run;
-use crate::{kafka, paths};
+use crate::{cargo, kafka};
 
 /// What `kafka-server-start.sh` gives the JVM, so that Kafka is measured as it ships.
 const KAFKA_JVM_OPTIONS: &[&str] = &[
@@ -41,25 +41,8 @@ pub(crate) enum Program {
 impl Program {
     /// Builds Moldau from the working tree, with Cargo's progress on the terminal.
     pub(crate) fn build_moldau(profile: Profile) -> Result<Self> {
-        let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-        cargo.args(["build", "--package", "moldau", "--message-format=json-render-diagnostics"]);
-        if profile == Profile::Release {
-            cargo.arg("--release");
-        }
-        // `cargo run` describes xtask in these. Build scripts that watch them would run again.
-        for (name, _) in env::vars_os() {
-            let text = name.to_string_lossy();
-            if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
-                cargo.env_remove(name);
-            }
-        }
-        let built = cargo.current_dir(paths::root()).stderr(Stdio::inherit()).output()?;
-        ensure!(built.status.success(), "Moldau does not build");
-        String::from_utf8_lossy(&built.stdout)
-            .lines()
-            .filter_map(|line| serde_json::from_str::<serde_json::Value>(line).ok())
-            .find_map(|message| Some(Self::Moldau(message["executable"].as_str()?.into())))
-            .context("Cargo built no binary for the package `moldau`")
+        let release = (profile == Profile::Release).then_some("--release");
+        cargo::build(["--package", "moldau"].into_iter().chain(release)).map(Self::Moldau)
     }
 
     /// A Moldau that is built already.
