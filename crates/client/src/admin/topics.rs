@@ -3,7 +3,7 @@
 use moldau_wire::ErrorCode;
 use moldau_wire::messages::{
     self, ConfigValue, CreatePartitionsRequest, CreateTopicsRequest, DeleteTopicsRequest,
-    MetadataTopic, TopicToDelete, TopicToGrow,
+    MetadataTopic, ReplicaAssignment, TopicToDelete, TopicToGrow,
 };
 
 use super::{Admin, check, is_unknown_topic, only};
@@ -34,6 +34,14 @@ impl NewTopic {
 
     pub fn replication_factor(mut self, factor: i16) -> Self {
         self.0.replication_factor = factor;
+        self
+    }
+
+    /// Adds a partition on these brokers, of which the first is the preferred leader. Takes the
+    /// place of [`partitions`](Self::partitions) and [`replication_factor`](Self::replication_factor).
+    pub fn partition_on(mut self, brokers: &[i32]) -> Self {
+        let index = self.0.assignments.len() as i32;
+        self.0.assignments.push(ReplicaAssignment { index, broker_ids: brokers.into() });
         self
     }
 
@@ -97,18 +105,28 @@ impl Admin {
     /// Returns once the topic shows in the cluster's metadata.
     pub async fn create_topic(&self, topic: NewTopic) -> Result<Topic> {
         let name = topic.0.name.clone();
+        self.request_topic(topic, false).await?;
+        self.wait_for_partitions(&name, 1).await
+    }
+
+    /// Fails as [`create_topic`](Self::create_topic) would, and creates nothing.
+    pub async fn validate_topic(&self, topic: NewTopic) -> Result<()> {
+        self.request_topic(topic, true).await
+    }
+
+    async fn request_topic(&self, topic: NewTopic, validate_only: bool) -> Result<()> {
+        let name = topic.0.name.clone();
         let request = CreateTopicsRequest {
             topics: vec![topic.0],
             timeout_ms: self.timeout_ms(),
-            ..Default::default()
+            validate_only,
         };
         self.retrying(|| async {
             let created = only(self.controller().await?.call(&request).await?.topics)?;
             let doing = format!("create topic {name:?}");
             check(created.error_code, &doing, created.error_message.as_deref())
         })
-        .await?;
-        self.wait_for_partitions(&name, 1).await
+        .await
     }
 
     /// Every topic, internal ones too, in order of name.

@@ -188,3 +188,17 @@ async fn a_static_member_holds_its_group_until_it_is_removed() {
     admin.remove_static_member(&group, "one").await.unwrap();
     assert_eq!(admin.describe_group(&group).await.unwrap().members, []);
 }
+
+#[tokio::test]
+async fn a_topic_is_tried_out_and_then_placed_on_chosen_brokers() {
+    let cluster = Cluster::start().await;
+    let admin = Admin::new(&cluster.client);
+    let broker = admin.describe_cluster().await.unwrap().brokers[0].id;
+    let topic = NewTopic::new(unique("placed")).partition_on(&[broker]);
+    let misplaced = admin.validate_topic(topic.clone().partition_on(&[9999])).await;
+    assert_eq!(refusal(misplaced), ErrorCode::INVALID_REPLICA_ASSIGNMENT);
+    admin.validate_topic(topic.clone()).await.unwrap();
+    let created = admin.create_topic(topic.partition_on(&[broker])).await.unwrap();
+    let replicas: Vec<_> = created.partitions.into_iter().map(|each| each.replicas).collect();
+    assert_eq!(replicas, [[broker]; 2]);
+}
