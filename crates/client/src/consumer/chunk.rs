@@ -207,6 +207,17 @@ mod tests {
     }
 
     #[test]
+    fn crosses_gaps_and_emptied_batches_and_leaves_a_cut_one_for_later() {
+        let emptied = BatchHeader { base_offset: 9, last_offset_delta: 3, ..Default::default() };
+        let log = [
+            batch(5, 0, Codec::None, &["a"]),
+            BatchBuilder::like(&emptied).finish(Codec::None),
+            batch(20, 0, Codec::None, &["b"])[..30].into(),
+        ];
+        assert_eq!(decode(&log.concat(), 1), Ok((vec!["a".into()], 13)));
+    }
+
+    #[test]
     fn delivers_up_to_a_damaged_batch_and_then_fails() {
         let mut log = [batch(0, 0, Codec::None, &["a"]), batch(1, 0, Codec::None, &["b"])].concat();
         *log.last_mut().unwrap() ^= 1;

@@ -10,6 +10,7 @@ use moldau_wire::compression::Decompressor;
 use moldau_wire::messages::{
     FetchPartition, FetchRequest, FetchResponse, FetchTopic, FetchedPartition,
 };
+use tokio::time::Instant;
 
 use super::Control;
 use super::chunk::Chunk;
@@ -37,6 +38,7 @@ type Plan = BTreeMap<TopicPartition, Asked>;
 pub(super) async fn run(control: Control) {
     let mut connections: HashMap<i32, Connection> = HashMap::new();
     let mut busy = HashSet::new();
+    let mut failing_for = HashMap::<i32, Duration>::new();
     let mut in_flight = FuturesUnordered::new();
     let mut decompressor = Decompressor::default();
     loop {
@@ -47,15 +49,23 @@ pub(super) async fn run(control: Control) {
                     in_flight.push(fetch(&control, broker, connections.remove(&broker), plan));
                 }
             }
-            Some((broker, plan, outcome)) = in_flight.next() => {
+            Some((broker, plan, outcome, took)) = in_flight.next() => {
                 busy.remove(&broker);
                 match outcome {
                     Ok((connection, response)) => {
                         connections.insert(broker, connection);
+                        failing_for.remove(&broker);
                         accept(&control, &plan, response, &mut decompressor);
                     }
                     Err(error) => control.update(|state| {
                         plan.iter().for_each(|(id, asked)| fail(state, id, asked, error.clone()));
+                        // The metadata may go on naming a leader that we cannot reach.
+                        let failing = failing_for.entry(broker).or_default();
+                        *failing += took;
+                        if *failing >= control.0.client.config().api_timeout {
+                            failing_for.remove(&broker);
+                            state.report(error);
+                        }
                     }),
                 }
             }
@@ -88,8 +98,8 @@ async fn fetch(
     broker: i32,
     connection: Option<Connection>,
     plan: Plan,
-) -> (i32, Plan, Result<(Connection, FetchResponse)>) {
-    let config = &control.0.config;
+) -> (i32, Plan, Result<(Connection, FetchResponse)>, Duration) {
+    let (config, began) = (&control.0.config, Instant::now());
     let mut partitions = Vec::from_iter(plan.iter().map(|(id, asked)| {
         let partition = FetchPartition {
             index: id.partition,
@@ -131,7 +141,7 @@ async fn fetch(
     if is_fruitless {
         tokio::time::sleep(PAUSE_AFTER_FAILURE).await;
     }
-    (broker, plan, outcome)
+    (broker, plan, outcome, began.elapsed())
 }
 
 fn accept(

@@ -111,6 +111,11 @@ async fn generation(control: &Control) -> Result<()> {
     let joined = join(control, &topics).await?;
 
     let turn = GroupsTurn::wait(control).await;
+    // The caller may have been away so long that the assignment is void.
+    let loss = control.state().upset.take_if(|upset| is_loss(upset));
+    if let Some(error) = loss {
+        return Err(turn.pass_on(error));
+    }
     let (owned, given) = (control.assignment(), &joined.assignment.partitions);
     let revoked: Vec<_> = owned.iter().filter(|id| !given.contains(id)).cloned().collect();
     let added: Vec<_> = given.iter().filter(|id| !owned.contains(id)).cloned().collect();
@@ -176,6 +181,17 @@ async fn revoke_during_rebalance(control: &Control, partitions: Vec<TopicPartiti
     }
 }
 
+fn is_loss(error: &Error) -> bool {
+    matches!(
+        error.code(),
+        Some(
+            ErrorCode::UNKNOWN_MEMBER_ID
+                | ErrorCode::ILLEGAL_GENERATION
+                | ErrorCode::FENCED_INSTANCE_ID
+        )
+    )
+}
+
 async fn lose_all(control: &Control) {
     let _turn = GroupsTurn::wait(control).await;
     let lost = control.assignment();
@@ -208,12 +224,7 @@ impl<'a> GroupsTurn<'a> {
 
     /// Keeps the turn if the error loses us the partitions, so that no more of them is delivered.
     fn pass_on(mut self, error: Error) -> Error {
-        let losing = [
-            ErrorCode::UNKNOWN_MEMBER_ID,
-            ErrorCode::ILLEGAL_GENERATION,
-            ErrorCode::FENCED_INSTANCE_ID,
-        ];
-        if error.code().is_some_and(|code| losing.contains(&code)) {
+        if is_loss(&error) {
             self.0 = None;
         }
         error

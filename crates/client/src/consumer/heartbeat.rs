@@ -29,10 +29,14 @@ pub(super) async fn run(control: Control) {
             |why| Error::broker(ErrorCode::UNKNOWN_MEMBER_ID, "stay in the group", Some(why));
         let upset = if idle_since.is_some_and(|since| since.elapsed() > config.max_poll_interval) {
             abandoned = Some(member.clone());
-            _ = leave(&control, &member).await;
             expelled("there was no poll for `max.poll.interval.ms`; raise it or poll fewer records")
         } else {
-            match timeout(config.session_timeout, beat(&control, &member)).await {
+            // A silent coordinator must leave us time to find its successor.
+            let outcome = timeout(config.session_timeout / 3, beat(&control, &member)).await;
+            if outcome.is_err() {
+                control.state().coordinator = None;
+            }
+            match outcome {
                 Ok(Ok(())) => {
                     last_heard = Instant::now();
                     continue;
@@ -50,6 +54,10 @@ pub(super) async fn run(control: Control) {
                 state.upset = Some(upset);
             }
         });
+        // Only now, so that no record is delivered after the group has given it to another.
+        if abandoned.as_ref() == Some(&member) {
+            _ = leave(&control, &member).await;
+        }
     }
 }
 

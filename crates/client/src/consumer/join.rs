@@ -11,6 +11,7 @@ use super::Control;
 use super::assignor::{Assignment, Member, Subscription};
 use super::config::millis;
 use super::control::call_up_to;
+use super::state::Membership;
 use crate::{Client, Error, ErrorKind, Result};
 
 const PROTOCOL_TYPE: &str = "consumer";
@@ -36,7 +37,13 @@ pub(super) async fn join(control: &Control, topics: &[String]) -> Result<Joined>
         control.state().membership.id = joined.member_id;
     };
     Error::check(joined.error_code, &doing, guess_cause(joined.error_code))?;
-    control.state().membership.id.clone_from(&joined.member_id);
+    control.update(|state| {
+        // Even if the sync fails, the partitions that we own are ours in this generation.
+        state.membership =
+            Membership { id: joined.member_id.clone(), generation: joined.generation_id };
+        // What the heartbeats heard was about the one before.
+        state.upset = None;
+    });
 
     let mut request = SyncGroupRequest {
         group_id: group.into(),
@@ -58,11 +65,9 @@ pub(super) async fn join(control: &Control, topics: &[String]) -> Result<Joined>
         }
         led = Some((topics, counts));
     }
-    // Even if the sync fails, the partitions that we own are ours in this generation.
-    control.state().membership.generation = joined.generation_id;
     let synced = call_up_to(&connection, &request, i16::MAX, config.max_poll_interval).await?;
     Error::check(synced.error_code, &doing, guess_cause(synced.error_code))?;
-    control.state().upset = None;
+    control.state().upset.take_if(|upset| upset.code() == Some(ErrorCode::REBALANCE_IN_PROGRESS));
     Ok(Joined { assignment: Assignment::decode(&synced.assignment)?, led })
 }
 

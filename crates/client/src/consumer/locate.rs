@@ -1,8 +1,10 @@
 //! Finds each partition's leader, and the offset to fetch from.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use futures_util::future::join_all;
+use futures_util::{FutureExt, TryFutureExt};
 use moldau_wire::ErrorCode;
 use moldau_wire::messages::{
     LeaderEpochPartition, LeaderEpochTopic, ListOffsetsPartition, ListOffsetsRequest,
@@ -13,31 +15,23 @@ use tokio::time::{Instant, sleep};
 use super::config::invalid;
 use super::state::{Cursor, Leader, Partition, State};
 use super::{Control, OffsetReset, Position};
+use crate::connection::Connection;
 use crate::retry::Backoff;
 use crate::{Error, ErrorKind, Result, TopicPartition};
 
 type Wanted = Vec<(TopicPartition, Partition)>;
+
+struct Route {
+    leader: Leader,
+    connection: Connection,
+}
 
 /// Retries without end, and tells the caller of an outage each time the API timeout passes.
 pub(super) async fn run(control: Control) {
     let (mut backoff, mut failing_since) = (Backoff::default(), None);
     loop {
         let wanted = control.until(wanted).await;
-        let located = locate_all(&control, &wanted).await;
-        let outcomes = located.unwrap_or_else(|error| vec![Err(error); wanted.len()]);
-        let mut failure = None;
-        control.update(|state| {
-            for ((id, asked), outcome) in wanted.iter().zip(outcomes) {
-                let Some(partition) = state.current(id, asked.version) else { continue };
-                match outcome {
-                    Ok(source) => {
-                        (partition.position, partition.source) = (Some(source.1), Some(source))
-                    }
-                    Err(error) if error.is_retriable() => failure = Some(error),
-                    Err(error) => state.stall(id, error),
-                }
-            }
-        });
+        let failure = locate_all(&control, &wanted).await;
         let Some(error) = failure else {
             (backoff, failing_since) = (Backoff::default(), None);
             continue;
@@ -68,36 +62,71 @@ fn wanted(state: &State) -> Option<Wanted> {
     (!wanted.is_empty()).then_some(wanted)
 }
 
-async fn locate_all(control: &Control, wanted: &Wanted) -> Result<Vec<Result<(Leader, Cursor)>>> {
+/// Returns one of the failures that are worth another attempt.
+async fn locate_all(control: &Control, wanted: &Wanted) -> Option<Error> {
     let topics = Vec::from_iter(BTreeSet::from_iter(wanted.iter().map(|(id, _)| &*id.topic)));
-    let metadata = control.0.client.fetch_metadata(Some(&topics), false).await?;
-    let resuming: Vec<_> = (wanted.iter())
-        .filter(|(_, it)| it.position.is_none() && it.start == Position::Committed)
-        .map(|(id, _)| id.clone())
-        .collect();
-    let committed = if resuming.is_empty() || control.0.config.group_id.is_none() {
-        BTreeMap::new()
-    } else {
-        control.fetch_committed(&resuming).await?
+    let metadata = control.0.client.fetch_metadata(Some(&topics), false).await;
+    let is_resuming = |it: &Partition| {
+        it.position.is_none()
+            && it.start == Position::Committed
+            && control.0.config.group_id.is_some()
     };
-    let mut lookups = Vec::new();
-    for (id, partition) in wanted {
-        let known = partition.position.or(committed.get(id).copied());
-        lookups.push(locate(control, &metadata, id, known, partition.start));
-    }
-    Ok(join_all(lookups).await)
+    let resuming: Vec<_> =
+        wanted.iter().filter(|(_, it)| is_resuming(it)).map(|(id, _)| id.clone()).collect();
+    // Each is awaited only by the partitions that need it, so a dead broker holds up no others.
+    let committed = control.fetch_committed(&resuming).map_ok(Arc::new).boxed().shared();
+    let mut connections = BTreeMap::new();
+    let lookups = wanted.iter().map(|(id, partition)| {
+        let leader = metadata.as_ref().map_err(Error::clone).and_then(|known| leader_of(known, id));
+        let route = leader.map(|leader| {
+            let connect = || control.0.client.broker(leader.id).boxed().shared();
+            (leader, connections.entry(leader.id).or_insert_with(connect).clone())
+        });
+        let committed = is_resuming(partition).then(|| committed.clone());
+        async move {
+            let lookup = async {
+                let (leader, connection) = route?;
+                let known = match committed {
+                    Some(committed) => committed.await?.get(id).copied(),
+                    None => partition.position,
+                };
+                let route = Route { leader, connection: connection.await? };
+                Ok((leader, locate(control, id, &route, known, partition.start).await?))
+            };
+            settle(control, id, partition.version, lookup.await)
+        }
+    });
+    let lookups = Vec::from_iter(lookups);
+    join_all(lookups).await.into_iter().flatten().next()
+}
+
+/// Gives an error back if it is worth another attempt.
+fn settle(
+    control: &Control,
+    id: &TopicPartition,
+    version: u64,
+    outcome: Result<(Leader, Cursor)>,
+) -> Option<Error> {
+    control.update(|state| {
+        let partition = state.current(id, version)?;
+        match outcome {
+            Ok((leader, position)) => partition.locate(leader, position),
+            Err(error) if error.is_retriable() => return Some(error),
+            Err(error) => state.stall(id, error),
+        }
+        None
+    })
 }
 
 async fn locate(
     control: &Control,
-    metadata: &MetadataResponse,
     id: &TopicPartition,
+    route: &Route,
     known: Option<Cursor>,
     start: Position,
-) -> Result<(Leader, Cursor)> {
-    let leader = leader_of(metadata, id)?;
+) -> Result<Cursor> {
     if let Some(cursor) = known {
-        return Ok((leader, check_for_truncation(control, id, leader, cursor).await?));
+        return check_for_truncation(control, id, route, cursor).await;
     }
     let start = match start {
         Position::Committed => reset_position(control.0.config.auto_offset_reset),
@@ -114,11 +143,11 @@ async fn locate(
     };
     // The end comes first, so that a record that arrives between the two questions is not skipped.
     let end = match timestamp {
-        0.. => list_offset(control, id, leader, ListOffsetsPartition::LATEST).await?,
+        0.. => list_offset(control, id, route, ListOffsetsPartition::LATEST).await?,
         _ => 0,
     };
-    let found = list_offset(control, id, leader, timestamp).await?;
-    Ok((leader, Cursor::at(if found < 0 { end } else { found })))
+    let found = list_offset(control, id, route, timestamp).await?;
+    Ok(Cursor::at(if found < 0 { end } else { found }))
 }
 
 fn leader_of(metadata: &MetadataResponse, id: &TopicPartition) -> Result<Leader> {
@@ -139,7 +168,7 @@ fn leader_of(metadata: &MetadataResponse, id: &TopicPartition) -> Result<Leader>
 async fn list_offset(
     control: &Control,
     id: &TopicPartition,
-    leader: Leader,
+    Route { leader, connection }: &Route,
     timestamp: i64,
 ) -> Result<i64> {
     let asked =
@@ -150,7 +179,7 @@ async fn list_offset(
         timeout_ms: super::config::millis(control.0.client.config().request_timeout),
         ..Default::default()
     };
-    let response = control.0.client.broker(leader.id).await?.call(&request).await?;
+    let response = connection.call(&request).await?;
     let listed = only(response.topics.into_iter().flat_map(|topic| topic.partitions), id)?;
     Error::check(listed.error_code, format_args!("find an offset in {id}"), None)?;
     Ok(listed.offset)
@@ -160,7 +189,7 @@ async fn list_offset(
 async fn check_for_truncation(
     control: &Control,
     id: &TopicPartition,
-    leader: Leader,
+    Route { leader, connection }: &Route,
     cursor: Cursor,
 ) -> Result<Cursor> {
     if cursor.epoch < 0 || cursor.epoch >= leader.epoch {
@@ -173,7 +202,7 @@ async fn check_for_truncation(
     };
     let topics = vec![LeaderEpochTopic { name: id.topic.to_string(), partitions: vec![asked] }];
     let request = OffsetForLeaderEpochRequest { replica_id: -1, topics };
-    let response = control.0.client.broker(leader.id).await?.call(&request).await?;
+    let response = connection.call(&request).await?;
     let end = only(response.topics.into_iter().flat_map(|topic| topic.partitions), id)?;
     Error::check(end.error_code, format_args!("check {id} for truncation"), None)?;
     if !(0..cursor.offset).contains(&end.end_offset) {

@@ -52,6 +52,15 @@ pub(super) struct Partition {
     pub(super) stalled: bool,
 }
 
+impl Partition {
+    pub(super) fn locate(&mut self, leader: Leader, position: Cursor) {
+        // After a truncation, nothing beyond the cut may be committed.
+        self.moved.1 =
+            self.moved.1.map(|was| if was.offset > position.offset { position } else { was });
+        (self.position, self.source) = (Some(position), Some((leader, position)));
+    }
+}
+
 /// How a rebalance waits for the caller to be done with the records it has been given.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum Turn {
@@ -76,7 +85,8 @@ impl Default for Membership {
 enum Ready {
     /// With the number of its records that have been taken.
     Chunk(Arc<Chunk>, usize),
-    Failure(Error),
+    /// With the partition that it has stalled, if any.
+    Failure(Error, Option<TopicPartition>),
 }
 
 #[derive(Default)]
@@ -125,17 +135,18 @@ impl State {
         self.partitions.remove(id);
     }
 
-    /// Forgets the leader and all that was fetched ahead.
+    /// Forgets the leader and all that was fetched ahead, failures too.
     pub(super) fn rewind(&mut self, id: &TopicPartition) {
         let Some(partition) = self.partitions.get_mut(id) else { return };
         self.versions += 1;
-        (partition.version, partition.source) = (self.versions, None);
+        (partition.version, partition.source, partition.stalled) = (self.versions, None, false);
         self.ready.retain(|ready| match ready {
             Ready::Chunk(chunk, _) if chunk.partition == *id => {
                 self.ready_bytes -= chunk.size();
                 false
             }
-            _ => true,
+            Ready::Chunk(..) => true,
+            Ready::Failure(_, stalled) => stalled.as_ref() != Some(id),
         });
     }
 
@@ -150,16 +161,31 @@ impl State {
 
     /// Queues an error for `poll`, unless the same one is waiting.
     pub(super) fn report(&mut self, error: Error) {
-        if !self.ready.iter().any(|ready| matches!(ready, Ready::Failure(old) if *old == error)) {
-            self.ready.push_back(Ready::Failure(error));
+        let is_same = |ready: &Ready| matches!(ready, Ready::Failure(old, None) if *old == error);
+        if !self.ready.iter().any(is_same) {
+            self.ready.push_back(Ready::Failure(error, None));
         }
     }
 
     pub(super) fn stall(&mut self, id: &TopicPartition, error: Error) {
         if let Some(partition) = self.partitions.get_mut(id) {
             partition.stalled = true;
-            self.report(error);
+            self.ready.push_back(Ready::Failure(error, Some(id.clone())));
         }
+    }
+
+    /// The caller hears of an error once, however many partitions it has stalled.
+    fn dismiss(&mut self, error: &Error) {
+        self.ready.retain(|ready| match ready {
+            Ready::Failure(same, stalled) if same == error => {
+                if let Some(partition) = stalled.as_ref().and_then(|id| self.partitions.get_mut(id))
+                {
+                    partition.stalled = false;
+                }
+                false
+            }
+            _ => true,
+        });
     }
 
     /// Hands out up to `max` records, and moves the positions past them.
@@ -190,10 +216,9 @@ impl State {
                         self.ready.pop_front();
                     }
                 }
-                Some(Ready::Failure(error)) if records.is_empty() => {
+                Some(Ready::Failure(error, _)) if records.is_empty() => {
                     let error = error.clone();
-                    self.ready.pop_front();
-                    self.partitions.values_mut().for_each(|partition| partition.stalled = false);
+                    self.dismiss(&error);
                     return Err(error);
                 }
                 _ => break,

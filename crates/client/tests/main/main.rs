@@ -4,4 +4,6 @@
 mod admin;
 mod cluster;
 mod consumer;
+mod consumer_groups;
+mod consumer_outages;
 mod producer;
