@@ -3,17 +3,21 @@
 mod format;
 
 use std::io::{self, Write};
+use std::pin::pin;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use moldau_client::admin::Admin;
-use moldau_client::consumer::{Consumer, ConsumerConfig, Position};
+use moldau_client::consumer::{Consumer, ConsumerConfig, Position, Rebalance};
 use moldau_client::{Client, ErrorCode, TopicPartition};
+use tokio::sync::watch;
 use tracing::warn;
 
 use crate::connect::Connect;
 use format::Format;
 
 const RECORDS_PER_POLL: usize = 10_000;
+/// In 1973. Smaller numbers are seconds, or dates such as 20260131.
+const EARLIEST_LIKELY_MILLIS: i64 = 100_000_000_000;
 
 /// Another member has, or is about to have, our partitions, and prints again what we could not commit.
 const REBALANCED: &[ErrorCode] = &[
@@ -56,7 +60,13 @@ pub(crate) struct Args {
     connect: Connect,
 }
 
-fn parse_time(text: &str) -> anyhow::Result<i64> {
+/// Milliseconds since 1970. A time without a zone is refused, since any guess could be hours out.
+pub(crate) fn parse_time(text: &str) -> anyhow::Result<i64> {
+    if let Ok(number @ 1..EARLIEST_LIKELY_MILLIS) = text.parse() {
+        bail!(
+            "{number} milliseconds is in the early 1970s; if it is seconds or a date, write it as in 2026-01-31T09:00:00Z"
+        );
+    }
     let millis = text.parse().or_else(|_| text.parse().map(jiff::Timestamp::as_millisecond));
     millis.ok().filter(|&millis| millis >= 0).context(
         "write a time with its zone, such as 2026-01-31T09:00:00Z, or milliseconds since 1970",
@@ -66,13 +76,14 @@ fn parse_time(text: &str) -> anyhow::Result<i64> {
 pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
     let (client, config) = args.configure().await?;
     let partition_count = Admin::new(&client).partition_count(&args.topic).await?;
-    let mut consumer = Consumer::new(&client, config)?;
+    let mut consumer = Consumer::new(&client, config.clone())?;
+    let left_out = left_out(&mut consumer, &config);
     if args.group.is_some() {
         consumer.subscribe(&[&args.topic])?;
     } else {
         consumer.assign(args.assignment(partition_count)?)?;
     }
-    let outcome = print_records(&args, &mut consumer).await;
+    let outcome = print_records(&args, &mut consumer, left_out).await;
     // Also after a failure, so that the group need not wait for our session to expire.
     let closed = consumer.close().await;
     outcome?;
@@ -129,13 +140,43 @@ impl Args {
     }
 }
 
-async fn print_records(args: &Args, consumer: &mut Consumer) -> anyhow::Result<()> {
+/// Resolves once the group has given us no partitions.
+fn left_out(consumer: &mut Consumer, config: &ConsumerConfig) -> impl Future<Output = ()> + use<> {
+    let (tell, mut has_none) = watch::channel(false);
+    consumer.on_rebalance(move |event, control| {
+        tell.send_replace(
+            matches!(event, Rebalance::Assigned(_)) && control.assignment().is_empty(),
+        );
+        async {}
+    });
+    // A cooperative group hands partitions over in a second round, of which a heartbeat tells.
+    let is_cooperative = config.assignors.iter().any(|assignor| assignor.is_cooperative());
+    let patience = config.heartbeat_interval * if is_cooperative { 2 } else { 0 };
+    async move {
+        while has_none.wait_for(|&none| none).await.is_ok() {
+            if tokio::time::timeout(patience, has_none.changed()).await.is_err() {
+                return;
+            }
+        }
+    }
+}
+
+async fn print_records(
+    args: &Args,
+    consumer: &mut Consumer,
+    left_out: impl Future<Output = ()>,
+) -> anyhow::Result<()> {
+    let mut left_out = pin!(left_out);
     let mut interrupted = crate::interrupt::catch()?;
     let mut left = args.count.unwrap_or(usize::MAX);
     while left > 0 {
         let records = tokio::select! {
             biased;
             _ = &mut interrupted => break,
+            () = &mut left_out, if args.exit_at_end => {
+                warn!("there is nothing to read: the group's other members have all the partitions");
+                break;
+            }
             records = consumer.poll(left.min(RECORDS_PER_POLL)) => records?,
         };
         left -= records.len();
@@ -148,7 +189,8 @@ async fn print_records(args: &Args, consumer: &mut Consumer) -> anyhow::Result<(
             }
         }
         print(text).await.context("cannot write to standard output")?;
-        if args.group.is_some() && !records.is_empty() {
+        // Also with no records, so that a new group's next run starts where this one did.
+        if args.group.is_some() {
             commit(consumer).await?;
         }
         if args.exit_at_end && consumer.is_at_end() {

@@ -8,6 +8,7 @@ use moldau_client::{ErrorCode, TopicPartition};
 use serde_json::{Value, json};
 
 use crate::connect::Connect;
+use crate::consume::parse_time;
 use crate::output::{Output, fields, table};
 
 type Offsets = BTreeMap<TopicPartition, i64>;
@@ -160,8 +161,9 @@ struct Target {
     /// To this offset, or the nearest one in the log
     #[arg(long, value_name = "OFFSET", value_parser = clap::value_parser!(i64).range(0..))]
     to_offset: Option<i64>,
-    /// To the first record since a time such as 2026-03-01T12:00:00Z, or else to the end
-    #[arg(long, value_name = "TIME", alias = "to-datetime", value_parser = time)]
+    /// To the first record since a time (2026-03-01T12:00:00Z, or milliseconds since 1970), or else
+    /// to the end
+    #[arg(long, value_name = "TIME", alias = "to-datetime", value_parser = parse_time)]
     to_time: Option<i64>,
     /// Forward by N offsets, or back if N is negative, staying within the log
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
@@ -257,10 +259,4 @@ impl Target {
         }
         Ok(plan)
     }
-}
-
-/// Milliseconds since 1970. A time without a zone is refused, since any guess could be hours out.
-fn time(text: &str) -> Result<i64, &'static str> {
-    let time = text.parse().map(jiff::Timestamp::as_millisecond);
-    time.map_err(|_| "expected a time with its zone, such as 2026-03-01T12:00:00Z")
 }

@@ -81,6 +81,8 @@ fn mistakes_fail_with_their_cause() {
     fails(&node, "consume missing -e", b"", "missing");
     fails(&node, "consume t -e -p 1", b"", "no partition 1");
     fails(&node, "consume t -e -o 9", b"", "offset");
+    fails(&node, "consume t -e --time 1769850000", b"", "if it is seconds");
+    fails(&node, "group reset g --to-time 2026-01-31T09:00:00", b"", "with its zone");
     fails(&node, "consume t -e -f %q", b"", "`%q` means nothing");
 }
 
@@ -115,6 +117,37 @@ fn lines_flow_while_the_input_is_open_and_ctrl_c_closes_cleanly() {
     kill_process(Pid::from_child(&consumer), Signal::INT).unwrap();
     assert!(consumer.wait().unwrap().success() && producer.wait().unwrap().success());
     assert_eq!(ok(&node, "consume t -g g --from-beginning -e", b""), "");
+}
+
+#[test]
+fn a_new_group_that_finds_nothing_still_keeps_its_place() {
+    let node = node_with(b"a\n");
+    assert_eq!(ok(&node, "consume t -g g -e", b""), "");
+    ok(&node, "produce t", b"b\n");
+    assert_eq!(ok(&node, "consume t -g g -e", b""), "b\n");
+}
+
+#[test]
+fn a_live_member_is_described_blocks_a_reset_and_leaves_nothing_for_a_second() {
+    let node = node_with(b"a\n");
+    let consume = "consume t -g g --from-beginning -X heartbeat.interval.ms=50";
+    // The range assignor serves members in the order of their ids, which begin with `client.id`.
+    let mut first = spawn(&node, &format!("{consume} -X client.id=first"));
+    let printed = BufReader::new(first.stdout.as_mut().unwrap()).lines().next();
+    let described = run(&node, "group describe g --json", b"");
+    let reset = run(&node, "group reset g -t t --to-earliest --execute", b"");
+    let second = run(&node, &format!("{consume} -X client.id=second -e"), b"");
+    kill_process(Pid::from_child(&first), Signal::INT).unwrap();
+    assert!(first.wait().unwrap().success());
+
+    assert_eq!(printed.unwrap().unwrap(), "a");
+    let group: Value = serde_json::from_slice(&described.stdout).unwrap();
+    assert_eq!((&group["state"], &group["assignor"]), (&json!("Stable"), &json!("range")));
+    assert_eq!(group["members"][0]["client_id"], "first");
+    assert_eq!(group["partitions"][0]["member"], group["members"][0]["member"]);
+    let said = |output: &Output, text| String::from_utf8_lossy(&output.stderr).contains(text);
+    assert!(!reset.status.success() && said(&reset, "has members"), "{reset:?}");
+    assert!(second.status.success() && said(&second, "nothing to read"), "{second:?}");
 }
 
 #[test]
