@@ -27,9 +27,6 @@ pub(crate) struct Connect {
     #[arg(long, value_name = "NAME")]
     #[arg(help_heading = HEADING)]
     profile: Option<String>,
-
-    #[arg(long, hide = true)]
-    zookeeper: Option<String>,
 }
 
 impl Connect {
@@ -43,12 +40,6 @@ impl Connect {
         keys: &[&str],
         mut set: impl FnMut(&str, &str) -> moldau_client::Result<()>,
     ) -> anyhow::Result<Client> {
-        if let Some(zookeeper) = &self.zookeeper {
-            bail!(
-                "there is no ZooKeeper; in place of --zookeeper, name a broker: -b {}:9092",
-                first_host(zookeeper)
-            );
-        }
         let mut config = ClientConfig::new(DEFAULT_SERVER);
         let mut apply = |key: &str, value: &str| match key {
             _ if ClientConfig::KEYS.contains(&key) => Ok(config.set(key, value)?),
@@ -61,6 +52,12 @@ impl Connect {
             let path = profile_path(name)?;
             let profile = properties::read(&path)
                 .with_context(|| format!("cannot read profile {name:?} from {}", path.display()))?;
+            // Going on would quietly reach the default broker instead of the one that was meant.
+            ensure!(
+                !profile.is_empty(),
+                "{} holds no settings; write a line such as bootstrap.servers=HOST:9092",
+                path.display()
+            );
             for line in profile {
                 if keys.contains(&&*line.key) || !is_for_some_commands(&line.key) {
                     apply(&line.key, &line.value)
@@ -101,11 +98,4 @@ fn profile_path(name: &str) -> anyhow::Result<PathBuf> {
         .or_else(|| Some(std::env::home_dir()?.join(".config")))
         .context("cannot find profiles: set HOME or XDG_CONFIG_HOME")?;
     Ok(directory.join("moldau").join(format!("{name}.properties")))
-}
-
-/// Of a ZooKeeper address such as `a:2181,b:2181/kafka`.
-fn first_host(addresses: &str) -> &str {
-    let first = addresses.split([',', '/']).next().unwrap_or_default();
-    let host = first.rsplit_once(':').map_or(first, |(host, _)| host);
-    if host.is_empty() { "localhost" } else { host }
 }

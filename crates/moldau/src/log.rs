@@ -9,6 +9,8 @@ use moldau_wire::batch::{Batch, BatchHeader, HEADER_LEN, Record};
 use moldau_wire::compression::Decompressor;
 use serde_json::{Value, json};
 
+use crate::output;
+
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[command(subcommand)]
@@ -53,6 +55,12 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
 
 fn find_segments(path: &Path, depth: u32, found: &mut Vec<PathBuf>) -> anyhow::Result<()> {
     if !path.is_dir() {
+        // Any other file would be reported as a damaged segment.
+        ensure!(
+            path.file_name().is_some_and(|name| name.to_string_lossy().contains(".log")),
+            "{} is neither a directory nor a segment, whose name ends in .log",
+            path.display()
+        );
         found.push(path.into());
         return Ok(());
     }
@@ -71,20 +79,23 @@ fn find_segments(path: &Path, depth: u32, found: &mut Vec<PathBuf>) -> anyhow::R
 }
 
 fn dump(path: &Path, as_json: bool, out: &mut impl Write) -> anyhow::Result<()> {
-    let mut last_batch = None;
+    let (file, mut last_batch) = (path.to_string_lossy(), None);
     let dumped = for_each_record(path, |batch, record| {
-        let text = |bytes: Option<&[u8]>| Value::from(bytes.map(String::from_utf8_lossy));
-        let (key, value) = (text(record.key), text(record.value));
+        let (key, value) = (output::bytes(record.key), output::bytes(record.value));
         let Record { offset, timestamp, .. } = *record;
-        let headers = record.headers.iter();
-        let headers: Value = headers.map(|h| json!([text(Some(h.key)), text(h.value)])).collect();
+        let header =
+            |key, value| json!({ "key": output::bytes(Some(key)), "value": output::bytes(value) });
+        let headers: Value = record.headers.iter().map(|h| header(h.key, h.value)).collect();
         if as_json {
             let line = json!({
                 "offset": offset, "timestamp": timestamp, "key": key, "value": value,
                 "headers": headers, "producer_id": batch.producer_id,
-                "leader_epoch": batch.leader_epoch,
+                "leader_epoch": batch.leader_epoch, "file": file,
             });
-            return Ok(writeln!(out, "{line}")?);
+            return Ok(writeln!(out, "{}", output::json(&line))?);
+        }
+        if last_batch.is_none() {
+            writeln!(out, "{}", output::printable(&file))?;
         }
         if last_batch.replace(batch.base_offset) != Some(batch.base_offset) {
             let BatchHeader { base_offset, size, leader_epoch, producer_id, .. } = batch;
@@ -95,6 +106,7 @@ fn dump(path: &Path, as_json: bool, out: &mut impl Write) -> anyhow::Result<()> 
                  leader epoch {leader_epoch}, producer {producer_id}"
             )?;
         }
+        let [key, value, headers] = [key, value, headers].map(|part| output::json(&part));
         Ok(writeln!(out, "  {offset} at {timestamp}: key {key}, value {value}, headers {headers}")?)
     });
     dumped.with_context(|| format!("cannot read {}", path.display()))

@@ -1,5 +1,6 @@
 //! The command line. Each subcommand has a file; start at `serve.rs`.
 
+mod arguments;
 mod bench;
 mod cluster;
 mod connect;
@@ -47,7 +48,11 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let command = Command::parse();
+    let typed: Vec<_> = std::env::args_os().collect();
+    if let Some(advice) = arguments::advice_on_zookeeper(&typed) {
+        return fail(&advice);
+    }
+    let command = Command::parse_from(arguments::reorder(&Command::command(), typed));
     let is_node = matches!(command, Command::Serve(_));
     let outcome = logging::start().and_then(|()| match command {
         Command::Serve(args) => serve::run(args),
@@ -64,8 +69,12 @@ fn main() -> ExitCode {
     if !is_node && is_closed_pipe(&error) {
         return ExitCode::SUCCESS;
     }
+    fail(&one_line(&error))
+}
+
+fn fail(message: &str) -> ExitCode {
     // If even this cannot be written, the exit status still tells.
-    let _ = writeln!(io::stderr(), "error: {}", output::printable(&one_line(&error)));
+    let _ = writeln!(io::stderr(), "error: {}", output::printable(message));
     ExitCode::FAILURE
 }
 

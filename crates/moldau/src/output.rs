@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use comfy_table::{Table, presets};
 use serde_json::Value;
 
@@ -44,8 +45,16 @@ pub(crate) fn printable(text: &str) -> String {
     escape_controls(text, |control| control.escape_default().to_string())
 }
 
+/// Bytes that are not text get another shape, so that no script mistakes them for it.
+pub(crate) fn bytes(bytes: Option<&[u8]>) -> Value {
+    bytes.map_or(Value::Null, |bytes| match str::from_utf8(bytes) {
+        Ok(text) => text.into(),
+        Err(_) => serde_json::json!({ "base64": BASE64_STANDARD.encode(bytes) }),
+    })
+}
+
 /// JSON itself lets DEL and the C1 controls through.
-fn json(value: &Value) -> String {
+pub(crate) fn json(value: &Value) -> String {
     escape_controls(&value.to_string(), |control| format!("\\u{:04x}", u32::from(control)))
 }
 

@@ -1,5 +1,7 @@
 //! A real Moldau node inside a test, with no Docker and no other process. Start at [`TestNode`].
 
+#![warn(missing_docs)]
+
 use std::path::Path;
 
 use moldau_config::{ConfigMap, Settings};
@@ -54,6 +56,7 @@ impl TestNode {
         &self.address
     }
 
+    /// Where the node keeps its files, until it is dropped.
     pub fn data_dir(&self) -> &Path {
         self.directory.path()
     }
