@@ -54,6 +54,7 @@ impl Client {
         Ok(client)
     }
 
+    /// The settings with which it connected.
     pub fn config(&self) -> &ClientConfig {
         &self.0.config
     }

@@ -31,6 +31,7 @@ impl ClientConfig {
         "metadata.max.age.ms",
     ];
 
+    /// These brokers to ask first, and the defaults for all else.
     pub fn new(bootstrap_servers: impl Into<String>) -> Self {
         Self {
             bootstrap_servers: bootstrap_servers.into(),

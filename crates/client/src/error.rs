@@ -3,6 +3,7 @@ use std::sync::Arc;
 
 use moldau_wire::ErrorCode;
 
+/// What every call of this crate returns.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What failed, with a guess at the cause. Cheap to clone, since one failure can end many records.
@@ -12,6 +13,7 @@ pub struct Error {
     message: Arc<str>,
 }
 
+/// What sort of failure an [`Error`] is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ErrorKind {
@@ -80,6 +82,7 @@ impl Error {
         if code.is_error() { Err(Self::broker(code, doing, detail)) } else { Ok(()) }
     }
 
+    /// The sort of failure, to match on.
     pub fn kind(&self) -> ErrorKind {
         self.kind
     }

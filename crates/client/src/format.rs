@@ -18,6 +18,7 @@ pub trait Serializer<T: ?Sized> {
     /// Adds the bytes of `value` to `out`.
     fn serialize(&self, topic: &str, value: &T, out: &mut Vec<u8>) -> Result<()>;
 
+    /// The bytes of `value`, in a new vector.
     fn to_bytes(&self, topic: &str, value: &T) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         self.serialize(topic, value, &mut bytes).map(|()| bytes)
@@ -26,6 +27,7 @@ pub trait Serializer<T: ?Sized> {
 
 /// Reads a `T`, which may borrow from the record.
 pub trait Deserializer<'a, T> {
+    /// Reads a key or a value of a record of `topic`.
     fn deserialize(&self, topic: &str, bytes: &'a [u8]) -> Result<T>;
 }
 

@@ -2,6 +2,8 @@
 //!
 //! Pure Rust on tokio. Reconnects, changes of leader and fresh metadata need nothing from the caller.
 
+#![warn(missing_docs)]
+
 pub mod admin;
 mod client;
 mod config;

@@ -16,11 +16,14 @@ use crate::{Client, Error, Result};
 /// One partition of a topic.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TopicPartition {
+    /// The name of the topic.
     pub topic: Arc<str>,
+    /// Counted from 0.
     pub partition: i32,
 }
 
 impl TopicPartition {
+    /// Does not check that the partition exists.
     pub fn new(topic: impl Into<Arc<str>>, partition: i32) -> Self {
         Self { topic: topic.into(), partition }
     }

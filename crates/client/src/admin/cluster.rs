@@ -12,6 +12,7 @@ use crate::{Error, ErrorKind, Result, TopicPartition};
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Cluster {
+    /// The same on every broker of the cluster.
     pub id: Option<String>,
     /// The broker that takes requests for the controller. It need not be the controller itself.
     pub controller: Option<i32>,
@@ -23,9 +24,13 @@ pub struct Cluster {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Broker {
+    /// Its `node.id`.
     pub id: i32,
+    /// A name or an IP address.
     pub host: String,
+    /// The port of the listener through which we asked.
     pub port: i32,
+    /// Its `broker.rack`, if that is set.
     pub rack: Option<String>,
 }
 
@@ -33,7 +38,9 @@ pub struct Broker {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct LogDir {
+    /// On the broker's machine.
     pub path: String,
+    /// False once the broker has given up on it after an error.
     pub is_online: bool,
     /// The size of its volume.
     pub total_bytes: Option<u64>,
@@ -44,6 +51,7 @@ pub struct LogDir {
 }
 
 impl Admin {
+    /// Asks a broker which brokers are live now.
     pub async fn describe_cluster(&self) -> Result<Cluster> {
         let metadata = self.retrying(|| self.client.fetch_metadata(Some(&[]), false)).await?;
         let brokers = metadata.brokers.into_iter().map(|broker| Broker {
@@ -58,6 +66,7 @@ impl Admin {
         Ok(Cluster { id: metadata.cluster_id, controller, brokers })
     }
 
+    /// The directories of the broker with this id, and the logs in them.
     pub async fn describe_log_dirs(&self, broker: i32) -> Result<Vec<LogDir>> {
         let request = DescribeLogDirsRequest { topics: None };
         let attempt = || async {

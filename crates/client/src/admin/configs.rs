@@ -15,7 +15,9 @@ use crate::connection::Connection;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Resource<'a> {
+    /// A topic, by name.
     Topic(&'a str),
+    /// A broker, by id.
     Broker(i32),
     /// The defaults that all brokers share.
     Cluster,
@@ -45,11 +47,15 @@ impl fmt::Display for Resource<'_> {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Config {
+    /// Its name, such as `retention.ms`.
     pub key: String,
     /// `None` if it has none, or is sensitive.
     pub value: Option<String>,
+    /// Where the value comes from.
     pub source: ConfigSource,
+    /// Whether changing it takes a restart.
     pub is_read_only: bool,
+    /// Whether it is a secret, which brokers never reveal.
     pub is_sensitive: bool,
 }
 
@@ -57,6 +63,7 @@ pub struct Config {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ConfigSource {
+    /// On the topic itself.
     Topic,
     /// On one running broker.
     Broker,
@@ -64,7 +71,9 @@ pub enum ConfigSource {
     Cluster,
     /// In the settings with which the broker started.
     Static,
+    /// Nowhere: it is built in.
     Default,
+    /// The broker named a source that this client does not know.
     Unknown,
 }
 
@@ -99,6 +108,7 @@ impl fmt::Display for ConfigSource {
 pub struct ConfigChange(messages::ConfigChange);
 
 impl ConfigChange {
+    /// Gives a setting this value, in place of any that it inherits.
     pub fn set(key: &str, value: &str) -> Self {
         Self::new(messages::ConfigChange::SET, key, Some(value))
     }

@@ -15,6 +15,7 @@ use crate::{Error, Result, TopicPartition};
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct GroupListing {
+    /// Its `group.id`.
     pub name: String,
     /// As in [`Group::state`].
     pub state: String,
@@ -26,6 +27,7 @@ pub struct GroupListing {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Group {
+    /// Its `group.id`.
     pub name: String,
     /// `Empty`, `PreparingRebalance`, `CompletingRebalance` or `Stable`.
     pub state: String,
@@ -33,6 +35,7 @@ pub struct Group {
     pub protocol_type: String,
     /// The assignor on which the members have agreed.
     pub assignor: String,
+    /// None while the group is `Empty`.
     pub members: Vec<Member>,
 }
 
@@ -40,10 +43,13 @@ pub struct Group {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Member {
+    /// Given by the coordinator when the member joins.
     pub id: String,
     /// The `group.instance.id` of a static member.
     pub instance_id: Option<String>,
+    /// Its `client.id`.
     pub client_id: String,
+    /// Where it connects from, as the coordinator sees it.
     pub host: String,
     /// Empty during a rebalance, and for a member that is not a consumer.
     pub partitions: Vec<TopicPartition>,

@@ -43,6 +43,7 @@ pub struct Admin {
 }
 
 impl Admin {
+    /// Shares the client's connections and metadata.
     pub fn new(client: &Client) -> Self {
         Self { client: client.clone() }
     }

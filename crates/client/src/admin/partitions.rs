@@ -19,6 +19,7 @@ const NOT_A_REPLICA: i32 = -1;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum OffsetAt {
+    /// The oldest record that is still kept.
     Earliest,
     /// Just past the last record that can be read.
     Latest,
@@ -46,8 +47,11 @@ impl OffsetAt {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ProducerState {
+    /// The producer id that the cluster gave out.
     pub id: i64,
+    /// Batches with a lower one are refused.
     pub epoch: i32,
+    /// The sequence number of its last record in this partition.
     pub last_sequence: i32,
     /// In milliseconds since 1970.
     pub last_timestamp: i64,

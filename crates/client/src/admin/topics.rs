@@ -18,6 +18,7 @@ const BROKER_DEFAULT: i16 = -1;
 pub struct NewTopic(messages::NewTopic);
 
 impl NewTopic {
+    /// A name has up to 249 letters, digits, `.`, `_` and `-`.
     pub fn new(name: impl Into<String>) -> Self {
         Self(messages::NewTopic {
             name: name.into(),
@@ -27,11 +28,13 @@ impl NewTopic {
         })
     }
 
+    /// How many partitions, in place of the broker's `num.partitions`.
     pub fn partitions(mut self, count: i32) -> Self {
         self.0.num_partitions = count;
         self
     }
 
+    /// How many copies of each, in place of the broker's `default.replication.factor`.
     pub fn replication_factor(mut self, factor: i16) -> Self {
         self.0.replication_factor = factor;
         self
@@ -56,6 +59,7 @@ impl NewTopic {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Topic {
+    /// Unique within the cluster.
     pub name: String,
     /// Tells this topic from an earlier one of the same name.
     pub id: String,
@@ -69,13 +73,18 @@ pub struct Topic {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Partition {
+    /// Counted from 0.
     pub index: i32,
+    /// `None` while no broker serves it.
     pub leader: Option<i32>,
+    /// All that should have a copy, the preferred leader first.
     pub replicas: Vec<i32>,
+    /// Those that keep up with the leader, and the leader itself.
     pub in_sync_replicas: Vec<i32>,
 }
 
 impl Topic {
+    /// How many replicas its first partition has.
     pub fn replication_factor(&self) -> usize {
         self.partitions.first().map_or(0, |partition| partition.replicas.len())
     }
@@ -142,6 +151,7 @@ impl Admin {
         self.retrying(|| self.fresh_topic(name)).await
     }
 
+    /// How many partitions a topic has. A missing topic is an error.
     pub async fn partition_count(&self, topic: &str) -> Result<i32> {
         Ok(self.describe_topic(topic).await?.partitions.len() as i32)
     }

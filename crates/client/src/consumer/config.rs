@@ -15,7 +15,9 @@ const MAX_FETCH_BYTES: usize = 128 << 20;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum OffsetReset {
+    /// At the oldest record that is still kept.
     Earliest,
+    /// At the end, so that only new records are read.
     Latest,
     /// Nowhere: `poll` fails until the caller seeks. So it does when a log has been truncated.
     None,

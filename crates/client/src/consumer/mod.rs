@@ -41,8 +41,11 @@ pub enum Position {
     /// The group's offset, or failing that where `auto.offset.reset` says.
     #[default]
     Committed,
+    /// The oldest record that is still kept.
     Earliest,
+    /// The end, so that only new records are read.
     Latest,
+    /// This offset. If the log does not hold it, `auto.offset.reset` decides.
     Offset(i64),
     /// The first record at or after these milliseconds since 1970, or failing that the end.
     Time(i64),

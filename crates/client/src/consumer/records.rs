@@ -18,14 +18,17 @@ pub struct Records {
 }
 
 impl Records {
+    /// How many records there are, over all partitions.
     pub fn len(&self) -> usize {
         self.len
     }
 
+    /// Whether the poll brought no record.
     pub fn is_empty(&self) -> bool {
         self.len == 0
     }
 
+    /// The records, in order within each partition.
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = ConsumedRecord<'_>> {
         self.runs.iter().flat_map(|(chunk, range)| {
@@ -53,16 +56,19 @@ pub struct ConsumedRecord<'a> {
 }
 
 impl<'a> ConsumedRecord<'a> {
+    /// The topic that it was read from.
     #[inline]
     pub fn topic(&self) -> &'a str {
         &self.chunk.partition.topic
     }
 
+    /// The number of its partition.
     #[inline]
     pub fn partition(&self) -> i32 {
         self.chunk.partition.partition
     }
 
+    /// Its place in the partition. To go on after it, commit this plus one.
     #[inline]
     pub fn offset(&self) -> i64 {
         self.entry.offset
@@ -74,6 +80,7 @@ impl<'a> ConsumedRecord<'a> {
         self.entry.timestamp
     }
 
+    /// `None` if it has no key, which is not the same as an empty one.
     #[inline]
     pub fn key(&self) -> Option<&'a [u8]> {
         self.chunk.bytes(self.entry.key)
@@ -85,6 +92,7 @@ impl<'a> ConsumedRecord<'a> {
         self.chunk.bytes(self.entry.value)
     }
 
+    /// In the order in which they were sent. A name may occur more than once.
     pub fn headers(&self) -> impl Iterator<Item = Header<'a>> + use<'a> {
         let chunk = self.chunk;
         chunk.headers(self.entry).iter().map(|&(key, value)| Header {
@@ -114,11 +122,15 @@ impl fmt::Debug for ConsumedRecord<'_> {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct OwnedRecord {
+    /// The topic that it was read from.
     pub topic: Arc<str>,
+    /// The number of its partition.
     pub partition: i32,
+    /// Its place in the partition. To go on after it, commit this plus one.
     pub offset: i64,
     /// Milliseconds since 1970.
     pub timestamp: i64,
+    /// `None` if it has no key, which is not the same as an empty one.
     pub key: Option<Vec<u8>>,
     /// `None` for a tombstone.
     pub value: Option<Vec<u8>>,

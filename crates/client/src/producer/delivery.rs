@@ -12,6 +12,7 @@ use crate::{Error, ErrorKind, Result};
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Ack {
+    /// The partition that holds the record.
     pub partition: i32,
     /// -1 with `acks=0`, and for a retry that a restarted broker had written but no longer places.
     pub offset: i64,

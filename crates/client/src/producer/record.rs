@@ -24,21 +24,26 @@ const HEADER_OVERHEAD: usize = 10;
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Record<'a> {
+    /// The topic to write to.
     pub topic: Cow<'a, str>,
     /// Chosen by the producer's [`Partitioning`](super::Partitioning) if `None`.
     pub partition: Option<i32>,
     /// Milliseconds since 1970; the time of sending if `None`.
     pub timestamp: Option<i64>,
+    /// Chooses the partition, unless the record names one.
     pub key: Option<Cow<'a, [u8]>>,
     /// `None` is a tombstone, which deletes its key from a compacted topic.
     pub value: Option<Cow<'a, [u8]>>,
+    /// Sent in this order. A name may occur more than once.
     pub headers: Vec<RecordHeader<'a>>,
 }
 
 /// A header of a [`Record`]. Names may repeat.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct RecordHeader<'a> {
+    /// Need not be unique within a record.
     pub name: Cow<'a, str>,
+    /// `None` is not the same as an empty value.
     pub value: Option<Cow<'a, [u8]>>,
 }
 
@@ -138,7 +143,9 @@ impl fmt::Debug for dyn Interceptor {
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Acknowledgement<'a> {
+    /// Where the records were sent.
     pub partition: &'a TopicPartition,
+    /// How many records share this outcome.
     pub record_count: usize,
     /// The offset of the first record, as in [`Ack::offset`](super::Ack::offset), or why all failed.
     pub first_offset: Result<i64, &'a Error>,
