@@ -16,11 +16,9 @@ use crate::server::{Program, Server};
 use crate::{cargo, kafka, paths};
 
 /// The size of a value, and the records in a lap.
-const WORK: [(usize, usize); 2] = [(100, 1_200_000), (1024, 200_000)];
-/// These do not count, and with them start-up and the JVM's compiling.
-const PRACTICE_LAPS: usize = 6;
-const COUNTED_LAPS: usize = 4;
-const LAPS: usize = PRACTICE_LAPS + COUNTED_LAPS;
+const WORK: [(usize, usize); 2] = [(100, 1_200_000), (1024, 150_000)];
+/// The last laps of a run. Those before them take up start-up and the JVM's compiling.
+const COUNTED_LAPS: usize = 5;
 const LIMIT: Duration = Duration::from_secs(600);
 const TARGET: f64 = 1.5;
 
@@ -61,8 +59,9 @@ pub(super) fn run(broker: &Program, rounds: usize) -> Result<()> {
     Ok(())
 }
 
+/// By the median lap, so that a stall of the broker or the host is not held against the client.
 fn rate(records_a_lap: usize, laps: &[f64]) -> f64 {
-    (records_a_lap * COUNTED_LAPS) as f64 / laps[PRACTICE_LAPS..].iter().sum::<f64>()
+    records_a_lap as f64 / quantile(&mut laps[laps.len() - COUNTED_LAPS..].to_vec(), 0.5)
 }
 
 fn print_row(work: &str, rates: [Vec<f64>; 3]) {
@@ -101,6 +100,14 @@ impl Driver {
         Ok(Self::Java { classpath: format!("{}:{jars}", directory.display()) })
     }
 
+    fn laps(&self) -> usize {
+        match self {
+            Self::Native(_) => 3 + COUNTED_LAPS,
+            // The code that runs once a request takes thousands of them to be compiled.
+            Self::Java { .. } => 18 + COUNTED_LAPS,
+        }
+    }
+
     fn command(&self) -> Command {
         match self {
             Self::Native(binary) => Command::new(binary),
@@ -124,22 +131,22 @@ impl Driver {
             let laps = |command: &str, settings: &[&str]| {
                 let mut driver = self.command();
                 driver.args([command, &server.address().to_string(), &topic.name]);
-                driver.args([size, records, LAPS].map(|number| number.to_string()));
-                lap_times(&driver.args(settings).run(LIMIT)?)
+                driver.args([size, records, self.laps()].map(|number| number.to_string()));
+                lap_times(&driver.args(settings).run(LIMIT)?, self.laps())
             };
             let writing = laps("produce", PRODUCER_SETTINGS)?;
             let stored = topic.end_offsets(&mut Connection::open(server.address())?)?[0];
-            ensure!(stored == (records * LAPS) as i64, "it stored {stored} records");
+            ensure!(stored == (records * self.laps()) as i64, "it stored {stored} records");
             Ok([writing, laps("consume", CONSUMER_SETTINGS)?])
         })
     }
 }
 
 /// From the running totals that a driver prints.
-fn lap_times(output: &str) -> Result<Vec<f64>> {
+fn lap_times(output: &str, laps: usize) -> Result<Vec<f64>> {
     let totals = ["0"].into_iter().chain(output.lines()).map(str::parse);
     let totals: Vec<f64> = totals.collect::<Result<_, _>>().context(output.to_owned())?;
-    ensure!(totals.len() == LAPS + 1, "the driver did not report {LAPS} laps: {output}");
+    ensure!(totals.len() == laps + 1, "the driver did not report {laps} laps: {output}");
     Ok(totals.windows(2).map(|pair| pair[1] - pair[0]).collect())
 }
 
