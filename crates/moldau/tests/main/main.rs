@@ -3,8 +3,8 @@
 mod bad_input;
 mod cleanup;
 mod cli_admin;
-mod cli_pipes;
 mod cli_log;
+mod cli_pipes;
 mod client;
 mod crate_layers;
 mod data_dir;
