@@ -31,6 +31,7 @@ impl ClientConfig {
         "metadata.max.age.ms",
     ];
 
+    /// These brokers to ask first, and the defaults for all else.
     pub fn new(bootstrap_servers: impl Into<String>) -> Self {
         Self {
             bootstrap_servers: bootstrap_servers.into(),
@@ -52,6 +53,20 @@ impl ClientConfig {
             _ => return Err(unknown_key(key, Self::KEYS)),
         }
         Ok(())
+    }
+
+    pub(crate) fn validate(&self) -> Result<()> {
+        let longest = self.request_timeout.max(self.api_timeout).max(self.metadata_max_age);
+        let problem = if self.request_timeout.is_zero() {
+            "`request.timeout.ms` must be at least 1"
+        } else if longest > Duration::from_millis(u32::MAX.into()) {
+            "`request.timeout.ms`, `default.api.timeout.ms` and `metadata.max.age.ms` can be 49 days at most"
+        } else if i16::try_from(self.client_id.len()).is_err() {
+            "`client.id` can be 32767 bytes at most"
+        } else {
+            return Ok(());
+        };
+        Err(Error::new(ErrorKind::Invalid, problem))
     }
 }
 

@@ -3,7 +3,7 @@
 use moldau_wire::ErrorCode;
 use moldau_wire::messages::{
     self, ConfigValue, CreatePartitionsRequest, CreateTopicsRequest, DeleteTopicsRequest,
-    MetadataTopic, TopicToDelete, TopicToGrow,
+    MetadataTopic, ReplicaAssignment, TopicToDelete, TopicToGrow,
 };
 
 use super::{Admin, check, is_unknown_topic, only};
@@ -18,6 +18,7 @@ const BROKER_DEFAULT: i16 = -1;
 pub struct NewTopic(messages::NewTopic);
 
 impl NewTopic {
+    /// A name has up to 249 letters, digits, `.`, `_` and `-`.
     pub fn new(name: impl Into<String>) -> Self {
         Self(messages::NewTopic {
             name: name.into(),
@@ -27,13 +28,23 @@ impl NewTopic {
         })
     }
 
+    /// How many partitions, in place of the broker's `num.partitions`.
     pub fn partitions(mut self, count: i32) -> Self {
         self.0.num_partitions = count;
         self
     }
 
+    /// How many copies of each, in place of the broker's `default.replication.factor`.
     pub fn replication_factor(mut self, factor: i16) -> Self {
         self.0.replication_factor = factor;
+        self
+    }
+
+    /// Adds a partition on these brokers, of which the first is the preferred leader. Takes the
+    /// place of [`partitions`](Self::partitions) and [`replication_factor`](Self::replication_factor).
+    pub fn partition_on(mut self, brokers: &[i32]) -> Self {
+        let index = self.0.assignments.len() as i32;
+        self.0.assignments.push(ReplicaAssignment { index, broker_ids: brokers.into() });
         self
     }
 
@@ -48,6 +59,7 @@ impl NewTopic {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Topic {
+    /// Unique within the cluster.
     pub name: String,
     /// Tells this topic from an earlier one of the same name.
     pub id: String,
@@ -61,13 +73,18 @@ pub struct Topic {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Partition {
+    /// Counted from 0.
     pub index: i32,
+    /// `None` while no broker serves it.
     pub leader: Option<i32>,
+    /// All that should have a copy, the preferred leader first.
     pub replicas: Vec<i32>,
+    /// Those that keep up with the leader, and the leader itself.
     pub in_sync_replicas: Vec<i32>,
 }
 
 impl Topic {
+    /// How many replicas its first partition has.
     pub fn replication_factor(&self) -> usize {
         self.partitions.first().map_or(0, |partition| partition.replicas.len())
     }
@@ -97,18 +114,28 @@ impl Admin {
     /// Returns once the topic shows in the cluster's metadata.
     pub async fn create_topic(&self, topic: NewTopic) -> Result<Topic> {
         let name = topic.0.name.clone();
+        self.request_topic(topic, false).await?;
+        self.wait_for_partitions(&name, 1).await
+    }
+
+    /// Fails as [`create_topic`](Self::create_topic) would, and creates nothing.
+    pub async fn validate_topic(&self, topic: NewTopic) -> Result<()> {
+        self.request_topic(topic, true).await
+    }
+
+    async fn request_topic(&self, topic: NewTopic, validate_only: bool) -> Result<()> {
+        let name = topic.0.name.clone();
         let request = CreateTopicsRequest {
             topics: vec![topic.0],
             timeout_ms: self.timeout_ms(),
-            ..Default::default()
+            validate_only,
         };
         self.retrying(|| async {
             let created = only(self.controller().await?.call(&request).await?.topics)?;
             let doing = format!("create topic {name:?}");
             check(created.error_code, &doing, created.error_message.as_deref())
         })
-        .await?;
-        self.wait_for_partitions(&name, 1).await
+        .await
     }
 
     /// Every topic, internal ones too, in order of name.
@@ -124,6 +151,7 @@ impl Admin {
         self.retrying(|| self.fresh_topic(name)).await
     }
 
+    /// How many partitions a topic has. A missing topic is an error.
     pub async fn partition_count(&self, topic: &str) -> Result<i32> {
         Ok(self.describe_topic(topic).await?.partitions.len() as i32)
     }
