@@ -57,7 +57,7 @@ fn recovered_node(node: &Node, survivor_id: i32) -> Node {
         revision: node.revision + NODE_JUMP,
         // A run from before must not be handed the new epoch by repeating its registration.
         incarnation_id: Uuid::ZERO,
-        voter_id: if is_survivor { node.voter_id } else { Uuid::ZERO },
+        voter_id: Uuid::ZERO,
         is_controller: node.is_controller || is_survivor,
         should_vote: node.should_vote || is_survivor,
         status: if stays_retired { Status::Retired } else { Status::Fenced },

@@ -8,7 +8,8 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 /// `moldau` matches all our crates. Libraries speak only of trouble.
-const DEFAULT_FILTER: &str = "warn,moldau=info";
+/// openraft warns of every failed call, and the quorum reports for itself what matters.
+const DEFAULT_FILTER: &str = "warn,moldau=info,openraft=off";
 
 pub(crate) fn start() -> anyhow::Result<()> {
     let variable = std::env::var_os("MOLDAU_LOG").filter(|value| !value.is_empty());
