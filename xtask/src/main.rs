@@ -4,6 +4,7 @@
 
 mod bench;
 mod cargo;
+mod cluster;
 mod command;
 mod connection;
 mod interop;

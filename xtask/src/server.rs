@@ -1,4 +1,4 @@
-//! A one-node broker, Moldau or Kafka, on a free loopback port in a temporary directory.
+//! One broker, Moldau or Kafka, in a temporary directory: alone, or as a node of a cluster.
 
 mod program;
 
@@ -18,6 +18,32 @@ pub(crate) use self::program::{Profile, Program};
 use crate::command::{Process, tail};
 use crate::connection::{Connection, Frame, PATIENCE, pause_since};
 
+/// Where a node runs.
+#[derive(Clone)]
+pub(crate) struct Seat {
+    pub id: i32,
+    /// Where clients and followers connect.
+    pub address: SocketAddr,
+    /// Where the metadata quorum connects.
+    pub quorum_address: SocketAddr,
+    /// The network namespace that has these addresses, unless it is ours.
+    pub namespace: Option<String>,
+}
+
+impl Seat {
+    pub(crate) fn on_loopback(id: i32) -> Result<Self> {
+        Ok(Self { id, address: free_address()?, quorum_address: free_address()?, namespace: None })
+    }
+
+    /// The command that runs `program` here. `ip` replaces itself with it, so signals reach it.
+    fn command(&self, program: &Path) -> Command {
+        let Some(namespace) = &self.namespace else { return Command::new(program) };
+        let mut ip = Command::new("ip");
+        ip.args(["netns", "exec", namespace]).arg(program);
+        ip
+    }
+}
+
 /// A broker's process and data. Dropping it kills the one and deletes the other.
 pub(crate) struct Server {
     // Declared before `dir`, so that the broker is dead when its files go.
@@ -32,15 +58,24 @@ pub(crate) struct Server {
 impl Server {
     /// Starts a broker with these extra settings, and waits until it answers.
     pub(crate) fn start(program: &Program, settings: &[(&str, &str)]) -> Result<Self> {
-        let dir = tempfile::Builder::new().prefix("moldau-xtask-").tempdir()?;
-        let address = free_address()?;
-        let mut command = program.prepare(&dir.path().join("data"), address, settings)?;
-        let process = Process::spawn(command.current_dir(&dir))?;
-        let program = program.clone();
-        let mut server =
-            Self { process, command, program, address, earlier_logs: String::new(), dir };
+        let seat = Seat::on_loopback(1)?;
+        let mut server = Self::launch(program, &seat, std::slice::from_ref(&seat), settings)?;
         server.wait_until_ready()?;
         Ok(server)
+    }
+
+    /// Starts one of `voters` without waiting: it cannot answer until enough others are up.
+    pub(crate) fn launch(
+        program: &Program,
+        seat: &Seat,
+        voters: &[Seat],
+        settings: &[(&str, &str)],
+    ) -> Result<Self> {
+        let dir = tempfile::Builder::new().prefix("moldau-xtask-").tempdir()?;
+        let mut command = program.prepare(&dir.path().join("data"), seat, voters, settings)?;
+        let process = Process::spawn(command.current_dir(&dir))?;
+        let (program, address) = (program.clone(), seat.address);
+        Ok(Self { process, command, program, address, earlier_logs: String::new(), dir })
     }
 
     /// Where clients connect. It stays the same across restarts.
@@ -109,22 +144,37 @@ impl Server {
 
     /// Starts the broker again on the same port and data, first stopping it if it still runs.
     pub(crate) fn restart(&mut self) -> Result<()> {
-        if self.process.exit_status()?.is_none() {
+        self.relaunch()?;
+        self.wait_until_ready()
+    }
+
+    /// Like [`Server::restart`], without waiting for it to answer.
+    pub(crate) fn relaunch(&mut self) -> Result<()> {
+        if self.is_running()? {
             self.stop()?;
         }
         self.earlier_logs = self.log();
         self.process = Process::spawn(&mut self.command)?;
-        self.wait_until_ready()
+        Ok(())
     }
 
-    fn ensure_running(&mut self) -> Result<()> {
+    pub(crate) fn is_running(&mut self) -> Result<bool> {
+        Ok(self.process.exit_status()?.is_none())
+    }
+
+    pub(crate) fn signal(&mut self, signal: Signal) -> Result<()> {
+        self.ensure_running()?;
+        self.process.signal(signal)
+    }
+
+    pub(crate) fn ensure_running(&mut self) -> Result<()> {
         match self.process.exit_status()? {
             None => Ok(()),
             Some(status) => Err(self.process.failure(&format!("ended by itself ({status})"))),
         }
     }
 
-    fn wait_until_ready(&mut self) -> Result<()> {
+    pub(crate) fn wait_until_ready(&mut self) -> Result<()> {
         let started = Instant::now();
         while answers(self.address).is_err() {
             self.ensure_running()?;

@@ -31,6 +31,19 @@ impl Topic {
         partitions: i32,
         configs: &[(&str, &str)],
     ) -> Result<Self> {
+        let topic = Self::create_replicated(connection, name, partitions, 1, configs)?;
+        topic.end_offsets(connection)?;
+        Ok(topic)
+    }
+
+    /// Creates the topic, and does not wait for its leaders.
+    pub(crate) fn create_replicated(
+        connection: &mut Connection,
+        name: &str,
+        partitions: i32,
+        replication_factor: i16,
+        configs: &[(&str, &str)],
+    ) -> Result<Self> {
         let config = |&(name, value): &(&str, &str)| ConfigValue {
             name: name.into(),
             value: Some(value.into()),
@@ -38,7 +51,7 @@ impl Topic {
         let topics = vec![NewTopic {
             name: name.into(),
             num_partitions: partitions,
-            replication_factor: 1,
+            replication_factor,
             assignments: Vec::new(),
             configs: configs.iter().map(config).collect(),
         }];
@@ -47,9 +60,7 @@ impl Topic {
         check(created.error_code).with_context(|| {
             format!("cannot create `{name}`: {}", created.error_message.unwrap_or_default())
         })?;
-        let topic = Self { name: name.into(), partitions };
-        topic.end_offsets(connection)?;
-        Ok(topic)
+        Ok(Self { name: name.into(), partitions })
     }
 
     pub(crate) fn delete(self, connection: &mut Connection) -> Result<()> {

@@ -1,14 +1,13 @@
 //! The two brokers: how each is obtained, configured and started.
 
-use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 use std::{env, fs};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
-use super::free_address;
+use super::Seat;
 use crate::command::Run;
 use crate::{cargo, kafka};
 
@@ -69,27 +68,56 @@ impl Program {
     pub(super) fn prepare(
         &self,
         data_dir: &Path,
-        address: SocketAddr,
+        seat: &Seat,
+        voters: &[Seat],
         settings: &[(&str, &str)],
     ) -> Result<Command> {
+        let mut lines = match (self, voters) {
+            (Self::Moldau(_), [_]) => vec![format!("listeners=PLAINTEXT://{}", seat.address)],
+            _ => quorum_settings(seat, voters),
+        };
+        if *self == Self::Kafka {
+            lines.extend(kafka_internal_topic_settings(voters.len()));
+        }
+        lines.extend(settings.iter().map(|(key, value)| format!("{key}={value}")));
         match self {
-            Self::Moldau(binary) => Ok(moldau_command(binary, data_dir, address, settings)),
-            Self::Kafka => prepare_kafka(data_dir, address, settings),
+            Self::Moldau(binary) => Ok(moldau_command(seat.command(binary), data_dir, &lines)),
+            Self::Kafka => {
+                ensure!(seat.namespace.is_none(), "only Moldau can run in a network namespace");
+                prepare_kafka(data_dir, &lines)
+            }
         }
     }
 }
 
-fn moldau_command(
-    binary: &Path,
-    data_dir: &Path,
-    address: SocketAddr,
-    settings: &[(&str, &str)],
-) -> Command {
-    let mut moldau = Command::new(binary);
+fn quorum_settings(seat: &Seat, voters: &[Seat]) -> Vec<String> {
+    let voters = Vec::from_iter(voters.iter().map(|it| format!("{}@{}", it.id, it.quorum_address)));
+    vec![
+        "process.roles=broker,controller".into(),
+        format!("node.id={}", seat.id),
+        format!("listeners=PLAINTEXT://{},CONTROLLER://{}", seat.address, seat.quorum_address),
+        "controller.listener.names=CONTROLLER".into(),
+        format!("controller.quorum.voters={}", voters.join(",")),
+    ]
+}
+
+/// Kafka's internal topics otherwise wait for three brokers.
+fn kafka_internal_topic_settings(brokers: usize) -> Vec<String> {
+    if brokers >= 3 {
+        return Vec::new();
+    }
+    let mut lines = vec![format!("offsets.topic.replication.factor={brokers}")];
+    for topic in ["transaction.state.log", "share.coordinator.state.topic"] {
+        lines.push(format!("{topic}.replication.factor={brokers}"));
+        lines.push(format!("{topic}.min.isr=1"));
+    }
+    lines
+}
+
+fn moldau_command(mut moldau: Command, data_dir: &Path, settings: &[String]) -> Command {
     moldau.arg("serve").arg("--data-dir").arg(data_dir);
-    moldau.arg("--set").arg(format!("listeners=PLAINTEXT://{address}"));
-    for (key, value) in settings {
-        moldau.arg("--set").arg(format!("{key}={value}"));
+    for setting in settings {
+        moldau.arg("--set").arg(setting);
     }
     // Moldau would take these for settings.
     for (name, _) in env::vars_os() {
@@ -101,31 +129,8 @@ fn moldau_command(
     moldau
 }
 
-fn prepare_kafka(
-    data_dir: &Path,
-    address: SocketAddr,
-    settings: &[(&str, &str)],
-) -> Result<Command> {
-    let controller = free_address()?;
-    let mut properties = format!(
-        "process.roles=broker,controller\n\
-         node.id=1\n\
-         log.dirs={}\n\
-         listeners=PLAINTEXT://{address},CONTROLLER://{controller}\n\
-         controller.listener.names=CONTROLLER\n\
-         controller.quorum.voters=1@{controller}\n",
-        data_dir.display()
-    );
-    // Kafka's internal topics otherwise wait for three brokers.
-    for topic in ["offsets.topic", "transaction.state.log", "share.coordinator.state.topic"] {
-        properties += &format!("{topic}.replication.factor=1\n");
-    }
-    for topic in ["transaction.state.log", "share.coordinator.state.topic"] {
-        properties += &format!("{topic}.min.isr=1\n");
-    }
-    for (key, value) in settings {
-        properties += &format!("{key}={value}\n");
-    }
+fn prepare_kafka(data_dir: &Path, settings: &[String]) -> Result<Command> {
+    let properties = format!("log.dirs={}\n{}\n", data_dir.display(), settings.join("\n"));
     let file = data_dir.with_file_name("server.properties");
     fs::write(&file, properties)?;
 
