@@ -38,6 +38,14 @@ pub(crate) struct Known {
     pub(crate) topics: HashMap<String, (Arc<MetadataTopic>, Instant)>,
     /// By address, for requests that do not park.
     connections: HashMap<String, Connection>,
+    /// The address that is asked whatever any broker can answer.
+    usual: Option<String>,
+}
+
+impl Known {
+    fn open_connection(&self, address: &str) -> Option<Connection> {
+        self.connections.get(address).filter(|open| !open.is_closed()).cloned()
+    }
 }
 
 impl Client {
@@ -75,19 +83,36 @@ impl Client {
                 Err(error) if error.is_retriable() && Instant::now() < deadline => {}
                 outcome => return outcome,
             }
+            self.turn_to_another_broker();
             tokio::time::sleep(backoff.next_pause()).await;
         }
     }
 
+    /// For after a failure: the usual broker may be frozen, or cut off from its cluster and not
+    /// know it. Returns whether there is another.
+    pub(crate) fn turn_to_another_broker(&self) -> bool {
+        let mut known = self.known();
+        let others = known.brokers.values().filter(|at| known.usual.as_ref() != Some(at));
+        let other = fastrand::choice(Vec::from_iter(others)).filter(|_| known.brokers.len() > 1);
+        let Some(other) = other.cloned() else { return false };
+        known.usual = Some(other);
+        true
+    }
+
+    pub(crate) fn make_usual(&self, connection: &Connection) {
+        self.known().usual = Some(connection.address().into());
+    }
+
     /// A shared connection to whichever broker answers.
     pub(crate) async fn any_broker(&self) -> Result<Connection> {
-        let open = self.known().connections.values().find(|open| !open.is_closed()).cloned();
-        if let Some(connection) = open {
+        let usual = self.known().usual.clone();
+        if let Some(connection) = usual.as_ref().and_then(|at| self.known().open_connection(at)) {
             return Ok(connection);
         }
         let bootstrap = bootstrap_addresses(&self.config().bootstrap_servers);
         let mut candidates: Vec<_> = bootstrap.map(|address| (address, BOOTSTRAP)).collect();
         candidates.extend(self.known().brokers.values().map(|at| (at.clone(), ADVERTISED)));
+        candidates.sort_by_key(|(address, _)| usual.as_ref() != Some(address));
         let mut candidates = candidates.into_iter();
         let (mut attempts, mut first_failure) = (FuturesUnordered::new(), None);
         loop {
@@ -95,7 +120,10 @@ impl Client {
                 attempts.push(self.shared(address, origin));
             }
             match timeout(HEAD_START, attempts.next()).await {
-                Ok(Some(Ok(connection))) => return Ok(connection),
+                Ok(Some(Ok(connection))) => {
+                    self.make_usual(&connection);
+                    return Ok(connection);
+                }
                 Ok(Some(Err(error))) => _ = first_failure.get_or_insert(error),
                 Ok(None) => break,
                 Err(_) => {}
@@ -134,7 +162,7 @@ impl Client {
     }
 
     async fn shared(&self, address: String, origin: &str) -> Result<Connection> {
-        let open = self.known().connections.get(&address).filter(|open| !open.is_closed()).cloned();
+        let open = self.known().open_connection(&address);
         if let Some(connection) = open {
             return Ok(connection);
         }

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use moldau_net::Inbox;
-use moldau_wire::messages::ApiVersionsRequest;
+use moldau_wire::messages::{ApiVersionsRequest, FIRST_OWN_KEY};
 use moldau_wire::{Request, decode_response, encode_request};
 use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpStream, lookup_host, tcp};
@@ -77,6 +77,10 @@ impl Connection {
         Ok(connection)
     }
 
+    pub(crate) fn address(&self) -> &str {
+        &self.0.address
+    }
+
     pub(crate) fn is_closed(&self) -> bool {
         self.0.queue.is_closed()
     }
@@ -90,10 +94,13 @@ impl Connection {
             .and_then(|(oldest, newest)| (oldest <= newest).then_some(newest))
             .ok_or_else(|| {
                 let (address, name) = (&self.0.address, R::API.name);
-                Error::new(
-                    ErrorKind::Protocol,
-                    format!("{address} does not serve {name}; upgrade it"),
-                )
+                let cure = match R::API.key {
+                    FIRST_OWN_KEY.. => {
+                        "only Moldau does, so on Apache Kafka use the tools that come with it"
+                    }
+                    _ => "upgrade it",
+                };
+                Error::new(ErrorKind::Protocol, format!("{address} does not serve {name}; {cure}"))
             })
     }
 

@@ -4,14 +4,19 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use moldau_wire::ErrorCode;
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
 use moldau_wire::messages::{
     FindCoordinatorRequest, MetadataRequest, MetadataRequestTopic, MetadataResponse, MetadataTopic,
 };
+use moldau_wire::{ErrorCode, Uuid};
 use tokio::time::{Instant, timeout};
 
 use crate::connection::Connection;
 use crate::{Client, Error, Result};
+
+/// How long a broker may take over metadata before another is asked.
+const PATIENCE: Duration = Duration::from_secs(1);
 
 /// One partition of a topic.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -43,7 +48,31 @@ impl Client {
         topics: Option<&[&str]>,
         auto_create: bool,
     ) -> Result<MetadataResponse> {
-        self.fetch_metadata_from(self.any_broker().await?, topics, auto_create).await
+        let ask = |connection: Connection| async move {
+            let response = self.fetch_metadata_from(connection.clone(), topics, auto_create).await;
+            (connection, response)
+        };
+        let mut asking = FuturesUnordered::from_iter([ask(self.any_broker().await?)]);
+        let mut may_ask = self.known().brokers.len().saturating_sub(1);
+        loop {
+            match timeout(PATIENCE, asking.next()).await {
+                Ok(Some((_, Err(_)))) if !asking.is_empty() => {}
+                Ok(Some((connection, response))) => {
+                    if response.is_ok() && !asking.is_empty() {
+                        self.make_usual(&connection);
+                    }
+                    return response;
+                }
+                // A frozen broker keeps its connections open. It may also be merely slow.
+                _ if may_ask > 0 && self.turn_to_another_broker() => {
+                    may_ask -= 1;
+                    if let Ok(Ok(connection)) = timeout(PATIENCE, self.any_broker()).await {
+                        asking.push(ask(connection));
+                    }
+                }
+                _ => {}
+            }
+        }
     }
 
     /// Asks a broker at random, since the usual one may be cut off from its cluster and not know it.
@@ -52,7 +81,6 @@ impl Client {
         topics: &[&str],
         auto_create: bool,
     ) -> Result<MetadataResponse> {
-        const PATIENCE: Duration = Duration::from_secs(1);
         let id = fastrand::choice(self.known().brokers.keys().copied()).unwrap_or(-1);
         let ask = async {
             self.fetch_metadata_from(self.broker(id).await?, Some(topics), auto_create).await
@@ -84,16 +112,28 @@ impl Client {
         for broker in &response.brokers {
             known.brokers.insert(broker.node_id, address(&broker.host, broker.port));
         }
+        let mut is_stale = false;
         for topic in &mut response.topics {
             topic.partitions.sort_unstable_by_key(|partition| partition.index);
             let Some(name) = topic.name.clone() else { continue };
             if topic.error_code.is_error() {
                 known.topics.remove(&name);
             } else {
-                known.topics.insert(name, (Arc::new(topic.clone()), Instant::now()));
+                // What is kept goes on ageing, since a recovered cluster may have older epochs.
+                let mut since = Instant::now();
+                if let Some((remembered, heard_at)) = known.topics.get(&name)
+                    && heard_at.elapsed() < self.config().metadata_max_age
+                    && keep_newer_leaders(topic, remembered)
+                {
+                    (since, is_stale) = (*heard_at, true);
+                }
+                known.topics.insert(name, (Arc::new(topic.clone()), since));
             }
         }
         drop(known);
+        if is_stale {
+            self.turn_to_another_broker();
+        }
         Ok(response)
     }
 
@@ -135,6 +175,21 @@ impl Client {
     }
 }
 
-fn address(host: &str, port: i32) -> String {
+/// Returns whether `heard` was behind `remembered` in any partition.
+fn keep_newer_leaders(heard: &mut MetadataTopic, remembered: &MetadataTopic) -> bool {
+    // Without an id, a lower epoch may as well be that of a new topic of the same name.
+    if heard.topic_id != remembered.topic_id || heard.topic_id == Uuid::default() {
+        return false;
+    }
+    let mut was_behind = false;
+    for (heard, remembered) in heard.partitions.iter_mut().zip(&remembered.partitions) {
+        if (0..remembered.leader_epoch).contains(&heard.leader_epoch) {
+            (*heard, was_behind) = (remembered.clone(), true);
+        }
+    }
+    was_behind
+}
+
+pub(crate) fn address(host: &str, port: i32) -> String {
     if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
 }

@@ -182,7 +182,7 @@ impl Admin {
     async fn keeper_of(&self, resource: Resource<'_>) -> Result<Connection> {
         match resource {
             Resource::Broker(id) => self.listed_broker(id).await,
-            Resource::Topic(_) | Resource::Cluster => self.client.any_broker().await,
+            Resource::Topic(_) | Resource::Cluster => self.responsive_broker().await,
         }
     }
 }

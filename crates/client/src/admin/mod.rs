@@ -4,6 +4,9 @@ mod cluster;
 mod configs;
 mod group_offsets;
 mod groups;
+mod health;
+mod moves;
+mod nodes;
 mod partitions;
 mod topics;
 
@@ -14,6 +17,9 @@ use moldau_wire::ErrorCode;
 pub use cluster::{Broker, Cluster, LogDir};
 pub use configs::{Config, ConfigChange, ConfigSource, Resource};
 pub use groups::{Group, GroupListing, Member};
+pub use health::{Finding, Health, Node, NodeStatus};
+pub use moves::{Election, Move, Reassignment};
+pub use nodes::{Quorum, QuorumMember};
 pub use partitions::{OffsetAt, ProducerState};
 pub use topics::{NewTopic, Partition, Topic};
 
@@ -68,6 +74,12 @@ impl Admin {
     async fn controller(&self) -> Result<Connection> {
         let id = self.client.fetch_metadata(Some(&[]), false).await?.controller_id;
         self.client.broker(id).await
+    }
+
+    /// Any broker that has just shown itself not to be frozen.
+    async fn responsive_broker(&self) -> Result<Connection> {
+        self.client.fetch_metadata(Some(&[]), false).await?;
+        self.client.any_broker().await
     }
 
     async fn coordinator(&self, group: &str) -> Result<Connection> {

@@ -37,6 +37,7 @@ pub(super) async fn run(control: Control) {
             continue;
         };
         tracing::debug!("{error}");
+        control.0.client.turn_to_another_broker();
         let since = failing_since.get_or_insert_with(Instant::now);
         if since.elapsed() >= control.0.client.config().api_timeout {
             failing_since = None;
