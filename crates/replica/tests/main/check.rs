@@ -148,9 +148,9 @@ fn log_append_time_changes_only_the_header_and_a_retry_hears_the_first_time() {
         (header.leader_epoch, header.max_timestamp) = (0, NOW);
         header.attributes.set(Attributes::LOG_APPEND_TIME, true);
     });
-    assert_eq!(stored(&sent, config), expected);
+    assert_eq!(stored(&sent, config.clone()), expected);
 
-    let (mut replica, mut decompressor) = (fresh(config), Decompressor::default());
+    let (mut replica, mut decompressor) = (fresh(config.clone()), Decompressor::default());
     for now in [NOW, NOW + 5] {
         let mut checker = Checker { now, ..checker(&mut decompressor, None) };
         let checked = check_batch(&sent, &config, &mut checker).unwrap();
@@ -186,8 +186,8 @@ fn records_that_number_themselves_wrongly_are_renumbered() {
 fn size_is_measured_as_sent_and_again_as_stored() {
     let sent = batch(Codec::Gzip);
     let fitting = TopicConfig { max_message_bytes: sent.len() as i32, ..TopicConfig::default() };
-    assert_eq!(stored(&sent, fitting).len(), sent.len());
-    let smaller = TopicConfig { max_message_bytes: sent.len() as i32 - 1, ..fitting };
+    assert_eq!(stored(&sent, fitting.clone()).len(), sent.len());
+    let smaller = TopicConfig { max_message_bytes: sent.len() as i32 - 1, ..fitting.clone() };
     let expanding = TopicConfig { compression_type: CompressionType::Uncompressed, ..fitting };
     for config in [smaller, expanding] {
         assert_eq!(rejection(&sent, &config).code, ErrorCode::MESSAGE_TOO_LARGE);

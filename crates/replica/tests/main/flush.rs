@@ -1,5 +1,4 @@
 use std::io;
-use std::sync::Arc;
 
 use moldau_config::{FlushPolicy, TopicConfig};
 use moldau_log::LogError;
@@ -7,7 +6,7 @@ use moldau_log::disk::{Fault, MemoryDisk};
 use moldau_wire::ErrorCode;
 use moldau_wire::batch::BatchBuilder;
 
-use crate::fixture::{NOW, append, fresh, open, send, sync};
+use crate::fixture::{NOW, append, fresh, open, reconfigure, send, sync};
 
 fn background() -> TopicConfig {
     TopicConfig { flush_policy: FlushPolicy::Background, ..TopicConfig::default() }
@@ -63,9 +62,9 @@ fn background_syncs_after_flush_ms_and_again_if_that_could_not_start() {
 fn a_change_of_policy_acts_at_once_and_takes_nothing_back() {
     let mut replica = fresh(TopicConfig::default());
     append(&mut replica, 2);
-    replica.update(Arc::new(background()), 0);
+    reconfigure(&mut replica, background());
     assert_eq!(replica.high_watermark(), 2);
-    replica.update(Arc::new(TopicConfig::default()), 0);
+    reconfigure(&mut replica, TopicConfig::default());
     append(&mut replica, 1);
     assert_eq!(replica.high_watermark(), 2);
 }
@@ -92,7 +91,7 @@ fn a_failed_sync_of_the_segment_its_directory_or_the_root_is_final() {
         sync(&mut replica);
 
         let offline = Err(ErrorCode::KAFKA_STORAGE_ERROR);
-        assert_eq!(replica.check_serving(-1), offline);
+        assert_eq!(replica.check_leading(-1), offline);
         assert_eq!(send(&mut replica, BatchBuilder::default(), 1).map(drop), offline);
         assert!(!replica.claim_sync(NOW));
         assert!(matches!(checkpoint.run(), Err(LogError::Failed { .. })));

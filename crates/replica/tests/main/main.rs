@@ -6,4 +6,5 @@ mod fixture;
 mod flush;
 mod maintenance;
 mod producers;
+mod replication;
 mod waiters;

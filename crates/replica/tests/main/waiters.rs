@@ -8,7 +8,7 @@ use moldau_wire::ErrorCode;
 use crate::fixture::{append, fresh, open, sync};
 
 fn poll(replica: &mut Replica, waiter: u64, offset: i64) -> Poll<Result<(), ErrorCode>> {
-    replica.poll_committed(offset, WaiterId(waiter), Waker::noop())
+    replica.poll_committed(replica.mark(offset), WaiterId(waiter), Waker::noop())
 }
 
 /// Commits one more record, and counts whom that wakes.
@@ -51,7 +51,7 @@ fn deleting_the_topic_ends_every_wait_even_if_a_sync_then_succeeds() {
     append(&mut replica, 1);
     assert!(poll(&mut replica, 1, 2).is_pending());
     let outcome = replica.begin_sync().run();
-    replica.delete().unwrap();
+    replica.delete(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION).unwrap();
     replica.finish_sync(outcome);
     assert_eq!(replica.take_woken().count(), 1);
     assert_eq!(poll(&mut replica, 1, 2), Poll::Ready(Err(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)));

@@ -44,7 +44,7 @@ fn single_faults_lose_nothing() {
 }
 
 fn explore(cleanup: CleanupPolicy, flush_policy: FlushPolicy, fault: Fault, seeds: Range<u64>) {
-    let config = TopicConfig {
+    let config = &TopicConfig {
         cleanup_policy: cleanup,
         flush_policy,
         flush_messages: 12,
@@ -85,7 +85,7 @@ fn explore(cleanup: CleanupPolicy, flush_policy: FlushPolicy, fault: Fault, seed
 }
 
 /// Recovers, loses power during that or soon after, and recovers again.
-fn crash_again(disk: &MemoryDisk, config: TopicConfig, mut model: Model, rng: &mut Rng) {
+fn crash_again(disk: &MemoryDisk, config: &TopicConfig, mut model: Model, rng: &mut Rng) {
     let failure = Some((rng.u64(0..16), Fault::Crash));
     if let Some(mut node) = Node::start(disk, config, model.clone(), rng.u64(..), failure) {
         node.work(STEPS_AFTER_RESTART, &mut Tally::default());

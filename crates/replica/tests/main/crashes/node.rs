@@ -62,7 +62,7 @@ impl Node {
     /// Recovers and checks the result. `None` if the failure struck first.
     pub(super) fn start(
         disk: &MemoryDisk,
-        config: TopicConfig,
+        config: &TopicConfig,
         mut model: Model,
         seed: u64,
         failure: Option<(u64, Fault)>,
@@ -71,7 +71,7 @@ impl Node {
             disk.fail_at(operation, fault);
         }
         let storage = storage(disk);
-        let replica = match open_topic(&storage, model.topic_id, config) {
+        let replica = match open_topic(&storage, model.topic_id, config.clone()) {
             Ok(replica) => replica,
             Err(_) if has_crashed(disk, failure) => return None,
             Err(error) => panic!("recovery failed: {error}"),
@@ -81,7 +81,7 @@ impl Node {
             model,
             disk: disk.clone(),
             storage,
-            config,
+            config: config.clone(),
             replica,
             jobs: Jobs::default(),
             orphans: Jobs::default(),
@@ -157,7 +157,7 @@ impl Node {
     }
 
     fn is_serving(&self) -> bool {
-        self.replica.check_serving(-1).is_ok()
+        self.replica.check_leading(-1).is_ok()
     }
 
     fn append(&mut self, tally: &mut Tally) {
@@ -276,8 +276,9 @@ impl Node {
         self.model = Model::default();
         self.model.topic_id = topic_id;
         self.orphans = std::mem::take(&mut self.jobs);
-        assert!(self.replica.delete().is_ok() || self.failure.is_some());
-        match open_topic(&self.storage, topic_id, self.config) {
+        let deleted = self.replica.delete(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION);
+        assert!(deleted.is_ok() || self.failure.is_some());
+        match open_topic(&self.storage, topic_id, self.config.clone()) {
             Ok(replica) => self.replica = replica,
             Err(error) => assert!(self.has_crashed(), "{error}"),
         }
