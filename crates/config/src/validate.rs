@@ -60,7 +60,8 @@ pub(crate) fn check_node(settings: &Settings) -> Result<(), ConfigError> {
         ("group.max.session.timeout.ms", config.group_max_session_timeout_ms.into()),
     )?;
     check_compaction_lags(&settings.topic(&ConfigMap::new()), "log.cleaner.")?;
-    check_listeners(config)
+    check_listeners(config)?;
+    check_controller_protocols(config)
 }
 
 fn check_compaction_lags(config: &TopicConfig, prefix: &str) -> Result<(), ConfigError> {
@@ -102,6 +103,22 @@ fn check_listeners(config: &BrokerConfig) -> Result<(), ConfigError> {
         let problem =
             format!("is {}, which is not in `listeners`; name one that is", excerpt(name));
         return Err(ConfigError::conflict("inter.broker.listener.name", problem));
+    }
+    Ok(())
+}
+
+/// Also on a node that opens no such listener, since it connects to those of the controllers.
+fn check_controller_protocols(config: &BrokerConfig) -> Result<(), ConfigError> {
+    for name in &config.controller_listener_names {
+        let protocol = config.listener_security_protocol_map.protocol_of(&name.to_uppercase());
+        if let Some(protocol) = protocol.filter(|&it| it != SecurityProtocol::Plaintext) {
+            let problem = format!(
+                "has the listener {} with the protocol {protocol}, but Moldau has no TLS or SASL; \
+                 map it to PLAINTEXT to run the quorum unprotected",
+                excerpt(name)
+            );
+            return Err(ConfigError::conflict("controller.listener.names", problem));
+        }
     }
     Ok(())
 }

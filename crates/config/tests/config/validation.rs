@@ -72,6 +72,8 @@ fn static_settings_together() {
             ("advertised.listeners=SASL_SSL://a:1", "no TLS"),
             ("listeners=PLAINTEXT://:1 listener.security.protocol.map=PLAINTEXT:SSL", "no TLS"),
             ("listeners=PLAINTEXT://:1 advertised.listeners=OUT://a:1", "not in `listeners`"),
+            ("listener.security.protocol.map=CONTROLLER:SSL", "run the quorum unprotected"),
+            ("controller.listener.names=sasl_ssl process.roles=broker", "no TLS"),
             ("inter.broker.listener.name=IN", "not in `listeners`"),
             ("controller.quorum.voters=localhost:9093", "ID@HOST:PORT"),
             ("group.max.session.timeout.ms=1", "more than `group.max.session.timeout.ms`"),
