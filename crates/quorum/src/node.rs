@@ -157,7 +157,9 @@ impl<S: StateMachine> RaftQuorum<S> {
                 state.silent_for = Some(silence.unwrap_or(Duration::ZERO));
             }
         }
+        let committed = metrics.committed_membership_config.membership();
         Status {
+            settled_voters: committed.get_joint_config().first().cloned().unwrap_or_default(),
             leadership: self.leadership(),
             committed: metrics.local_committed.map_or(0, |id| id.index),
             last_index: metrics.last_log_index.unwrap_or(0),

@@ -1,9 +1,10 @@
 //! What a node knows of the quorum's members.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use crate::types::Membership;
-use crate::{Leadership, Member};
+use crate::{Leadership, Member, VoterId};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Status {
@@ -13,6 +14,9 @@ pub struct Status {
     pub last_index: u64,
     /// In the order of their ids.
     pub members: Vec<MemberState>,
+    /// The voters as of the last change that is complete. Until a change is, the quorum still needs
+    /// a majority of these, so they are the ones to show to somebody who may stop a node.
+    pub settled_voters: BTreeSet<VoterId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -41,7 +41,8 @@ pub(crate) fn describe_quorum(
             last_caught_up_timestamp: heard_at,
         }
     };
-    let (voters, observers): (Vec<_>, _) = status.members.iter().partition(|it| it.is_voter);
+    let (voters, observers): (Vec<_>, _) =
+        status.members.iter().partition(|it| status.settled_voters.contains(&it.member.id));
     let quorum = DescribedQuorum {
         leader_id: node.id,
         leader_epoch: status.leadership.epoch as i32,
