@@ -180,5 +180,11 @@ fn a_client_that_is_too_new_learns_the_versions() {
     assert_eq!(refusal.error_code, ErrorCode::UNSUPPORTED_VERSION);
     let own = refusal.api_keys.iter().find(|api| api.api_key == 18).unwrap();
     let retried = client.call_at(0, &ApiVersionsRequest::default());
-    assert!(retried.api_keys.contains(own) && retried.api_keys.len() == APIS.len());
+    assert!(retried.api_keys.contains(own));
+    let is_missing = |key| retried.api_keys.iter().all(|api| api.api_key != key);
+    let missing: Vec<_> =
+        APIS.iter().filter(|api| is_missing(api.key)).map(|api| api.name).collect();
+    let only_inside_ask_controller =
+        ["RegisterNode", "NodeHeartbeat", "ChangeIsr", "AllocateProducerIds"];
+    assert_eq!(missing, only_inside_ask_controller);
 }

@@ -15,7 +15,7 @@ enum Layer {
 
 /// From the top down, without the `moldau-` prefix. Not every crate exists yet.
 const ROWS: &[(Layer, &[&str])] = &[
-    (Layer::Program, &["moldau", "testkit"]),
+    (Layer::Program, &["moldau", "testkit", "simulator"]),
     (Layer::Program, &["server"]),
     (Layer::Clients, &["connectors"]),
     (Layer::Clients, &["console", "sql", "rest", "registry", "connect"]),

@@ -23,9 +23,11 @@ fn refusal_of(name: &str, content: &str, settings: &[&str]) -> String {
 fn a_directory_keeps_its_identity_through_a_crash() {
     let mut node = Node::start(&["--data-dir", "new/nested", "--set", "cluster.id=first"]);
     let before = identity(&node.data_dir());
-    assert_contains(&before, "format.version=1\ncluster.id=first\nnode.id=1\n");
+    assert_contains(&before, "format.version=1\nnode.id=1\n");
     node.restart();
     assert_eq!(identity(&node.data_dir()), before);
+    let joined = fs::read_to_string(node.data_dir().join("cluster.properties")).unwrap();
+    assert_contains(&joined, "\ncluster.id=first\n");
     assert_ne!(identity(&Node::start(&["--set", "cluster.id=first"]).data_dir()), before);
 }
 
@@ -42,11 +44,21 @@ fn a_directory_that_is_not_this_nodes_is_refused_untouched() {
     assert_contains(&refusal_of("meta.properties", "version=1", &[]), "Apache Kafka's");
 
     let ours = |content, settings| refusal_of("moldau.properties", content, settings);
-    let valid = "format.version=1\ncluster.id=a\nnode.id=1\ndirectory.id=AAAAAAAAAAAAAAAAAAAAAQ";
+    let valid = "format.version=1\nnode.id=1\ndirectory.id=AAAAAAAAAAAAAAAAAAAAAQ";
     assert_contains(&ours("format.version=2", &[]), "run a newer Moldau");
-    assert_contains(&ours("format.version=1\ncluster.id=", &[]), "no valid `cluster.id`");
+    assert_contains(&ours("format.version=1\nnode.id=", &[]), "no valid `node.id`");
     assert_contains(&ours(valid, &["--set", "node.id=2"]), "it has node.id=1, not 2");
-    assert_contains(&ours(valid, &["--set", "cluster.id=b"]), "it has cluster.id=a, not b");
+}
+
+#[test]
+fn a_directory_stays_with_its_cluster() {
+    let mut node = Node::start(&["--set", "cluster.id=a"]);
+    node.stop();
+    let data_dir = node.data_dir();
+    let refused = |setting| refusal(&["--data-dir", data_dir.to_str().unwrap(), "--set", setting]);
+    assert_contains(&refused("cluster.id=b"), "has cluster.id=a, not b");
+    fs::write(data_dir.join("cluster.properties"), "cluster.id=").unwrap();
+    assert_contains(&refused("cluster.id=a"), "cluster.properties cannot be read");
 }
 
 #[test]

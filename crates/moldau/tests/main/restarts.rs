@@ -138,7 +138,7 @@ fn partitions_without_their_metadata_are_refused_and_kept() {
     // The first refusal must not leave behind what would satisfy the second start.
     for _ in 0..2 {
         let error = refusal(&["--data-dir", data_dir.to_str().unwrap()]);
-        assert_contains(&error, "orders-0, but its metadata is gone");
+        assert_contains(&error, "but its metadata is gone");
     }
     assert_eq!(segments(&node).len(), 1);
 }

@@ -15,10 +15,11 @@ fn it_says_where_it_listens_and_what_to_try() {
 #[test]
 fn a_file_and_an_environment_for_kafka_work() {
     let file = tempfile::NamedTempFile::new().unwrap();
-    let text = "\u{feff}controller.quorum.bootstrap.servers=localhost:9093\r\n\
+    let text = "\u{feff}controller.quorum.bootstrap.servers=localhost:0\r\n\
                 num.io.threads=8\r\nlog.dirs=kafka-logs\r\nnum.partition=3\r\n";
     std::fs::write(&file, text).unwrap();
-    let mut command = serve(&["--set", "listeners=PLAINTEXT://127.0.0.1:0,CONTROLLER://:9093"]);
+    let mut command =
+        serve(&["--set", "listeners=PLAINTEXT://127.0.0.1:0,CONTROLLER://localhost:0"]);
     command.arg("--config").arg(file.path());
     command.env("KAFKA_ADVERTISED_LISTENERS", "PLAINTEXT://localhost:0");
     let mut node = Node::spawn(command);
@@ -27,7 +28,7 @@ fn a_file_and_an_environment_for_kafka_work() {
     let port = node.address().port();
     assert_contains(&node.output(), &format!("(advertised as localhost:{port})"));
     assert!(node.data_dir().ends_with("kafka-logs"));
-    for notice in ["num.io.threads", "did you mean `num.partitions`?", "not opening CONTROLLER"] {
+    for notice in ["num.io.threads", "did you mean `num.partitions`?"] {
         assert_eq!(node.log().matches(notice).count(), 1, "{notice} in {}", node.log());
     }
 }
@@ -54,9 +55,14 @@ fn each_mistake_is_one_line() {
         ("--set listeners=CONTROLLER://127.0.0.1:0", "none for clients"),
         ("--set log.dirs=a,b", "names 2 directories"),
         ("--set process.roles=broker", "lacks controller"),
-        ("--set controller.quorum.voters=1@a:1,2@b:1", "only as one node"),
-        ("--set controller.quorum.voters=2@b:1", "only as one node"),
-        ("--set controller.quorum.bootstrap.servers=b:1", "lists b:1"),
+        ("--set process.roles=", "is empty"),
+        ("--set process.roles=controller", "serves no clients"),
+        (
+            "--set process.roles=broker --set controller.quorum.voters=1@127.0.0.1:0",
+            "lists this node",
+        ),
+        ("--set controller.quorum.voters=1@127.0.0.1:0,2@127.0.0.1:0", "twice"),
+        ("--set listener.security.protocol.map=CONTROLLER:SSL", "no TLS"),
         ("--config missing.properties", "missing.properties: No such file"),
         ("--services broker,sql", "no service named \"sql\""),
         ("--bootstrap-server a:1", "leave it out"),
