@@ -67,7 +67,11 @@ impl Error {
 
     /// A refusal. `doing` completes "cannot ...", and `detail` is the broker's own message.
     pub(crate) fn broker(code: ErrorCode, doing: impl fmt::Display, detail: Option<&str>) -> Self {
-        let message = match detail.filter(|detail| !detail.is_empty()) {
+        let naming_rule = (code == ErrorCode::INVALID_TOPIC_EXCEPTION).then_some(
+            "choose a name of 1 to 249 ASCII letters, digits, `.`, `_` and `-` that is not an \
+             internal topic's",
+        );
+        let message = match detail.filter(|detail| !detail.is_empty()).or(naming_rule) {
             Some(detail) => format!("cannot {doing}: {detail} ({code})"),
             None => format!("cannot {doing}: the broker answered {code}"),
         };

@@ -1,6 +1,7 @@
 //! `moldau consume`: prints the records of a topic.
 
 mod format;
+mod offset;
 
 use std::io::{self, Write};
 use std::pin::pin;
@@ -14,6 +15,7 @@ use tracing::warn;
 
 use crate::connect::Connect;
 use format::Format;
+use offset::Offset;
 
 const RECORDS_PER_POLL: usize = 10_000;
 /// In 1973. Smaller numbers are seconds, or dates such as 20260131.
@@ -33,9 +35,9 @@ pub(crate) struct Args {
     /// Start at the oldest record instead of the next new one; in a group, where nothing is committed
     #[arg(long, group = "start")]
     from_beginning: bool,
-    /// Start at this offset
-    #[arg(short, long, group = "start", value_parser = clap::value_parser!(i64).range(0..))]
-    offset: Option<i64>,
+    /// Start at this offset, at `beginning` or `end`, or with -N at each partition's last N offsets
+    #[arg(short, long, group = "start", allow_negative_numbers = true)]
+    offset: Option<Offset>,
     /// Start at this time: 2026-01-31T09:00:00Z, or milliseconds since 1970
     #[arg(long, group = "start", value_parser = parse_time)]
     time: Option<i64>,
@@ -75,13 +77,14 @@ pub(crate) fn parse_time(text: &str) -> anyhow::Result<i64> {
 
 pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
     let (client, config) = args.configure().await?;
-    let partition_count = Admin::new(&client).partition_count(&args.topic).await?;
+    let admin = Admin::new(&client);
+    let partition_count = admin.partition_count(&args.topic).await?;
     let mut consumer = Consumer::new(&client, config.clone())?;
     let left_out = left_out(&mut consumer, &config);
     if args.group.is_some() {
         consumer.subscribe(&[&args.topic])?;
     } else {
-        consumer.assign(args.assignment(partition_count)?)?;
+        consumer.assign(args.assignment(&admin, partition_count).await?)?;
     }
     let outcome = print_records(&args, &mut consumer, left_out).await;
     // Also after a failure, so that the group need not wait for our session to expire.
@@ -108,7 +111,7 @@ impl Args {
         if let Some(group) = &self.group {
             config.set("group.id", group)?;
         }
-        if self.offset.is_some() {
+        if let Some(Offset::At(_)) = self.offset {
             // An offset that is not there is an error, not a reason to start elsewhere.
             config.set("auto.offset.reset", "none")?;
         } else if self.from_beginning || self.group.is_none() {
@@ -118,15 +121,18 @@ impl Args {
     }
 
     fn start(&self) -> Position {
-        match (self.offset, self.time) {
-            (Some(offset), _) => Position::Offset(offset),
-            (_, Some(time)) => Position::Time(time),
+        match self.time {
+            Some(time) => Position::Time(time),
             _ if self.from_beginning => Position::Earliest,
             _ => Position::Latest,
         }
     }
 
-    fn assignment(&self, count: i32) -> anyhow::Result<Vec<(TopicPartition, Position)>> {
+    async fn assignment(
+        &self,
+        admin: &Admin,
+        count: i32,
+    ) -> anyhow::Result<Vec<(TopicPartition, Position)>> {
         let Self { topic, partitions, .. } = self;
         for index in partitions {
             let last = count - 1;
@@ -136,7 +142,11 @@ impl Args {
             );
         }
         let chosen = (0..count).filter(|index| partitions.is_empty() || partitions.contains(index));
-        Ok(chosen.map(|index| (TopicPartition::new(topic.as_str(), index), self.start())).collect())
+        let chosen = chosen.map(|index| TopicPartition::new(topic.as_str(), index));
+        match self.offset {
+            Some(offset) => offset.positions(admin, chosen.collect()).await,
+            None => Ok(chosen.map(|at| (at, self.start())).collect()),
+        }
     }
 }
 

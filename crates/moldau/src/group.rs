@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::connect::Connect;
 use crate::consume::parse_time;
-use crate::output::{Output, fields, table};
+use crate::output::{Output, TO_EXECUTE, fields, table};
 
 type Offsets = BTreeMap<TopicPartition, i64>;
 
@@ -196,7 +196,7 @@ impl Reset {
             if self.execute {
                 format!("{plan}\n\nReset group {group:?}.")
             } else {
-                format!("{plan}\n\nNothing has changed. To carry out this plan, add --execute.")
+                format!("{plan}\n\n{TO_EXECUTE}")
             }
         })
     }

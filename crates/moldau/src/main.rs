@@ -9,6 +9,7 @@ mod group;
 mod interrupt;
 mod log;
 mod logging;
+mod moves;
 mod output;
 mod process;
 mod produce;
@@ -37,7 +38,7 @@ enum Command {
     Consume(consume::Args),
     /// Inspect, reset and delete consumer groups
     Group(group::Args),
-    /// Look at the cluster
+    /// Look at the cluster, operate it, or run one on this machine
     Cluster(cluster::Args),
     /// Measure how fast records are written and read
     Bench(bench::Args),

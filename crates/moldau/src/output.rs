@@ -6,6 +6,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use comfy_table::{Table, presets};
 use serde_json::Value;
 
+pub(crate) const TO_EXECUTE: &str = "Nothing has changed. To carry out this plan, add --execute.";
+
 #[derive(clap::Args)]
 pub(crate) struct Output {
     /// Print JSON, on one line
@@ -25,6 +27,21 @@ impl Output {
         writeln!(out, "{text}")?;
         Ok(out.flush()?)
     }
+
+    /// A paragraph for people, ahead of work that the report has to wait for.
+    pub(crate) fn tell(&self, text: &str) -> anyhow::Result<()> {
+        if self.json || text.is_empty() {
+            return Ok(());
+        }
+        // Not as an `io::Error`: a closed pipe would count as success, with the work not done.
+        let written = writeln!(io::stdout(), "{text}\n");
+        written.map_err(|error| anyhow::anyhow!("cannot show the plan: {error}"))
+    }
+}
+
+/// As in "1 fault" and "2 faults".
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// An array of objects, with a column for each of `keys`.

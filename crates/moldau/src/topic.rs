@@ -8,7 +8,8 @@ use moldau_client::admin::{
 use serde_json::{Value, json};
 
 use crate::connect::Connect;
-use crate::output::{Output, fields, table};
+use crate::moves::{Mover, Pace, factor};
+use crate::output::{Output, counted, fields, table};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -24,7 +25,7 @@ enum Action {
     List(List),
     /// Show a topic's partitions, offsets and settings
     Describe(Describe),
-    /// Change a topic's settings, or add partitions
+    /// Change a topic's settings or replication factor, or add partitions
     Alter(Alter),
     /// Delete a topic and its records
     Delete(Delete),
@@ -73,9 +74,8 @@ impl Create {
         }
         let topic = Admin::new(&self.connect.client().await?).create_topic(new).await?;
         self.output.print(&summary(&topic), |_| {
-            let count = topic.partitions.len();
-            let noun = if count == 1 { "partition" } else { "partitions" };
-            format!("Created topic {:?} with {count} {noun}.", topic.name)
+            let partitions = counted(topic.partitions.len(), "partition");
+            format!("Created topic {:?} with {partitions}.", topic.name)
         })
     }
 }
@@ -168,12 +168,17 @@ struct Alter {
     /// Add partitions until there are N, which changes the partition of most keys
     #[arg(short, long, group = "change", value_name = "N")]
     partitions: Option<i32>,
+    /// Add or drop replicas until each partition has N, and wait until they are in sync
+    #[arg(short, long, group = "change", value_name = "N", value_parser = value_parser!(u16).range(1..))]
+    replication_factor: Option<u16>,
     /// Set a topic setting; may be repeated
     #[arg(short, long, group = "change", value_name = "KEY=VALUE", value_parser = setting)]
     config: Vec<(String, String)>,
     /// Return a setting to its inherited value; may be repeated
     #[arg(long, group = "change", value_name = "KEY")]
     delete_config: Vec<String>,
+    #[command(flatten)]
+    pace: Pace,
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
@@ -190,7 +195,7 @@ impl Alter {
         if !changes.is_empty() {
             admin.alter_configs(Resource::Topic(&self.topic), &changes).await?;
         }
-        let topic = match self.partitions {
+        let mut topic = match self.partitions {
             None => admin.describe_topic(&self.topic).await?,
             Some(total) if changes.is_empty() => admin.grow_topic(&self.topic, total).await?,
             Some(total) => {
@@ -198,7 +203,27 @@ impl Alter {
                 grown.context("the settings were changed, but not the partitions")?
             }
         };
+        if let Some(factor) = self.replication_factor {
+            let replicated = self.replicate(&admin, &topic, factor.into()).await;
+            topic = match changes.is_empty() && self.partitions.is_none() {
+                true => replicated?,
+                false => replicated.context("all was changed but the replication factor")?,
+            };
+        }
         self.output.print(&summary(&topic), |_| format!("Altered topic {:?}.", topic.name))
+    }
+
+    async fn replicate(
+        &self,
+        admin: &Admin,
+        topic: &Topic,
+        factor: usize,
+    ) -> anyhow::Result<Topic> {
+        let mut under_way = admin.reassignments().await?;
+        under_way.retain(|at, _| *at.topic == topic.name);
+        let plan = factor::plan(admin, topic, factor, &under_way).await?;
+        Mover::new(admin, &self.pace)?.carry_out(&plan, &under_way).await?;
+        Ok(admin.describe_topic(&topic.name).await?)
     }
 }
 

@@ -4,9 +4,10 @@ use std::io::{self, Write};
 use std::str::FromStr;
 
 use anyhow::bail;
-use base64::prelude::{BASE64_STANDARD, Engine};
 use moldau_client::consumer::ConsumedRecord;
-use serde_json::{Value, json};
+use serde_json::json;
+
+use crate::output::bytes;
 
 pub(super) const HELP: &str = "How to print each record: %s value, %k key, %S and %K their sizes \
     (-1 for null), %t topic, %p partition, %o offset, %T timestamp in milliseconds, %h headers, \
@@ -86,23 +87,15 @@ impl Format {
 
 /// One object on one line.
 pub(super) fn write_json(record: &ConsumedRecord<'_>, out: &mut Vec<u8>) -> io::Result<()> {
-    let header = |key, value| json!({ "key": to_json(Some(key)), "value": to_json(value) });
+    let header = |key, value| json!({ "key": bytes(Some(key)), "value": bytes(value) });
     let object = json!({
         "topic": record.topic(),
         "partition": record.partition(),
         "offset": record.offset(),
         "timestamp": record.timestamp(),
-        "key": to_json(record.key()),
-        "value": to_json(record.value()),
+        "key": bytes(record.key()),
+        "value": bytes(record.value()),
         "headers": record.headers().map(|h| header(h.key, h.value)).collect::<Vec<_>>(),
     });
     writeln!(out, "{object}")
-}
-
-/// Bytes that are not text get another shape, so that no script mistakes them for it.
-fn to_json(bytes: Option<&[u8]>) -> Value {
-    bytes.map_or(Value::Null, |bytes| match str::from_utf8(bytes) {
-        Ok(text) => text.into(),
-        Err(_) => json!({ "base64": BASE64_STANDARD.encode(bytes) }),
-    })
 }

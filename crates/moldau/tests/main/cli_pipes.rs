@@ -50,6 +50,10 @@ fn lines_come_back_from_where_they_are_asked_for() {
     let node = node_with(b"\xef\xbb\xbfa\r\n\r\nb\r\nc");
     assert_eq!(ok(&node, "consume t --from-beginning --exit-at-end", b""), "a\n\nb\nc\n");
     assert_eq!(ok(&node, "consume t --offset 2 -n 1", b""), "b\n");
+    let all = "a\n\nb\nc\n";
+    for (offset, expected) in [("beginning", all), ("end", ""), ("-2", "b\nc\n"), ("-9", all)] {
+        assert_eq!(ok(&node, &format!("consume t -e -o {offset}"), b""), expected, "{offset}");
+    }
     assert_eq!(ok(&node, "consume t --time 2001-01-01T00:00:00Z -n 1", b""), "a\n");
     assert_eq!(ok(&node, "consume t --time 2999-01-01T00:00:00Z -e", b""), "");
     assert_eq!(ok(&node, "consume t -e", b""), "");
@@ -80,7 +84,9 @@ fn mistakes_fail_with_their_cause() {
     fails(&node, "produce t --file missing.txt", b"", "cannot open missing.txt");
     fails(&node, "consume missing -e", b"", "missing");
     fails(&node, "consume t -e -p 1", b"", "no partition 1");
-    fails(&node, "consume t -e -o 9", b"", "offset");
+    fails(&node, "consume t -e -o 9", b"", "-o beginning");
+    fails(&node, "consume t -e -o last", b"", "`beginning`");
+    fails(&node, "produce bad/name", b"a", "ASCII letters");
     fails(&node, "consume t -e --time 1769850000", b"", "if it is seconds");
     fails(&node, "group reset g --to-time 2026-01-31T09:00:00", b"", "with its zone");
     fails(&node, "consume t -e -f %q", b"", "`%q` means nothing");
