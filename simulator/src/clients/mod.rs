@@ -1,0 +1,53 @@
+//! The clients. Each finds its broker in some node's metadata, which may be out of date.
+
+mod committer;
+mod consumer;
+mod producer;
+
+use moldau_metadata::{NO_LEADER, Partition};
+
+use self::committer::Committer;
+use self::consumer::Consumer;
+use self::producer::Producer;
+use crate::plan::{Kind, TopicNo};
+use crate::world::World;
+
+#[derive(Default)]
+pub(crate) struct Clients {
+    producers: Vec<Producer>,
+    consumers: Vec<Consumer>,
+    committers: Vec<Committer>,
+}
+
+impl World {
+    pub(crate) fn start_clients(&mut self) {
+        for topic in 0..self.plan.topics.len() {
+            if self.plan.topics[topic].kind == Kind::Offsets {
+                (0..2).for_each(|_| self.start_committer(topic));
+            } else {
+                (0..2).for_each(|_| self.start_producer(topic));
+                self.start_consumer(topic);
+            }
+        }
+    }
+
+    /// A client that has not been served since `time`, if there is one.
+    pub(crate) fn starved_client(&self, time: i64) -> Option<String> {
+        let Clients { producers, consumers, committers } = &self.clients;
+        let producers = producers.iter().map(|it| ("producer", it.topic, it.served_at));
+        let consumers = consumers.iter().map(|it| ("consumer", it.topic, it.served_at));
+        let committers = committers.iter().map(|it| ("group", it.topic, it.served_at));
+        let (role, topic, _) =
+            producers.chain(consumers).chain(committers).find(|it| it.2 < time)?;
+        Some(format!("a {role} of {} is not served", self.plan.topics[topic].name))
+    }
+
+    fn look_up(&mut self, topic: TopicNo) -> Option<Partition> {
+        let node = self.rng.i32(self.node_ids());
+        Some(self.running(node)?.image.topic(self.plan.topics[topic].name)?.partitions[0].clone())
+    }
+
+    fn find_leader(&mut self, topic: TopicNo) -> Option<i32> {
+        self.look_up(topic).map(|state| state.leader).filter(|&leader| leader != NO_LEADER)
+    }
+}

@@ -1,0 +1,25 @@
+//! Bugs that show the checks to work. Each is a lie that the simulated broker tells the production
+//! code, which has no hooks for them.
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+#[non_exhaustive]
+pub enum Bug {
+    /// A leader counts a follower as holding what it is only about to be sent.
+    EarlyHighWatermark,
+    /// A follower's last epoch is taken to match the leader's, so its log is not cut.
+    SkippedTruncation,
+    /// A node says after every crash that it stopped cleanly.
+    TrustedUncleanRestart,
+    /// A wiped node keeps its directory id and says that it stopped cleanly.
+    TrustedWipedDisk,
+    /// A follower reports as synced all that it has written.
+    FalseSync,
+    /// A write is acknowledged as soon as the leader has it.
+    EarlyAcknowledgement,
+    /// Batches lose their producer id, so a retry is written again.
+    ForgottenProducer,
+    /// A new coordinator does not replay its partition.
+    SkippedReplay,
+    /// Heartbeats leave out the log lengths that an election waits for.
+    SilentSuspect,
+}

@@ -1,0 +1,91 @@
+use std::thread;
+
+use moldau_simulator::{Breach, Bug, Options, Tally, run};
+
+const SEEDS: u64 = 200;
+
+#[test]
+fn no_seed_breaks_a_promise() {
+    let half = |parity: u64| {
+        let mut total = Tally::default();
+        for seed in (parity..SEEDS).step_by(2) {
+            let outcome = run(seed, Options::default());
+            assert_eq!(outcome.violation, None, "replay it with --seed {seed} --trace");
+            total += &outcome.tally;
+        }
+        total
+    };
+    let total = thread::scope(|scope| {
+        let odd = scope.spawn(|| half(1));
+        let mut total = half(0);
+        total += &odd.join().unwrap();
+        total
+    });
+    println!("{total}");
+    assert_eq!(total.missing(), [""; 0]);
+    for what in [
+        "acknowledged commits",
+        "controlled stops",
+        "elections of a suspect",
+        "freezes",
+        "kills of all nodes",
+        "logs started over",
+        "lost proposals",
+        "moves cancelled",
+        "moves ended",
+        "one-way cuts",
+        "power losses",
+        "records read from followers",
+        "segments compacted",
+        "trims",
+        "wiped disks",
+    ] {
+        assert!(total.get(what) > 0, "no {what}");
+    }
+}
+
+#[test]
+fn a_run_in_which_nothing_happened_fails() {
+    assert_eq!(Tally::default().missing(), ["acknowledged records", "elections", "truncations"]);
+}
+
+#[test]
+fn a_seed_replays_exactly() {
+    let digests = (0..4).map(|seed| {
+        let [quiet, traced] = [false, true].map(|trace| run(seed, Options { trace, bug: None }));
+        assert_eq!((quiet.digest, &quiet.tally), (traced.digest, &traced.tally));
+        assert!(quiet.trace.is_empty() && traced.trace.contains("FAULT"));
+        quiet.digest
+    });
+    assert_eq!(digests.collect::<std::collections::BTreeSet<_>>().len(), 4);
+}
+
+/// On seeds that pass without the bug.
+#[track_caller]
+fn assert_caught(bug: Bug, expected: &[Breach]) {
+    let options = Options { trace: false, bug: Some(bug) };
+    let mut violations = (0..SEEDS).filter_map(|seed| run(seed, options).violation);
+    assert!(violations.any(|it| expected.contains(&it.breach)), "{bug:?} went unnoticed");
+}
+
+macro_rules! catches {
+    ($($name:ident: $bug:ident as $($breach:ident)|+;)*) => {$(
+        #[test]
+        fn $name() {
+            assert_caught(Bug::$bug, &[$(Breach::$breach),+]);
+        }
+    )*};
+}
+
+catches! {
+    catches_an_early_high_watermark: EarlyHighWatermark as Lost;
+    catches_a_skipped_truncation: SkippedTruncation as Diverged;
+    catches_a_trusted_unclean_restart: TrustedUncleanRestart as Lost;
+    catches_a_trusted_wiped_disk: TrustedWipedDisk as Lost;
+    catches_a_false_sync: FalseSync as Lost;
+    catches_an_early_acknowledgement: EarlyAcknowledgement as Diverged | Duplicated;
+    catches_a_duplicated_retry: ForgottenProducer as Duplicated;
+    catches_a_reordered_retry: ForgottenProducer as Reordered;
+    catches_a_skipped_replay: SkippedReplay as CommitLost;
+    catches_an_election_that_never_ends: SilentSuspect as Stuck;
+}
