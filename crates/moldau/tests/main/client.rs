@@ -1,7 +1,7 @@
 //! A blocking connection that sends exactly what a test asks for.
 
 use std::io::{ErrorKind, Read, Write};
-use std::net::{Shutdown, TcpStream};
+use std::net::{Shutdown, TcpStream, ToSocketAddrs};
 
 use bytes::Bytes;
 use moldau_wire::{Request, decode_response, encode_request};
@@ -30,7 +30,11 @@ impl Client {
     pub(crate) const ID: &str = "test-client";
 
     pub(crate) fn connect(node: &Node) -> Self {
-        let stream = TcpStream::connect(node.address()).unwrap();
+        Self::connect_to(node.address())
+    }
+
+    pub(crate) fn connect_to(address: impl ToSocketAddrs) -> Self {
+        let stream = TcpStream::connect(address).unwrap();
         stream.set_nodelay(true).unwrap();
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
         Self { stream, sent: 0 }

@@ -3,9 +3,11 @@
 mod bad_input;
 mod cleanup;
 mod cli_admin;
+mod cli_cluster;
 mod cli_log;
 mod cli_pipes;
 mod client;
+mod cluster;
 mod crate_layers;
 mod data_dir;
 mod fetch;

@@ -1,6 +1,7 @@
 //! The requests that most tests need, all for partition 0.
 
 use std::fs;
+use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use bytes::Bytes;
@@ -29,8 +30,12 @@ pub(crate) fn restart(node: &mut Node) -> Client {
 }
 
 /// The segment files of [`TOPIC`], in order.
-pub(crate) fn segments(node: &Node) -> Vec<std::path::PathBuf> {
-    let entries = fs::read_dir(node.data_dir().join(format!("{TOPIC}-0"))).unwrap();
+pub(crate) fn segments(node: &Node) -> Vec<PathBuf> {
+    segments_in(&node.data_dir())
+}
+
+pub(crate) fn segments_in(data_dir: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(data_dir.join(format!("{TOPIC}-0"))).unwrap();
     let mut paths: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "log"));
     paths.sort();
@@ -48,6 +53,13 @@ pub(crate) fn batch(value: &str) -> Vec<u8> {
 pub(crate) fn batch_at(timestamp: i64, key: Option<&str>, value: Option<&str>) -> Vec<u8> {
     let mut builder = BatchBuilder::default();
     builder.push(timestamp, key.map(str::as_bytes), value.map(str::as_bytes), &[]);
+    builder.finish(Codec::None)
+}
+
+/// From an idempotent producer, with its sequence number as its value.
+pub(crate) fn numbered_batch(producer_id: i64, sequence: i32) -> Vec<u8> {
+    let mut builder = BatchBuilder::idempotent(producer_id, 0, sequence);
+    builder.push(now_ms(), None, Some(sequence.to_string().as_bytes()), &[]);
     builder.finish(Codec::None)
 }
 

@@ -4,8 +4,6 @@ use std::fs::{self, OpenOptions};
 use std::io::Write;
 
 use moldau_wire::ErrorCode;
-use moldau_wire::batch::BatchBuilder;
-use moldau_wire::compression::Codec;
 use moldau_wire::messages::*;
 
 use crate::client::Client;
@@ -18,13 +16,8 @@ const REREADING: &str = "rereading";
 fn a_retry_is_recognised_after_a_kill_and_after_a_stop() {
     let (mut node, mut client) = start(&[], &[]);
     let id = client.call(&InitProducerIdRequest::default()).producer_id;
-    let numbered = |sequence: i32| {
-        let mut builder = BatchBuilder::idempotent(id, 0, sequence);
-        builder.push(now_ms(), None, Some(sequence.to_string().as_bytes()), &[]);
-        builder.finish(Codec::None)
-    };
     let send = |client: &mut Client, sequences: [i32; 3]| {
-        sequences.map(|sequence| client.produce(&numbered(sequence)))
+        sequences.map(|sequence| client.produce(&numbered_batch(id, sequence)))
     };
     assert_eq!(send(&mut client, [0, 1, 1]), [Ok(0), Ok(1), Ok(1)]);
     assert_eq!(send(&mut restart(&mut node), [0, 1, 2]), [Ok(0), Ok(1), Ok(2)]);

@@ -1,0 +1,11 @@
+//! Several nodes in this process. `probe.rs` asks single brokers, and `load.rs` is an application.
+
+mod admin;
+mod backup;
+mod elections;
+mod failover;
+mod growth;
+mod load;
+mod membership;
+mod probe;
+mod replication;
