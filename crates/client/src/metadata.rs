@@ -193,3 +193,24 @@ fn keep_newer_leaders(heard: &mut MetadataTopic, remembered: &MetadataTopic) -> 
 pub(crate) fn address(host: &str, port: i32) -> String {
     if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
 }
+
+#[cfg(test)]
+mod tests {
+    use moldau_wire::messages::MetadataPartition;
+
+    use super::*;
+
+    #[test]
+    fn an_older_leader_of_the_same_topic_is_ignored() {
+        let topic = |id, leader_id, leader_epoch| MetadataTopic {
+            topic_id: Uuid::from_random(id),
+            partitions: vec![MetadataPartition { leader_id, leader_epoch, ..Default::default() }],
+            ..Default::default()
+        };
+        for (id, epoch, leader) in [(7, 4, 1), (7, 5, 2), (7, 6, 2), (7, -1, 2), (8, 4, 2)] {
+            let mut heard = topic(id, 2, epoch);
+            assert_eq!(keep_newer_leaders(&mut heard, &topic(7, 1, 5)), leader == 1);
+            assert_eq!(heard.partitions[0].leader_id, leader);
+        }
+    }
+}

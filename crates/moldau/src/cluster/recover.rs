@@ -44,7 +44,7 @@ pub(super) fn run(args: &Args) -> anyhow::Result<()> {
   1. Stop every other node. Old voters that are started as they are would form a second cluster.
   2. Start node {id}.
   3. On each other node, remove the `metadata` directory from its data directory, and start it.
-  4. Run `moldau cluster decommission ID` for each node that is gone for good.
+  4. Run `moldau cluster decommission ID --execute` for each node that is gone for good.
   5. Run `moldau cluster health`."
         ),
         false => format!(
