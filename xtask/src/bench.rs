@@ -2,6 +2,7 @@
 //!
 //! `docs/performance.md` explains the method.
 
+mod brokers;
 mod clients;
 mod cold_read;
 mod fetch;
@@ -11,15 +12,19 @@ mod kernel;
 mod load;
 mod produce;
 mod records;
+mod replicated;
 mod report;
 mod scratch;
+mod silence;
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use anyhow::{Context, Result, ensure};
+use clap::builder::PossibleValuesParser;
 
+use self::brokers::Brokers;
 use self::report::{Figure, TABLE_HEAD, quantile};
+use crate::cluster::Cluster;
 use crate::server::{Profile, Program, Server};
 
 /// In the order of the table.
@@ -39,14 +44,24 @@ const BENCHMARKS: &[Benchmark] = &[
     cold_read::PRODUCER_LATENCY,
 ];
 
-struct Benchmark {
+const CLUSTER_BENCHMARKS: &[Benchmark<Cluster>] = &[
+    replicated::SMALL,
+    replicated::BATCHES,
+    replicated::LATENCY,
+    silence::NODE,
+    silence::CONTROLLER,
+    silence::NODE_OF_MANY,
+    silence::CONTROLLER_OF_MANY,
+];
+
+struct Benchmark<B = Server> {
     name: &'static str,
     figures: &'static [Figure],
     start: Start,
     /// Each figure is the median of this many rounds, in which the brokers take turns.
     rounds: usize,
     /// One round on one broker: a value for each figure.
-    measure: fn(&mut Server) -> Result<Vec<f64>>,
+    measure: fn(&mut B) -> Result<Vec<f64>>,
 }
 
 enum Start {
@@ -54,12 +69,14 @@ enum Start {
     Warm { practice_rounds: usize },
     /// On a new broker in every round, with no other running.
     Fresh,
+    /// The same, but it takes Kafka minutes, so Kafka takes part only if the benchmark is named.
+    FreshAndSlowOnKafka,
 }
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// Run only this broker, to profile it
-    #[arg(long, value_name = "BROKER")]
+    #[arg(long, value_name = "BROKER", global = true)]
     only: Option<Only>,
     /// Measure this Moldau binary instead of making a release build
     #[arg(long, value_name = "PATH", global = true)]
@@ -67,9 +84,12 @@ pub(crate) struct Args {
     /// Count this many rounds instead of each benchmark's usual number
     #[arg(long, value_name = "N", global = true, value_parser = clap::value_parser!(u16).range(1..))]
     rounds: Option<u16>,
+    /// Skip warm-up and practice and count one round, to try the benchmarks themselves
+    #[arg(long, global = true)]
+    quick: bool,
     /// The benchmarks to run [default: all]
-    #[arg(value_name = "NAME", value_parser = benchmark_by_name())]
-    benchmarks: Vec<&'static Benchmark>,
+    #[arg(value_name = "NAME", value_parser = name_in(BENCHMARKS))]
+    names: Vec<String>,
     #[command(subcommand)]
     subject: Option<Subject>,
 }
@@ -78,6 +98,12 @@ pub(crate) struct Args {
 enum Subject {
     /// Measure the Rust client beside librdkafka and the Java client, instead of the broker
     Client,
+    /// Measure three nodes that replicate, instead of one
+    Cluster {
+        /// The benchmarks to run [default: all]
+        #[arg(value_name = "NAME", value_parser = name_in(CLUSTER_BENCHMARKS))]
+        names: Vec<String>,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -86,37 +112,61 @@ enum Only {
     Moldau,
 }
 
-fn benchmark_by_name() -> impl TypedValueParser<Value = &'static Benchmark> {
-    PossibleValuesParser::new(BENCHMARKS.iter().map(|benchmark| benchmark.name)).map(|name| {
-        BENCHMARKS.iter().find(|benchmark| benchmark.name == name).expect("clap checked the name")
-    })
+fn name_in<B>(benchmarks: &[Benchmark<B>]) -> PossibleValuesParser {
+    PossibleValuesParser::new(benchmarks.iter().map(|benchmark| benchmark.name))
+}
+
+impl Args {
+    fn moldau(&self) -> Result<Program> {
+        match &self.binary {
+            Some(binary) => Program::moldau_at(binary),
+            None => Program::build_moldau(Profile::Release),
+        }
+    }
+
+    fn rounds_or(&self, usual: usize) -> usize {
+        self.rounds.map_or(if self.quick { 1 } else { usual }, usize::from)
+    }
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
-    let moldau = || match &args.binary {
-        Some(binary) => Program::moldau_at(binary),
-        None => Program::build_moldau(Profile::Release),
-    };
-    if let Some(Subject::Client) = args.subject {
-        return clients::run(&moldau()?, args.rounds.map_or(3, usize::from));
+    match &args.subject {
+        None => run_table(BENCHMARKS, &args.names, &args),
+        Some(Subject::Cluster { names }) => run_table(CLUSTER_BENCHMARKS, names, &args),
+        Some(Subject::Client) => {
+            ensure!(
+                args.only.is_none(),
+                "the client is measured against Moldau alone; drop --only"
+            );
+            clients::run(&args.moldau()?, args.rounds_or(3))
+        }
     }
+}
+
+/// Runs the benchmarks with these names, or all, and prints their table.
+fn run_table<B: Brokers>(table: &[Benchmark<B>], names: &[String], args: &Args) -> Result<()> {
     let mut contenders = Vec::new();
     if args.only != Some(Only::Moldau) {
-        contenders.push(Contender::new(Program::Kafka));
+        contenders.push(Contender { program: Program::Kafka, warm: None });
     }
     if args.only != Some(Only::Kafka) {
-        contenders.push(Contender::new(moldau()?));
+        contenders.push(Contender { program: args.moldau()?, warm: None });
     }
-    let all = || BENCHMARKS.iter().collect();
-    let chosen = if args.benchmarks.is_empty() { all() } else { args.benchmarks };
+    let is_chosen =
+        |it: &&Benchmark<B>| names.is_empty() || names.iter().any(|name| name == it.name);
 
     // Fresh starts go first, so that the warm brokers are not there to disturb them.
-    let mut agenda: Vec<_> = chosen.into_iter().enumerate().collect();
+    let mut agenda: Vec<_> = table.iter().filter(is_chosen).enumerate().collect();
     agenda.sort_by_key(|(_, benchmark)| matches!(benchmark.start, Start::Warm { .. }));
     let mut rows = Vec::new();
     let outcome = agenda.into_iter().try_for_each(|(place, benchmark)| {
-        let rounds = args.rounds.map_or(benchmark.rounds, usize::from);
-        rows.push((place, compare(benchmark, rounds, &mut contenders)?));
+        let spares_kafka =
+            names.is_empty() && matches!(benchmark.start, Start::FreshAndSlowOnKafka);
+        let takes_part = |it: &&mut Contender<B>| !(spares_kafka && it.program == Program::Kafka);
+        rows.push((
+            place,
+            compare(benchmark, contenders.iter_mut().filter(takes_part).collect(), args)?,
+        ));
         Ok(())
     });
 
@@ -128,20 +178,20 @@ pub(crate) fn run(args: Args) -> Result<()> {
 }
 
 /// Lets the brokers take turns, and returns the benchmark's lines of the table.
-fn compare(
-    benchmark: &Benchmark,
-    rounds: usize,
-    contenders: &mut [Contender],
+fn compare<B: Brokers>(
+    benchmark: &Benchmark<B>,
+    mut contenders: Vec<&mut Contender<B>>,
+    args: &Args,
 ) -> Result<Vec<String>> {
     let practice_rounds = match benchmark.start {
-        Start::Warm { practice_rounds } => practice_rounds,
-        Start::Fresh => 0,
+        Start::Warm { practice_rounds } if !args.quick => practice_rounds,
+        _ => 0,
     };
     let (mut kafka, mut moldau) = (Vec::new(), Vec::new());
-    for round in 0..practice_rounds + rounds {
-        for contender in &mut *contenders {
+    for round in 0..practice_rounds + args.rounds_or(benchmark.rounds) {
+        for contender in &mut contenders {
             let label = format!("{}, {}", benchmark.name, contender.program.name());
-            let values = contender.measure(benchmark).context(label.clone())?;
+            let values = contender.measure(benchmark, args).context(label.clone())?;
             let counts = round >= practice_rounds;
             let shown: Vec<_> =
                 benchmark.figures.iter().zip(&values).map(|(figure, &v)| figure.show(v)).collect();
@@ -163,43 +213,33 @@ fn compare(
     Ok(benchmark.figures.iter().enumerate().map(row).collect())
 }
 
-struct Contender {
+struct Contender<B> {
     program: Program,
-    warm: Option<Server>,
+    warm: Option<B>,
 }
 
-impl Contender {
-    fn new(program: Program) -> Self {
-        Self { program, warm: None }
-    }
-
-    fn measure(&mut self, benchmark: &Benchmark) -> Result<Vec<f64>> {
+impl<B: Brokers> Contender<B> {
+    fn measure(&mut self, benchmark: &Benchmark<B>, args: &Args) -> Result<Vec<f64>> {
         let mut fresh;
-        let server = match (&benchmark.start, &mut self.warm) {
-            (Start::Fresh, _) => {
-                fresh = Server::start(&self.program, &settings(&self.program))?;
+        let brokers = match (&benchmark.start, &mut self.warm) {
+            (Start::Fresh | Start::FreshAndSlowOnKafka, _) => {
+                fresh = B::start_with(&self.program, &[])?;
                 &mut fresh
             }
-            (Start::Warm { .. }, Some(server)) => server,
-            (Start::Warm { .. }, unstarted) => unstarted.insert(start_warm(&self.program)?),
+            (Start::Warm { .. }, Some(brokers)) => brokers,
+            (Start::Warm { .. }, unstarted) => unstarted.insert(start_warm(&self.program, args)?),
         };
-        (benchmark.measure)(server).map_err(|error| server.add_log_to(error))
+        (benchmark.measure)(brokers).map_err(|error| brokers.explain(error))
     }
 }
 
-fn settings(program: &Program) -> Vec<(&'static str, &'static str)> {
-    let mut settings = vec![("group.initial.rebalance.delay.ms", "0")];
-    if *program != Program::Kafka {
-        settings.push(("log.flush.policy", "background"));
+fn start_warm<B: Brokers>(program: &Program, args: &Args) -> Result<B> {
+    let brokers = B::start_with(program, scratch::prompt_deletion(program))?;
+    if !args.quick {
+        let pids = Vec::from_iter(brokers.nodes().iter().map(|node| node.pid().to_string()));
+        eprintln!("warming up {} (process {})", program.name(), pids.join(","));
+        let warmed = produce::warm_up(&brokers).and_then(|()| fetch::warm_up(&brokers));
+        warmed.map_err(|error| brokers.explain(error))?;
     }
-    settings
-}
-
-fn start_warm(program: &Program) -> Result<Server> {
-    let settings = [&settings(program), scratch::prompt_deletion(program)].concat();
-    let server = Server::start(program, &settings)?;
-    eprintln!("warming up {} (process {})", program.name(), server.pid());
-    let warmed = produce::warm_up(&server).and_then(|()| fetch::warm_up(&server));
-    warmed.map_err(|error| server.add_log_to(error))?;
-    Ok(server)
+    Ok(brokers)
 }

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
+use super::brokers::Brokers;
 use super::report::quantile;
 use super::scratch::with_topic;
 use crate::command::Run;
@@ -40,7 +41,7 @@ pub(super) fn run(broker: &Program, rounds: usize) -> Result<()> {
     let librdkafka = format!("librdkafka {}", version.trim());
     let names = ["Moldau".into(), librdkafka, format!("Java {}", kafka::VERSION)];
 
-    let server = Server::start(broker, &super::settings(broker))?;
+    let server = Server::start_with(broker, &[])?;
     println!("| Records a CPU-second | {} | Ratios | Target | Result |", names.join(" | "));
     println!("|---|--:|--:|--:|--:|--:|---|");
     for (size, records) in WORK {

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use moldau_wire::batch::Batch;
 
+use super::brokers::Brokers;
 use super::kernel::cpu_during;
 use super::load::Load;
 use super::produce::pipelined;
@@ -39,21 +40,25 @@ pub(super) const CACHED: Benchmark = Benchmark {
 
 pub(super) const LATENCY: Benchmark = Benchmark {
     name: "latency",
-    figures: &[
-        Figure::new("From produce to a parked fetch, p50", "µs", Target::TimesLess(2.0)),
-        Figure::new("From produce to a parked fetch, p99", "µs", Target::TimesLess(2.0)),
-    ],
+    figures: LATENCY_FIGURES,
     start: Start::Warm { practice_rounds: 1 },
     rounds: 5,
-    measure: |server| {
-        let mut samples = deliveries(server, LATENCY_SAMPLES, TIME_TO_PARK)?;
-        Ok(vec![quantile(&mut samples, 0.5), quantile(&mut samples, 0.99)])
-    },
+    measure: |server| latency(server),
 };
 
+pub(super) const LATENCY_FIGURES: &[Figure] = &[
+    Figure::new("From produce to a parked fetch, p50", "µs", Target::TimesLess(2.0)),
+    Figure::new("From produce to a parked fetch, p99", "µs", Target::TimesLess(2.0)),
+];
+
+pub(super) fn latency(brokers: &impl Brokers) -> Result<Vec<f64>> {
+    let mut samples = deliveries(brokers, LATENCY_SAMPLES, TIME_TO_PARK)?;
+    Ok(vec![quantile(&mut samples, 0.5), quantile(&mut samples, 0.99)])
+}
+
 /// The benchmarks themselves make too few fetches for Kafka's JIT compiler to settle.
-pub(super) fn warm_up(server: &Server) -> Result<()> {
-    deliveries(server, WARM_UP_FETCHES, Duration::from_micros(20)).map(drop)
+pub(super) fn warm_up(brokers: &impl Brokers) -> Result<()> {
+    deliveries(brokers, WARM_UP_FETCHES, Duration::from_micros(20)).map(drop)
 }
 
 /// A partition full of 16 KiB batches, and a reader for it.
@@ -99,10 +104,10 @@ impl<'a> FullLog<'a> {
 }
 
 /// The microseconds from sending each record until a waiting consumer has it.
-fn deliveries(server: &Server, records: i64, time_to_park: Duration) -> Result<Vec<f64>> {
-    with_topic(server, 1, &[], |topic| {
-        let mut producer = Connection::open(server.address())?;
-        let mut consumer = Connection::open(server.address())?;
+fn deliveries(brokers: &impl Brokers, records: i64, time_to_park: Duration) -> Result<Vec<f64>> {
+    with_topic(brokers, 1, &[], |topic| {
+        let leader = brokers.leaders(topic)?[0];
+        let (mut producer, mut consumer) = (Connection::open(leader)?, Connection::open(leader)?);
         let produce = topic.produce([0], &ONE_RECORD.build());
         let deliver = |offset| {
             let fetch = topic.fetch(0, offset, PATIENCE / 2);

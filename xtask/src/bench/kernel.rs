@@ -5,16 +5,18 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
+use super::brokers::Brokers;
 use crate::server::Server;
 
-/// Runs `work`, and returns the broker's CPU time meanwhile with its result.
+/// Runs `work`, and returns the CPU time of all nodes meanwhile with its result.
 pub(super) fn cpu_during<T>(
-    server: &Server,
+    brokers: &impl Brokers,
     work: impl FnOnce() -> Result<T>,
 ) -> Result<(Duration, T)> {
-    let before = cpu_time(server)?;
+    let total = || brokers.nodes().into_iter().map(cpu_time).sum::<Result<Duration>>();
+    let before = total()?;
     let result = work()?;
-    Ok((cpu_time(server)? - before, result))
+    Ok((total()? - before, result))
 }
 
 /// User and system time of all its threads, ended ones included. Unlike the ticks of

@@ -10,13 +10,14 @@ use bytes::Bytes;
 use moldau_wire::messages::ProduceRequest;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
+use super::brokers::{Brokers, end_offset};
 use super::kernel::cpu_during;
 use super::records::Recipe;
+use super::report::micros;
 use crate::connection::{Connection, Frame, PATIENCE};
-use crate::server::Server;
 use crate::topic::{Topic, acknowledged_offset};
 
-/// More than this would measure the disk's write-back.
+/// More than this, over all replicas, would measure the disk's write-back.
 pub(super) const MAX_BYTES: usize = 256 << 20;
 
 #[derive(Clone, Copy)]
@@ -36,6 +37,16 @@ pub(super) struct Outcome {
     pub cpu: Duration,
 }
 
+impl Outcome {
+    pub(super) fn cpu_micros_per_request(&self) -> f64 {
+        micros(self.cpu) / self.requests as f64
+    }
+
+    pub(super) fn requests_per_second(&self) -> f64 {
+        self.requests as f64 / self.elapsed.as_secs_f64()
+    }
+}
+
 struct Client {
     connection: Connection,
     partition: i32,
@@ -44,23 +55,24 @@ struct Client {
 }
 
 impl Load {
-    pub(super) fn run(&self, server: &Server, topic: &Topic) -> Result<Outcome> {
-        let batch = self.batch.build();
+    pub(super) fn run(&self, brokers: &impl Brokers, topic: &Topic) -> Result<Outcome> {
+        let (batch, leaders) = (self.batch.build(), brokers.leaders(topic)?);
         let mut clients = Vec::new();
         for partition in (0..self.connections).map(|index| index % topic.partitions) {
-            let mut connection = Connection::open(server.address())?;
+            let mut connection = Connection::open(leaders[partition as usize])?;
             // A first request keeps the cost of accepting the connection out of the measurement.
-            topic.end_offsets(&mut connection)?;
+            end_offset(&mut connection, topic, partition)?;
             let request = topic.produce([partition], &batch);
             clients.push(Client { connection, partition, request, replies: Vec::new() });
         }
-        let starts = topic.end_offsets(&mut clients[0].connection)?;
+        let starts = brokers.end_offsets(topic)?;
 
+        let max_bytes = MAX_BYTES / brokers.nodes().len();
         let started = Instant::now();
-        let (cpu, requests) = cpu_during(server, || self.drive(&mut clients))?;
+        let (cpu, requests) = cpu_during(brokers, || self.drive(&mut clients, max_bytes))?;
         let elapsed = started.elapsed();
 
-        let ends = topic.end_offsets(&mut clients[0].connection)?;
+        let ends = brokers.end_offsets(topic)?;
         for (partition, (start, end)) in (0..).zip(starts.into_iter().zip(ends)) {
             let expected = (start..end).step_by(self.batch.records as usize);
             ensure!(
@@ -72,9 +84,9 @@ impl Load {
     }
 
     /// Answers each reply with a new request until the end, and returns how many were sent.
-    fn drive(&self, clients: &mut [Client]) -> Result<usize> {
+    fn drive(&self, clients: &mut [Client], max_bytes: usize) -> Result<usize> {
         let deadline = Instant::now() + self.duration;
-        let max_requests = MAX_BYTES / clients[0].request.size();
+        let max_requests = max_bytes / clients[0].request.size();
         let sockets = clients.iter().map(|client| client.connection.clone_socket());
         let sockets = sockets.collect::<Result<Vec<_>>>()?;
         let mut polled: Vec<_> = sockets.iter().map(|fd| PollFd::new(fd, PollFlags::IN)).collect();

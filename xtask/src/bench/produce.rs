@@ -4,19 +4,20 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::brokers::Brokers;
 use super::load::{Load, Outcome};
 use super::records::{BATCH_16_KIB, BATCH_500_KIB, BATCH_LZ4, ONE_RECORD, Recipe};
-use super::report::{Figure, Target, micros};
+use super::report::{Figure, Target};
 use super::scratch::with_topic;
 use super::{Benchmark, Start};
-use crate::server::{Program, Server};
+use crate::server::Program;
 
 const ROUND: Duration = Duration::from_millis(1_500);
-const CPU_PER_REQUEST: &str = "µs CPU a request";
+pub(super) const CPU_PER_REQUEST: &str = "µs CPU a request";
 /// Kafka's JIT compiler has settled after about this many requests.
 const WARM_UP_REQUESTS: usize = 200_000;
 
-const SMALL_REQUESTS: Load =
+pub(super) const SMALL_REQUESTS: Load =
     Load { batch: ONE_RECORD, connections: 16, in_flight: 1, duration: ROUND };
 
 /// One producer with as many requests in flight as an idempotent client allows itself.
@@ -80,7 +81,7 @@ pub(super) const SYNCED: Benchmark = Benchmark {
     measure: |server| {
         let load = Load { connections: 64, ..SMALL_REQUESTS };
         let outcome = on_new_topic(server, load, &[("flush.messages", "1")])?;
-        Ok(vec![outcome.requests as f64 / outcome.elapsed.as_secs_f64()])
+        Ok(vec![outcome.requests_per_second()])
     },
 };
 
@@ -104,26 +105,30 @@ pub(super) const DEFAULTS: Benchmark = Benchmark {
         let small = on_new_topic(server, SMALL_REQUESTS, configs)?;
         let batches = on_new_topic(server, pipelined(BATCH_16_KIB), configs)?;
         Ok(vec![
-            small.requests as f64 / small.elapsed.as_secs_f64(),
+            small.requests_per_second(),
             batches.bytes as f64 / 1e6 / batches.elapsed.as_secs_f64(),
         ])
     },
 };
 
-pub(super) fn warm_up(server: &Server) -> Result<()> {
+pub(super) fn warm_up(brokers: &impl Brokers) -> Result<()> {
     let mut requests = 0;
     while requests < WARM_UP_REQUESTS {
-        requests += on_new_topic(server, SMALL_REQUESTS, &[])?.requests;
+        requests += on_new_topic(brokers, SMALL_REQUESTS, &[])?.requests;
     }
     Ok(())
 }
 
-fn cpu_per_request(server: &Server, load: Load) -> Result<Vec<f64>> {
-    let outcome = on_new_topic(server, load, &[])?;
-    Ok(vec![micros(outcome.cpu) / outcome.requests as f64])
+pub(super) fn cpu_per_request(brokers: &impl Brokers, load: Load) -> Result<Vec<f64>> {
+    let outcome = on_new_topic(brokers, load, &[])?;
+    Ok(vec![outcome.cpu_micros_per_request()])
 }
 
-fn on_new_topic(server: &Server, load: Load, configs: &[(&str, &str)]) -> Result<Outcome> {
+pub(super) fn on_new_topic(
+    brokers: &impl Brokers,
+    load: Load,
+    configs: &[(&str, &str)],
+) -> Result<Outcome> {
     let partitions = load.connections.min(4);
-    with_topic(server, partitions, configs, |topic| load.run(server, topic))
+    with_topic(brokers, partitions, configs, |topic| load.run(brokers, topic))
 }

@@ -8,8 +8,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
+use super::brokers::Brokers;
 use crate::connection::{Connection, PATIENCE};
-use crate::server::{Program, Server};
+use crate::server::Program;
 use crate::topic::Topic;
 
 /// The broker settings under which a deleted topic's files go promptly.
@@ -24,7 +25,7 @@ pub(super) fn prompt_deletion(program: &Program) -> &'static [(&'static str, &'s
 }
 
 pub(super) fn with_topic<T>(
-    server: &Server,
+    brokers: &impl Brokers,
     partitions: i32,
     configs: &[(&str, &str)],
     work: impl FnOnce(&Topic) -> Result<T>,
@@ -33,15 +34,15 @@ pub(super) fn with_topic<T>(
     static CREATED: AtomicU32 = AtomicU32::new(0);
     let name = format!("bench-{:05}", CREATED.fetch_add(1, Ordering::Relaxed));
     let configs = [configs, &[("file.delete.delay.ms", "0")]].concat();
-    let mut connection = Connection::open(server.address())?;
-    let topic = Topic::create(&mut connection, &name, partitions, &configs)?;
-    let empty = log_bytes(server)?;
+    let mut connection = Connection::open(brokers.nodes()[0].address())?;
+    let topic = brokers.new_topic(&name, partitions, &configs)?;
+    let empty = log_bytes(brokers)?;
 
     let result = work(&topic)?;
 
     topic.delete(&mut connection)?;
     let started = Instant::now();
-    while log_bytes(server)? > empty + METADATA_ALLOWANCE {
+    while log_bytes(brokers)? > empty + METADATA_ALLOWANCE {
         ensure!(started.elapsed() < PATIENCE, "the files of the deleted `{name}` are still there");
         thread::sleep(Duration::from_millis(20));
     }
@@ -54,8 +55,11 @@ pub(super) fn with_topic<T>(
 const METADATA_ALLOWANCE: u64 = 256 << 10;
 
 /// The size of all segments, whatever their deletion may have renamed them or their directory to.
-fn log_bytes(server: &Server) -> Result<u64> {
-    let mut files = server.files()?;
+fn log_bytes(brokers: &impl Brokers) -> Result<u64> {
+    let mut files = Vec::new();
+    for node in brokers.nodes() {
+        files.extend(node.files()?);
+    }
     files.retain(|file| {
         file.file_name().is_some_and(|name| name.to_string_lossy().contains(".log"))
     });
