@@ -13,12 +13,14 @@ from .spec import Struct
 _IDENTITIES = (
     "Name",
     "Topic",
+    "TopicName",
     "TopicId",
     "GroupId",
     "Key",
     "ResourceName",
     "ApiKey",
     "PartitionIndex",
+    "PartitionId",
     "Partition",
     "Index",
     "BatchIndex",
@@ -26,12 +28,22 @@ _IDENTITIES = (
     "ProducerId",
     "NodeId",
     "BrokerId",
+    "ReplicaId",
 )
 _ORDERED = {"Records", "Synonyms"}
 _ORDERED_APIS = {"DescribeTopicPartitions"}
 _PROSE = {"ErrorMessage", "BatchIndexErrorMessage", "Documentation"}
 _LOCAL = {"ClusterId", "LogDir", "TotalBytes", "UsableBytes", "FinalizedFeaturesEpoch"}
-_TIMES = {"Timestamp", "BaseTimestamp", "MaxTimestamp", "LastTimestamp", "LogAppendTimeMs"}
+_LOCAL_TO_QUORUM = {"LeaderEpoch", "HighWatermark", "LogEndOffset", "Port"}
+_TIMES = {
+    "Timestamp",
+    "BaseTimestamp",
+    "MaxTimestamp",
+    "LastTimestamp",
+    "LogAppendTimeMs",
+    "LastFetchTimestamp",
+    "LastCaughtUpTimestamp",
+}
 _ID_KINDS = {
     "MemberId": "member",
     "Leader": "member",
@@ -76,6 +88,8 @@ class Normalizer:
     def _value(self, api: str, name: str, value: Any) -> Any:
         if name in _PROSE:
             return "<text>" if value else None
+        if api == "DescribeQuorum" and name in _LOCAL_TO_QUORUM and value > 0:
+            return "<some>"
         if name == "Records" and value is not None:
             value = open_batches(value)
         if isinstance(value, dict):

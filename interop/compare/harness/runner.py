@@ -14,6 +14,8 @@ from .spec import Spec
 Script = Callable[[Session], None]
 
 _AT_ONCE = 4
+# Moldau's own APIs, of which Kafka knows nothing, have this key or a higher one.
+_FIRST_OWN_KEY = 20_000
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,7 @@ def advertised(spec: Spec, address: Address) -> dict[str, range]:
             api["MinVersion"], api["MaxVersion"] + 1
         )
         for api in reply["ApiKeys"]
+        if api["ApiKey"] < _FIRST_OWN_KEY
     }
 
 

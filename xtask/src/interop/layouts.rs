@@ -8,7 +8,7 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use moldau_wire::messages::APIS;
+use moldau_wire::messages::{APIS, FIRST_OWN_KEY};
 use moldau_wire::schema::{Api, Field, Shape};
 use moldau_wire::{ErrorCode, Records, Uuid};
 use serde_json::Value;
@@ -24,7 +24,7 @@ pub(super) fn match_the_jar() -> Result<()> {
     jar.current_dir(&unpacked).run(PATIENCE)?;
 
     let mut differences = Vec::new();
-    for api in APIS {
+    for api in APIS.iter().filter(|api| api.key < FIRST_OWN_KEY) {
         for (kind, shape) in [("Request", api.request), ("Response", api.response)] {
             let name = format!("{}{kind}", api.name);
             let spec = read_spec(&unpacked.path().join(format!("common/message/{name}.json")))?;
