@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"iter"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 )
@@ -16,27 +17,27 @@ var franzCodecs = map[string]kgo.CompressionCodec{
 	"zstd":   kgo.ZstdCompression(),
 }
 
-func (franzGo) produce(bootstrap, topic, codec string, records, headers []pair) error {
-	client, err := kgo.NewClient(kgo.SeedBrokers(bootstrap), kgo.ProducerBatchCompression(franzCodecs[codec]))
+func (franzGo) produce(bootstrap []string, topic, codec string, records iter.Seq[pair], headers []pair) error {
+	client, err := kgo.NewClient(kgo.SeedBrokers(bootstrap...), kgo.ProducerBatchCompression(franzCodecs[codec]))
 	if err != nil {
 		return err
 	}
 	defer client.Close()
 
-	var outgoing []*kgo.Record
-	for _, record := range records {
+	outcome := kgo.AbortingFirstErrPromise(client)
+	for record := range records {
 		next := &kgo.Record{Topic: topic, Key: record.key, Value: record.value}
 		for _, header := range headers {
 			next.Headers = append(next.Headers, kgo.RecordHeader{Key: string(header.key), Value: header.value})
 		}
-		outgoing = append(outgoing, next)
+		client.Produce(context.Background(), next, outcome.Promise())
 	}
-	return client.ProduceSync(context.Background(), outgoing...).FirstErr()
+	return outcome.Err()
 }
 
-func (franzGo) consume(bootstrap, topic, group string, count int) error {
+func (franzGo) consume(bootstrap []string, topic, group string, count int) error {
 	client, err := kgo.NewClient(
-		kgo.SeedBrokers(bootstrap), kgo.ConsumeTopics(topic), kgo.ConsumerGroup(group), kgo.DisableAutoCommit())
+		kgo.SeedBrokers(bootstrap...), kgo.ConsumeTopics(topic), kgo.ConsumerGroup(group), kgo.DisableAutoCommit())
 	if err != nil {
 		return err
 	}

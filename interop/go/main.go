@@ -4,7 +4,9 @@ package main
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
+	"iter"
 	"log"
 	"os"
 	"strconv"
@@ -15,8 +17,8 @@ import (
 type pair struct{ key, value []byte }
 
 type client interface {
-	produce(bootstrap, topic, codec string, records, headers []pair) error
-	consume(bootstrap, topic, group string, count int) error
+	produce(bootstrap []string, topic, codec string, records iter.Seq[pair], headers []pair) error
+	consume(bootstrap []string, topic, group string, count int) error
 }
 
 var clients = map[string]client{"franz-go": franzGo{}, "sarama": saramaClient{}}
@@ -32,18 +34,20 @@ func run(args []string) error {
 	if len(args) < 5 || clients[args[0]] == nil {
 		return usage
 	}
-	client, command, bootstrap, topic := clients[args[0]], args[1], args[2], args[3]
+	client, command, bootstrap, topic := clients[args[0]], args[1], strings.Split(args[2], ","), args[3]
 	switch {
 	case command == "produce":
-		var lines []string
 		input := bufio.NewScanner(os.Stdin)
-		for input.Scan() {
-			lines = append(lines, input.Text())
+		records := func(yield func(pair) bool) {
+			for input.Scan() && yield(split(input.Text(), "\t")) {
+			}
 		}
-		if err := input.Err(); err != nil {
-			return err
+		var headers []pair
+		for _, header := range args[5:] {
+			headers = append(headers, split(header, "="))
 		}
-		return client.produce(bootstrap, topic, args[4], split(lines, "\t"), split(args[5:], "="))
+		err := client.produce(bootstrap, topic, args[4], records, headers)
+		return errors.Join(err, input.Err())
 	case command == "consume" && len(args) == 6:
 		count, err := strconv.Atoi(args[5])
 		if err != nil {
@@ -54,13 +58,9 @@ func run(args []string) error {
 	return usage
 }
 
-func split(texts []string, separator string) []pair {
-	var pairs []pair
-	for _, text := range texts {
-		key, value, _ := strings.Cut(text, separator)
-		pairs = append(pairs, pair{[]byte(key), []byte(value)})
-	}
-	return pairs
+func split(text, separator string) pair {
+	key, value, _ := strings.Cut(text, separator)
+	return pair{[]byte(key), []byte(value)}
 }
 
 func printRecord(partition int32, offset int64, record pair, headers []pair) {

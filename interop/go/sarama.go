@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"iter"
+	"log"
 	"sync"
 
 	"github.com/IBM/sarama"
@@ -9,37 +11,45 @@ import (
 
 type saramaClient struct{}
 
-func (saramaClient) produce(bootstrap, topic, codec string, records, headers []pair) error {
+func (saramaClient) produce(bootstrap []string, topic, codec string, records iter.Seq[pair], headers []pair) error {
 	config := sarama.NewConfig()
-	config.Producer.Return.Successes = true
+	// By default it waits for the leader alone, and gives up after 0.3 seconds without one.
+	config.Producer.RequiredAcks = sarama.WaitForAll
+	config.Producer.Retry.Max = 600
 	if err := config.Producer.Compression.UnmarshalText([]byte(codec)); err != nil {
 		return err
 	}
-	producer, err := sarama.NewSyncProducer([]string{bootstrap}, config)
+	producer, err := sarama.NewAsyncProducer(bootstrap, config)
 	if err != nil {
 		return err
 	}
 
-	var outgoing []*sarama.ProducerMessage
-	for _, record := range records {
+	closed := make(chan struct{})
+	go func() {
+		for err := range producer.Errors() {
+			log.Fatal(err)
+		}
+		close(closed)
+	}()
+
+	for record := range records {
 		next := &sarama.ProducerMessage{
 			Topic: topic, Key: sarama.ByteEncoder(record.key), Value: sarama.ByteEncoder(record.value),
 		}
 		for _, header := range headers {
 			next.Headers = append(next.Headers, sarama.RecordHeader{Key: header.key, Value: header.value})
 		}
-		outgoing = append(outgoing, next)
+		producer.Input() <- next
 	}
-	if err := producer.SendMessages(outgoing); err != nil {
-		return err
-	}
-	return producer.Close()
+	producer.AsyncClose()
+	<-closed
+	return nil
 }
 
-func (saramaClient) consume(bootstrap, topic, group string, count int) error {
+func (saramaClient) consume(bootstrap []string, topic, group string, count int) error {
 	config := sarama.NewConfig()
 	config.Consumer.Offsets.Initial = sarama.OffsetOldest
-	consumers, err := sarama.NewConsumerGroup([]string{bootstrap}, group, config)
+	consumers, err := sarama.NewConsumerGroup(bootstrap, group, config)
 	if err != nil {
 		return err
 	}

@@ -44,6 +44,7 @@ public final class Driver {
             case "produce" -> produce(settings, topic, args[3], rest);
             case "consume" -> consume(settings, topic, args[3], Integer.parseInt(rest.get(0)));
             case "member" -> member(settings, topic, args[3], rest);
+            case "nearby" -> nearby(settings, topic, args[3], Integer.parseInt(rest.get(0)));
             default -> throw new IllegalArgumentException("unknown command " + args[0]);
         }
     }
@@ -93,6 +94,23 @@ public final class Driver {
             while (input.isAlive()) {
                 pollAndPrint(consumer);
             }
+        }
+    }
+
+    private static void nearby(Properties settings, String topic, String rack, int count) {
+        settings.put("client.rack", rack);
+        settings.put("enable.auto.commit", "false");
+        try (var consumer = consumer(settings, topic)) {
+            consumer.assign(List.of(new TopicPartition(topic, 0)));
+            for (int seen = 0; seen < count; ) {
+                seen += pollAndPrint(consumer);
+            }
+            consumer.metrics().forEach((name, metric) -> {
+                String node = name.tags().get("node-id");
+                if (node != null && name.name().equals("incoming-byte-total")) {
+                    OUT.println("received\t" + node + "\t" + ((Number) metric.metricValue()).longValue());
+                }
+            });
         }
     }
 

@@ -29,14 +29,25 @@ function splitOnce(text, separator) {
  */
 async function produce(kafka, topic, codec, headerArguments) {
   const headers = Object.fromEntries(headerArguments.map((header) => splitOnce(header, "=")));
-  const messages = [];
+  // By default it gives up after about ten seconds without a leader.
+  const retry = { retries: 60, maxRetryTime: 1000 };
+  const producer = kafka.producer({ createPartitioner: Partitioners.DefaultPartitioner, retry });
+  await producer.connect();
+
+  // Each request takes the lines that have arrived while the last was under way.
+  /** @type {import("kafkajs").Message[]} */
+  const waiting = [];
+  const sendWaiting = async () => {
+    const messages = waiting.splice(0);
+    if (messages.length > 0) await producer.send({ topic, messages, compression: CODECS.get(codec) });
+  };
+  let sent = Promise.resolve();
   for await (const line of createInterface({ input: process.stdin })) {
     const [key, value] = splitOnce(line, "\t");
-    messages.push({ key, value, headers });
+    waiting.push({ key, value, headers });
+    sent = sent.then(sendWaiting);
   }
-  const producer = kafka.producer({ createPartitioner: Partitioners.DefaultPartitioner });
-  await producer.connect();
-  await producer.send({ topic, messages, compression: CODECS.get(codec) });
+  await sent;
   await producer.disconnect();
 }
 
@@ -70,7 +81,7 @@ async function consume(kafka, topic, groupId, count) {
 }
 
 const [command, bootstrap, topic, ...rest] = process.argv.slice(2);
-const kafka = new Kafka({ brokers: [bootstrap], logLevel: logLevel.WARN });
+const kafka = new Kafka({ brokers: bootstrap.split(","), logLevel: logLevel.WARN });
 if (command === "produce") {
   await produce(kafka, topic, rest[0], rest.slice(1));
 } else if (command === "consume") {

@@ -8,15 +8,17 @@ import contract
 
 
 async def produce(bootstrap: str, topic: str, codec: str, headers: contract.Headers) -> None:
-    records = list(contract.input_records())
+    records = contract.input_records()
     async with AIOKafkaProducer(
         bootstrap_servers=bootstrap,
         compression_type=None if codec == "none" else codec,
         enable_idempotence=True,
     ) as producer:
-        acknowledgements = [
-            await producer.send(topic, value, key, headers=headers) for key, value in records
-        ]
+        acknowledgements = []
+        # On a thread, so that the producer goes on sending while no line arrives.
+        while record := await asyncio.to_thread(lambda: next(records, None)):
+            key, value = record
+            acknowledgements.append(await producer.send(topic, value, key, headers=headers))
         await asyncio.gather(*acknowledgements)
 
 

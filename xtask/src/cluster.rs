@@ -73,19 +73,24 @@ impl Cluster {
 
     /// The quorum's leader. Kafka's Metadata names a random broker, so this asks DescribeQuorum.
     pub(crate) fn controller(&self) -> Result<i32> {
-        let partitions = vec![QuorumPartition { index: 0 }];
-        let topics = vec![QuorumTopic { name: "__cluster_metadata".into(), partitions }];
-        let request = Frame::new(&DescribeQuorumRequest { topics }, 1);
+        poll(|| Ok(self.quorum()?.leader_id)).context("cannot find the controller")
+    }
+
+    /// Waits until every node is a voter again, and holds the metadata that is committed now.
+    pub(crate) fn wait_until_all_vote(&self) -> Result<()> {
+        let committed = poll(|| self.quorum())?.high_watermark;
         poll(|| {
-            let response = self.connect()?.call(&request)?;
-            check(response.error_code)?;
-            let mut quorums = response.topics.iter().flat_map(|topic| &topic.partitions);
-            let quorum = quorums.next().context("no quorum is described")?;
-            check(quorum.error_code)?;
-            ensure!(self.ids().contains(&quorum.leader_id), "the quorum has no leader");
-            Ok(quorum.leader_id)
+            let voters = self.quorum()?.voters;
+            let current = voters.iter().filter(|voter| voter.log_end_offset >= committed);
+            let current = Vec::from_iter(current.map(|voter| voter.replica_id));
+            ensure!(current.len() == self.nodes.len(), "only {current:?} are up-to-date voters");
+            Ok(())
         })
-        .context("cannot find the controller")
+    }
+
+    /// It is an error if any node has ended.
+    pub(crate) fn ensure_running(&mut self) -> Result<()> {
+        self.nodes.iter_mut().try_for_each(Server::ensure_running)
     }
 
     /// Creates a topic with a replica on up to three nodes, and waits until every node knows it.
@@ -114,9 +119,12 @@ impl Cluster {
     /// Waits until every node says that all are brokers, and that every replica is in sync.
     pub(crate) fn wait_until_in_sync(&mut self) -> Result<()> {
         self.nodes.iter_mut().try_for_each(Server::wait_until_ready)?;
-        let outcome = poll(|| self.ids().try_for_each(|id| self.check_view_of(id)));
-        self.nodes.iter_mut().try_for_each(Server::ensure_running)?;
-        outcome.with_context(|| format!("the cluster was not whole after {PATIENCE:?}"))
+        // A node that has ended is not waited for.
+        poll(|| match self.ensure_running() {
+            Ok(()) => self.ids().try_for_each(|id| self.check_view_of(id)).map(Ok),
+            ended => Ok(ended),
+        })
+        .with_context(|| format!("the cluster was not whole after {PATIENCE:?}"))?
     }
 
     /// Quotes the end of each node's log after an error that they may explain.
@@ -124,6 +132,18 @@ impl Cluster {
         let quote =
             |id| format!("\n--- end of node {id}'s log ---\n{}", tail(&self.node(id).log()));
         anyhow!("{error:#}{}", String::from_iter(self.ids().map(quote)))
+    }
+
+    fn quorum(&self) -> Result<DescribedQuorum> {
+        let partitions = vec![QuorumPartition { index: 0 }];
+        let topics = vec![QuorumTopic { name: "__cluster_metadata".into(), partitions }];
+        let response = self.connect()?.call(&Frame::new(&DescribeQuorumRequest { topics }, 1))?;
+        check(response.error_code)?;
+        let mut quorums = response.topics.into_iter().flat_map(|topic| topic.partitions);
+        let quorum = quorums.next().context("no quorum is described")?;
+        check(quorum.error_code)?;
+        ensure!(self.ids().contains(&quorum.leader_id), "the quorum has no leader");
+        Ok(quorum)
     }
 
     fn check_view_of(&self, id: i32) -> Result<()> {

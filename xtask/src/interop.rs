@@ -5,6 +5,7 @@
 mod broker;
 mod check;
 mod client;
+mod cluster;
 mod compare;
 mod groups;
 mod kcat;
@@ -12,8 +13,9 @@ mod layouts;
 mod live;
 mod restart;
 mod rust_client;
-mod setup;
+pub(crate) mod setup;
 mod stored;
+mod target;
 mod tools;
 
 use std::path::PathBuf;
@@ -24,12 +26,13 @@ use libtest_mimic::{Arguments, Trial};
 
 use self::broker::{Broker, SharedBroker};
 use self::client::Client;
+use crate::cluster::Cluster;
 use crate::kill_loop;
 use crate::server::{Profile, Program};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Kill the broker 5 times instead of 50
+    /// Kill the broker 5 times instead of 50, and run only one of the tests on a cluster
     #[arg(long)]
     quick: bool,
     /// Run against Apache Kafka, to prove the tests right
@@ -75,6 +78,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
 fn tests(args: &Args, program: Program) -> Vec<Trial> {
     let mut suite = Suite::new(program.clone());
     suite.add_standalone("layouts", layouts::match_the_jar);
+    suite.add_standalone("java_lints", setup::lint_other_java_programs);
 
     for client in Client::ALL {
         suite.add(&format!("resume::{client}"), move |broker| restart::resume(broker, client));
@@ -97,6 +101,18 @@ fn tests(args: &Args, program: Program) -> Vec<Trial> {
         suite.add(&format!("tools::{name}"), test);
     }
 
+    for client in Client::ALL {
+        if !args.quick || client == Client::ConfluentKafka {
+            let name = format!("ride_through::{client}");
+            suite.add_on_cluster(&name, move |cluster| cluster::ride_through(cluster, client));
+        }
+    }
+    if !args.quick {
+        for (name, test) in cluster::TESTS {
+            suite.add_on_cluster(name, test);
+        }
+    }
+
     let mut on_kafka = Suite::new(Program::Kafka);
     on_kafka.add("rust_client::suite", rust_client::suite);
     on_kafka.add("rust_client::shared_group", rust_client::shares_a_group_with_java);
@@ -112,13 +128,15 @@ fn tests(args: &Args, program: Program) -> Vec<Trial> {
 
 struct Suite {
     trials: Vec<Trial>,
+    program: Program,
     /// Dropped, and so stopped, with the last trial that needs it.
     broker: Arc<Mutex<SharedBroker>>,
 }
 
 impl Suite {
     fn new(program: Program) -> Self {
-        Self { trials: Vec::new(), broker: Arc::new(Mutex::new(SharedBroker::new(program))) }
+        let broker = Arc::new(Mutex::new(SharedBroker::new(program.clone())));
+        Self { trials: Vec::new(), program, broker }
     }
 
     fn add(&mut self, name: &str, test: impl FnOnce(&mut Broker) -> Result<()> + Send + 'static) {
@@ -128,6 +146,15 @@ impl Suite {
             // A test that panics takes its broker with it, so what remains is sound.
             shared.lock().unwrap_or_else(|poison| poison.into_inner()).lend(topic, test)
         });
+    }
+
+    fn add_on_cluster(
+        &mut self,
+        name: &str,
+        test: impl FnOnce(&mut Cluster) -> Result<()> + Send + 'static,
+    ) {
+        let program = self.program.clone();
+        self.add_standalone(&format!("cluster::{name}"), move || cluster::run(&program, test));
     }
 
     fn add_standalone(&mut self, name: &str, test: impl FnOnce() -> Result<()> + Send + 'static) {

@@ -1,9 +1,10 @@
-//! The project's own tasks, run as `cargo xtask`. Start at [`interop`] or [`bench`].
+//! The project's own tasks, run as `cargo xtask`. Start at [`interop`], [`chaos`] or [`bench`].
 //!
-//! The other modules serve both: they fetch Kafka, run programs, start brokers and talk to them.
+//! The other modules serve these: they fetch Kafka, run programs, start brokers and talk to them.
 
 mod bench;
 mod cargo;
+mod chaos;
 mod cluster;
 mod command;
 mod connection;
@@ -22,6 +23,8 @@ use clap::Parser;
 enum Task {
     /// Test Moldau with real clients and tools, fetching what they need
     Interop(interop::Args),
+    /// Crash, freeze, wipe and partition a cluster under load, and check that nothing is lost (needs root)
+    Chaos(chaos::Args),
     /// Measure Moldau beside Apache Kafka, in one run
     Bench(bench::Args),
 }
@@ -29,6 +32,7 @@ enum Task {
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Interop(args) => interop::run(args),
+        Task::Chaos(args) => chaos::run(args),
         Task::Bench(args) => bench::run(args),
     }
 }

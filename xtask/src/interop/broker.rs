@@ -2,13 +2,11 @@
 
 use std::ffi::OsStr;
 use std::path::PathBuf;
-use std::process::Command;
 
 use anyhow::{Result, anyhow};
 
-use super::setup;
+use super::target::Target;
 use crate::connection::Connection;
-use crate::kafka;
 use crate::server::{Program, Server};
 use crate::topic::Topic;
 
@@ -48,23 +46,21 @@ pub(super) struct Broker {
     pub(super) topic: String,
 }
 
-impl Broker {
-    pub(super) fn bootstrap(&self) -> String {
+impl Target for Broker {
+    fn bootstrap(&self) -> String {
         self.server.address().to_string()
     }
 
+    fn topic(&self) -> &str {
+        &self.topic
+    }
+}
+
+impl Broker {
     /// Creates the test's topic.
     pub(super) fn create_topic(&self, partitions: u32, configs: &[(&str, &str)]) -> Result<()> {
         let mut connection = Connection::open(self.server.address())?;
         Topic::create(&mut connection, &self.topic, partitions.try_into()?, configs).map(drop)
-    }
-
-    /// One of Kafka's tools, pointed at this broker. `arguments` is split at spaces.
-    pub(super) fn tool(&self, name: &str, arguments: &str) -> Result<Command> {
-        let mut tool = kafka::tool(name)?;
-        setup::start_jvm_quickly(&mut tool);
-        tool.args(["--bootstrap-server", &self.bootstrap()]).args(arguments.split_whitespace());
-        Ok(tool)
     }
 
     /// The `.log` files of one partition of the test's topic, oldest first.

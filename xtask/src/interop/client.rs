@@ -5,10 +5,10 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 
-use super::broker::Broker;
 use super::check::PATIENCE;
 use super::live::Live;
 use super::setup;
+use super::target::Target;
 use crate::command::Run;
 use crate::kafka;
 
@@ -41,16 +41,26 @@ impl Client {
         Self::KafkaJs,
     ];
 
-    /// Those whose drivers have the `member` command, and produce each line as it arrives.
+    /// Those whose drivers have the `member` command.
     pub(super) const WITH_MEMBER: [Self; 2] = [Self::Java(kafka::VERSION), Self::ConfluentKafka];
 
     pub(super) fn codecs(self) -> &'static [&'static str] {
         if self == Self::KafkaJs { &["none", "gzip"] } else { CODECS }
     }
 
+    /// Whether its driver produces idempotently. The others may write a record twice.
+    pub(super) fn is_idempotent(self) -> bool {
+        !matches!(self, Self::Kcat | Self::Sarama | Self::KafkaJs)
+    }
+
     /// Writes to the test's topic, and returns once everything is acknowledged.
-    pub(super) fn produce(self, broker: &Broker, codec: &str, records: &[Content]) -> Result<()> {
-        let mut driver = self.driver("produce", broker)?;
+    pub(super) fn produce(
+        self,
+        target: &impl Target,
+        codec: &str,
+        records: &[Content],
+    ) -> Result<()> {
+        let mut driver = self.driver("produce", target)?;
         // A driver gives all its records the same headers.
         driver
             .arg(codec)
@@ -60,24 +70,29 @@ impl Client {
     }
 
     /// Reads `count` records in the test's group, commits and leaves.
-    pub(super) fn consume(self, broker: &Broker, count: usize) -> Result<Vec<Record>> {
-        let mut driver = self.driver("consume", broker)?;
-        let output = driver.args([&broker.topic, &count.to_string()]).run(PATIENCE)?;
+    pub(super) fn consume(self, target: &impl Target, count: usize) -> Result<Vec<Record>> {
+        let mut driver = self.driver("consume", target)?;
+        let output = driver.args([target.topic(), &count.to_string()]).run(PATIENCE)?;
         // KafkaJS logs to its standard output.
         output.lines().filter(|line| line.starts_with("record\t")).map(Record::parse).collect()
     }
 
     /// A producer that sends each line it is given, until it is closed.
-    pub(super) fn start_producer(self, broker: &Broker) -> Result<Live> {
-        Live::start(self.driver("produce", broker)?.arg("none"))
+    pub(super) fn start_producer(self, target: &impl Target) -> Result<Live> {
+        Live::start(self.driver("produce", target)?.arg("none"))
     }
 
     /// A member of the test's group that runs until it is closed, static if it has an `instance`.
-    pub(super) fn start_member(self, broker: &Broker, instance: Option<&str>) -> Result<Live> {
-        Live::start(self.driver("member", broker)?.arg(&broker.topic).args(instance))
+    pub(super) fn start_member(self, target: &impl Target, instance: Option<&str>) -> Result<Live> {
+        Live::start(self.driver("member", target)?.arg(target.topic()).args(instance))
     }
 
-    fn driver(self, command: &str, broker: &Broker) -> Result<Command> {
+    /// A member of the test's group that reads until it is dropped.
+    pub(super) fn start_consumer(self, target: &impl Target) -> Result<Live> {
+        Live::start(self.driver("consume", target)?.args([target.topic(), &i32::MAX.to_string()]))
+    }
+
+    pub(super) fn driver(self, command: &str, target: &impl Target) -> Result<Command> {
         let mut driver = match self {
             Self::Java(version) => setup::java_driver(version),
             Self::ConfluentKafka => setup::python_driver("python/drive_confluent_kafka.py"),
@@ -87,7 +102,7 @@ impl Client {
             Self::FranzGo | Self::Sarama => setup::go_driver(&self.to_string()),
             Self::KafkaJs => setup::node_driver(),
         }?;
-        driver.args([command, &broker.bootstrap(), &broker.topic]);
+        driver.args([command, &target.bootstrap(), target.topic()]);
         Ok(driver)
     }
 }

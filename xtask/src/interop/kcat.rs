@@ -11,6 +11,7 @@ use super::broker::Broker;
 use super::check::{PATIENCE, same, same_items};
 use super::client::{Client, Content, Record, same_per_key};
 use super::setup;
+use super::target::Target;
 use crate::command::Run;
 
 /// Lines that a careless layer would trim, re-encode, split or drop.

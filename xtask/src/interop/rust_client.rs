@@ -13,6 +13,7 @@ use super::check::{PATIENCE, same, same_items};
 use super::client::{Client, Content, Record as Stored};
 use super::kcat;
 use super::live::Live;
+use super::target::Target;
 use crate::cargo;
 use crate::command::Run;
 

@@ -26,16 +26,28 @@ pub(super) fn start_jvm_quickly(java: &mut Command) {
 }
 
 pub(super) fn java_driver(version: &str) -> Result<Command> {
+    java_program("java", "Driver", version)
+}
+
+/// Java running `interop/DIR/CLASS.java` with this release of the client.
+pub(crate) fn java_program(dir: &str, class: &str, version: &str) -> Result<Command> {
     let jars = kafka::client_classpath(version)?;
-    let classes = cached(&format!("java-{version}"), &["java/Driver.java"], |dir| {
+    let file = format!("{dir}/{class}.java");
+    let classes = cached(&format!("{dir}-{version}"), &[&file], |classes| {
         let mut javac = Command::new("javac");
-        javac.args(["-Xlint:all", "-Werror", "-cp", &jars, "-d"]).arg(dir);
-        javac.arg(source("java/Driver.java")).run(BUILD_LIMIT).map(drop)
+        javac.args(["-Xlint:all", "-Werror", "-cp", &jars, "-d"]).arg(classes);
+        javac.arg(source(&file)).run(BUILD_LIMIT).map(drop)
     })?;
     let mut java = kafka::java(&format!("{}:{jars}", classes.display()));
     start_jvm_quickly(&mut java);
-    java.arg("Driver");
+    java.arg(class);
     Ok(java)
+}
+
+/// Compiles the programs that no interop test runs, so that they too are held to `-Xlint`.
+pub(super) fn lint_other_java_programs() -> Result<()> {
+    java_program("chaos", "Workload", kafka::VERSION)?;
+    java_program("cost", "CostDriver", kafka::VERSION).map(drop)
 }
 
 /// The newest Java client's own jar, which holds the layouts of Kafka's messages.
@@ -109,7 +121,7 @@ pub(super) fn kcat_driver() -> Result<Command> {
 }
 
 /// What fetching and running Kafka's jars takes.
-pub(super) fn require_java_and_maven() -> Result<()> {
+pub(crate) fn require_java_and_maven() -> Result<()> {
     require("javac", "a JDK, 17 or newer (Debian: apt-get install default-jdk)")?;
     require("mvn", "Maven (Debian: apt-get install maven)")
 }

@@ -11,6 +11,7 @@ use anyhow::{Result, ensure};
 use super::broker::Broker;
 use super::check::PATIENCE;
 use super::client::{Client, Content};
+use super::target::Target;
 use crate::command::{Process, Run};
 
 type Test = fn(&mut Broker) -> Result<()>;
@@ -29,13 +30,18 @@ pub(super) const TESTS: [(&str, Test); 11] = [
     ("dump_recompressed_log", logs::dump_recompressed_log),
 ];
 
-/// Runs a tool and returns its non-empty lines, with one space between words.
+/// Runs a tool and returns its [`tidy_lines`].
 ///
 /// `NAME` stands for the name of the test's topic and group, in the arguments and in the result.
 fn run(broker: &Broker, tool: &str, arguments: &str) -> Result<Vec<String>> {
     let output = broker.tool(tool, &arguments.replace("NAME", &broker.topic))?.run(PATIENCE)?;
+    Ok(tidy_lines(&output).map(|line| line.replace(&broker.topic, "NAME")).collect())
+}
+
+/// The non-empty lines, with one space between words.
+pub(super) fn tidy_lines(output: &str) -> impl Iterator<Item = String> {
     let lines = output.lines().map(|line| Vec::from_iter(line.split_whitespace()).join(" "));
-    Ok(lines.filter(|line| !line.is_empty()).map(|l| l.replace(&broker.topic, "NAME")).collect())
+    lines.filter(|line| !line.is_empty())
 }
 
 /// Checks that a tool reports `exception`. Exit codes say little: some tools always succeed.

@@ -6,6 +6,7 @@ use super::{produce, refused, run};
 use crate::interop::broker::Broker;
 use crate::interop::check::same;
 use crate::interop::client::Client;
+use crate::interop::target::Target;
 
 const TOOL: &str = "consumer-groups";
 const CLIENT: Client = Client::ConfluentKafka;

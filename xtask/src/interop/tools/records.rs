@@ -10,6 +10,7 @@ use crate::command::Run;
 use crate::interop::broker::Broker;
 use crate::interop::check::{PATIENCE, same};
 use crate::interop::kcat;
+use crate::interop::target::Target;
 
 pub(super) fn console(broker: &mut Broker) -> Result<()> {
     broker.create_topic(1, &[])?;
