@@ -19,7 +19,7 @@ impl World {
             0..12 => self.crash(node),
             12..16 => self.crash_all(node, ms),
             16..30 => self.lose_power(node),
-            30..35 => self.wipe(node),
+            30..35 => (node..=self.plan.nodes).chain(1..node).for_each(|id| self.wipe(id)),
             35..43 => self.freeze(node, ms),
             43..51 => self.stop(node),
             51..67 => self.cut_links(node, ms),
@@ -68,7 +68,7 @@ impl World {
         machine.is_wounded = true;
     }
 
-    /// Only while the other replicas hold everything.
+    /// Only while the other replicas hold everything, and so never two nodes at once.
     fn wipe(&mut self, node: i32) {
         let is_spare = |topic| {
             let state = self.state(topic);

@@ -1,6 +1,7 @@
 //! What an operator does to the cluster: topics, moves, elections and DeleteRecords.
 
 use moldau_controller::{alter_reassignments, create_topics, elect_leaders};
+use moldau_metadata::NO_LEADER;
 use moldau_wire::ErrorCode;
 use moldau_wire::messages::{
     AlterPartitionReassignmentsRequest, CreateTopicsRequest, ElectLeadersRequest,
@@ -8,7 +9,7 @@ use moldau_wire::messages::{
 };
 
 use crate::network::CLIENTS;
-use crate::plan::{Kind, TopicNo, TopicPlan, pick};
+use crate::plan::{TopicNo, TopicPlan, pick};
 use crate::world::{World, note};
 
 impl World {
@@ -89,16 +90,16 @@ impl World {
     }
 
     fn delete_records(&mut self) {
-        let Some(topic) = self.plan.topics.iter().position(|it| it.kind == Kind::Trimmed) else {
+        let Some(topic) = self.plan.topics.iter().position(|it| it.kind.is_trimmed()) else {
             return;
         };
-        let Some(&node) = self.state(topic).isr.iter().find(|&&id| id == self.state(topic).leader)
-        else {
+        let node = self.state(topic).leader;
+        if node == NO_LEADER {
             return;
-        };
+        }
         self.request(CLIENTS, node, move |world, pid| {
             let Some(place) = world.place(pid, topic) else { return };
-            let offset = (world.held(place).replica.high_watermark() - world.rng.i64(0..10)).max(0);
+            let offset = (world.held(place).replica.high_watermark() - world.rng.i64(0..40)).max(0);
             note!(world, "node {node} is asked to delete the records below {offset}");
             world.trim(place, |replica| _ = replica.delete_records(offset));
             world.checkpoint(place);

@@ -14,12 +14,17 @@ pub(crate) enum Kind {
     /// Under retention and DeleteRecords.
     Trimmed,
     Compacted,
+    TrimmedAndCompacted,
     Offsets,
 }
 
 impl Kind {
     pub(crate) fn is_compacted(self) -> bool {
-        matches!(self, Self::Compacted | Self::Offsets)
+        matches!(self, Self::Compacted | Self::TrimmedAndCompacted | Self::Offsets)
+    }
+
+    pub(crate) fn is_trimmed(self) -> bool {
+        matches!(self, Self::Trimmed | Self::TrimmedAndCompacted)
     }
 }
 
@@ -52,7 +57,14 @@ pub(crate) fn pick<T: Copy>(rng: &mut Rng, among: &[T]) -> T {
 
 impl Plan {
     pub(crate) fn new(rng: &mut Rng) -> Self {
-        let cleaned = pick(rng, &[("trimmed", Kind::Trimmed), ("compacted", Kind::Compacted)]);
+        let cleaned = pick(
+            rng,
+            &[
+                ("trimmed", Kind::Trimmed),
+                ("compacted", Kind::Compacted),
+                ("both", Kind::TrimmedAndCompacted),
+            ],
+        );
         let topics = [("plain", Kind::Plain), cleaned, (OFFSETS_TOPIC, Kind::Offsets)];
         let topics = topics.map(|(name, kind)| TopicPlan {
             name,
@@ -91,6 +103,9 @@ impl TopicPlan {
         let cleaning: &[_] = match self.kind {
             Kind::Plain => &[],
             Kind::Trimmed => &[("retention.bytes", "4000")],
+            Kind::TrimmedAndCompacted => {
+                &[("cleanup.policy", "compact,delete"), ("min.cleanable.dirty.ratio", "0.2")]
+            }
             Kind::Compacted | Kind::Offsets => {
                 &[("cleanup.policy", "compact"), ("min.cleanable.dirty.ratio", "0.2")]
             }
