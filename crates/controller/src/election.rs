@@ -63,7 +63,7 @@ impl Edit<'_> {
             return None;
         }
         let suspects = state.replicas.iter().copied().filter(|id| state.suspect.contains(id));
-        suspects.min_by_key(|&id| Reverse(self.log_length(id)))
+        suspects.min_by_key(|&id| Reverse(self.log_rank(id)))
     }
 
     /// A replica that a move is only now adding probably holds the least.
@@ -73,8 +73,16 @@ impl Edit<'_> {
             |id| state.reassignment.as_ref().is_some_and(|move_| !move_.from.contains(&id));
         let able = state.replicas.iter().copied().filter(|&id| self.is_able(id));
         able.min_by_key(|&id| {
-            (!state.suspect.contains(&id), Reverse(self.log_length(id)), is_new(id))
+            (!state.suspect.contains(&id), Reverse(self.log_rank(id)), is_new(id))
         })
+    }
+
+    /// By epoch, then offset. A log whose records have all been deleted knows no epoch, but only
+    /// what is committed is deleted: so it outranks every log that ends before it.
+    fn log_rank(&self, id: i32) -> Option<(bool, i32, i64)> {
+        let lengths = self.state.suspect.iter().filter_map(|&id| self.log_length(id));
+        let deleted_to = lengths.filter(|&(epoch, _)| epoch < 0).map(|(_, end)| end).max();
+        self.log_length(id).map(|(epoch, end)| (Some(end) >= deleted_to, epoch, end))
     }
 
     fn log_length(&self, id: i32) -> Option<(i32, i64)> {

@@ -34,6 +34,11 @@ impl Epochs {
         self.0.truncate(self.0.partition_point(|start| start.offset < offset));
     }
 
+    /// Where each epoch begins that can have had a predecessor.
+    pub(crate) fn boundaries(&self) -> impl Iterator<Item = i64> {
+        self.0.iter().filter(|start| start.epoch > 0).map(|start| start.offset)
+    }
+
     /// The epoch that wrote, or will write, `offset`.
     pub fn at(&self, offset: i64) -> Option<i32> {
         self.position_of(offset).map(|position| self.0[position].epoch)

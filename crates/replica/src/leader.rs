@@ -197,11 +197,18 @@ impl Replica {
     /// A follower that ends before this log starts has nothing to compare, and starts over.
     fn follower_divergence(&self, position: &FollowerPosition) -> Option<Divergence> {
         let FollowerPosition { last_epoch, end_offset: follower_end, .. } = *position;
-        let (epoch, end_offset) =
-            self.end_of_epoch(last_epoch).unwrap_or((last_epoch, self.log.end_offset()));
+        let start_offset = self.log.start_offset();
+        let (epoch, end_offset) = match self.end_of_epoch(last_epoch) {
+            // A log that was copied from a trimmed and compacted one may begin with a gap, and
+            // cannot say where in that gap the follower's epoch ended.
+            Some((epoch, end)) if start_offset > 0 && self.log.epochs().at(end - 1).is_none() => {
+                (epoch, start_offset)
+            }
+            Some(known) => known,
+            None => (last_epoch, self.log.end_offset()),
+        };
         let differs = epoch < last_epoch || end_offset < follower_end;
-        (differs && follower_end >= self.log.start_offset())
-            .then_some(Divergence { epoch, end_offset })
+        (differs && follower_end >= start_offset).then_some(Divergence { epoch, end_offset })
     }
 
     /// The offset below which no replica in sync has records.

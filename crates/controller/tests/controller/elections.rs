@@ -59,6 +59,19 @@ fn after_a_power_cut_the_longest_log_leads_once_every_suspect_has_been_measured(
 }
 
 #[test]
+fn a_log_whose_records_were_all_deleted_outranks_one_that_ends_before_it() {
+    for (end_offset, then) in [(38, "2 leads [2] suspect [1]"), (40, "1 leads [1] suspect [2]")] {
+        let mut cluster = Cluster::of(2).with_topic_on(&[1, 2]);
+        cluster.wait(9000, &[]);
+        cluster.start(1);
+        cluster.start(2);
+        report(&mut cluster, 1, 0, end_offset);
+        report(&mut cluster, 2, -1, 39);
+        cluster.expect(then);
+    }
+}
+
+#[test]
 fn a_sole_replica_leads_after_a_crash_but_not_after_a_wipe() {
     let mut cluster = Cluster::of(1).with_topic_on(&[1]);
     cluster.start(1);

@@ -44,7 +44,8 @@ pub struct Rewritten {
 impl Log {
     /// A pass over the closed segments below `limit`, if the policy calls for one.
     ///
-    /// `pinned` gives the last offsets of batches that must stay, even if empty.
+    /// `pinned` gives offsets whose batches must stay, even if empty. So does the first batch of
+    /// each leader epoch: a follower learns in no other way where the epoch before it ended.
     pub fn begin_compaction(
         &mut self,
         policy: &CompactionPolicy,
@@ -73,7 +74,11 @@ impl Log {
             || dirty.first().is_some_and(is_overdue)
             || ready.iter().any(|segment| segment.summary.delete_horizon <= now);
         let dirty_from = self.clean_offset.max(self.start_offset);
-        is_due.then(|| Compaction::new(ready.to_vec(), dirty_from, pinned(), *policy, now))
+        is_due.then(|| {
+            let mut pinned = pinned();
+            pinned.extend(self.epochs.boundaries());
+            Compaction::new(ready.to_vec(), dirty_from, pinned, *policy, now)
+        })
     }
 
     /// Puts a rewritten segment in the place of its sources. It lasts from the next checkpoint on.

@@ -144,7 +144,9 @@ impl Compaction {
                 let thinned = sieve.thin(&batch, &mut decompressor).map_err(damaged)?;
                 let batch = thinned.as_deref().map_or(Ok(batch), Batch::parse).map_err(damaged)?;
                 let header = &batch.header;
-                if header.record_count > 0 || self.pinned.contains(&header.last_offset()) {
+                let mut pins = self.pinned.range(header.base_offset..);
+                let is_pinned = pins.next().is_some_and(|&pin| pin <= header.last_offset());
+                if header.record_count > 0 || is_pinned {
                     output.append(header, batch.payload(), interval, source.summary.newest_time)?;
                 }
             }

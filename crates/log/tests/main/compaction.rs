@@ -9,7 +9,7 @@ use moldau_wire::batch::{Batch, BatchBuilder, BatchHeader, Header};
 use moldau_wire::compression::{Codec, Decompressor};
 
 use crate::fixture::{
-    EAGER, NAME, SEGMENT_PER_BATCH, SMALL, builder_at, checkpoint, open, stored_bytes,
+    EAGER, NAME, SEGMENT_PER_BATCH, SMALL, batch, builder_at, checkpoint, open, stored_bytes,
     stored_headers, stored_records, write,
 };
 
@@ -50,6 +50,20 @@ fn the_active_segment_is_neither_compacted_nor_consulted() {
     let mut log = log_of(&MemoryDisk::default(), &["a=1 b=1", "a=2", "b=2 b=3"]);
     assert_eq!(settle(&mut log, &EAGER, 0), 1);
     assert_eq!(stored_records(&log), "1:b=1 2:a=2 3:b=2 4:b=3");
+}
+
+#[test]
+fn a_copy_of_a_compacted_log_knows_where_each_epoch_ended() {
+    let (mut log, mut copy) = (open(&MemoryDisk::default()), open(&MemoryDisk::default()));
+    for (offset, epoch) in (0..).zip([0, 0, 1, 1, 3, 3, 3, 3]) {
+        write(&mut log, &batch(offset, epoch, "a"), &SEGMENT_PER_BATCH, 0);
+    }
+    settle(&mut log, &EAGER, 0);
+    let kept = stored_headers(&log);
+    let shape: Vec<_> = kept.iter().map(|it| (it.base_offset, it.record_count)).collect();
+    assert_eq!(shape, [(2, 0), (4, 0), (6, 1), (7, 1)]);
+    copy.append_batches(&kept, &stored_bytes(&log), &SMALL, 0).unwrap();
+    assert_eq!([0, 1].map(|epoch| copy.epochs().end_of(epoch, 8)), [Some((0, 2)), Some((1, 4))]);
 }
 
 #[test]

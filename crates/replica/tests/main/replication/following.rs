@@ -38,6 +38,18 @@ fn logs_that_alternated_in_leading_agree_after_several_cuts() {
 }
 
 #[test]
+fn a_shorter_log_is_cut_too_if_the_leader_never_knew_its_last_epoch() {
+    let mut trio = Trio::new();
+    trio.append(3);
+    trio.elect(2);
+    trio.append(1);
+    trio.elect(1);
+    trio.fetch(2);
+    assert_eq!(trio.end_of(2), 0);
+    trio.catch_up(&[2]);
+}
+
+#[test]
 fn a_log_that_differs_counts_for_nothing_however_long_it_is() {
     let mut trio = Trio::new();
     trio.set_isr(&[1, 2]);
