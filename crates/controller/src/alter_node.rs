@@ -83,8 +83,12 @@ pub(crate) fn member(image: &Image, id: i32) -> Result<&Node, Refusal> {
     }
 }
 
+pub(crate) fn is_last_voter(image: &Image, node: &Node) -> bool {
+    node.should_vote && !image.nodes().any(|other| other.should_vote && other.id != node.id)
+}
+
 fn check_not_last_voter(image: &Image, node: &Node) -> Result<(), Refusal> {
-    if node.should_vote && !image.nodes().any(|other| other.should_vote && other.id != node.id) {
+    if is_last_voter(image, node) {
         refuse!(
             INVALID_REQUEST,
             "node {} is the last voter; add another controller first",

@@ -3,7 +3,7 @@
 use moldau_metadata::{Cluster, Endpoint, Image, MetadataRecord, Node, Status};
 use moldau_wire::messages::{NamedAddress, RegisterNodeRequest, RegisterNodeResponse};
 
-use crate::alter_node::replica_count;
+use crate::alter_node::{is_last_voter, replica_count};
 use crate::draft::Draft;
 use crate::in_sync::{Log, holds_place};
 use crate::refusal::{error_fields, refuse};
@@ -116,6 +116,13 @@ fn check_fit(image: &Image, request: &RegisterNodeRequest) -> Result<(), Refusal
             INVALID_REGISTRATION,
             "node {id} still has {count} replicas; keep `broker` in its process.roles until they \
              have been moved to other brokers"
+        );
+    }
+    if !request.is_controller && image.node(id).is_some_and(|node| is_last_voter(image, node)) {
+        refuse!(
+            INVALID_REGISTRATION,
+            "node {id} is the last voter; keep `controller` in its process.roles until another \
+             controller has been added"
         );
     }
     Ok(())

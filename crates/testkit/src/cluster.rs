@@ -141,6 +141,7 @@ impl TestCluster {
     }
 
     /// Waits until a node ends by itself, as a decommissioned one does, and returns its reason.
+    /// Its ports stay open until this is called.
     pub fn wait_for_end(&mut self, id: i32) -> String {
         self.instance(id).until_ready().expect_err("a node is ready only once")
     }

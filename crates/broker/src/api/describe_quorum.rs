@@ -5,7 +5,7 @@ use moldau_quorum::MemberState;
 use moldau_wire::ErrorCode;
 use moldau_wire::messages::{
     DescribeQuorumRequest, DescribeQuorumResponse, DescribedQuorum, DescribedQuorumTopic,
-    NamedAddress, QuorumNode, QuorumReplica,
+    NamedAddress, QuorumNode, QuorumPartition, QuorumReplica,
 };
 
 use crate::clock::now_ms;
@@ -19,13 +19,7 @@ pub(crate) fn describe_quorum(
         if topic.name == DescribeQuorumRequest::TOPIC
             && matches!(&topic.partitions[..], [partition] if partition.index == 0));
     if !is_metadata_log {
-        return DescribeQuorumResponse {
-            error_code: ErrorCode::UNKNOWN_TOPIC_OR_PARTITION,
-            error_message: Some(
-                "ask for partition 0 of __cluster_metadata, and nothing else".into(),
-            ),
-            ..Default::default()
-        };
+        return unknown_partitions(request);
     }
     let (status, now) = (node.control.quorum.status(), now_ms());
     let replica = |it: &MemberState| {
@@ -68,4 +62,18 @@ pub(crate) fn describe_quorum(
         nodes: voters.into_iter().map(locate).collect(),
         ..Default::default()
     }
+}
+
+fn unknown_partitions(request: &DescribeQuorumRequest) -> DescribeQuorumResponse {
+    let unknown = |partition: &QuorumPartition| DescribedQuorum {
+        index: partition.index,
+        error_code: ErrorCode::UNKNOWN_TOPIC_OR_PARTITION,
+        error_message: Some("ask for partition 0 of __cluster_metadata, and nothing else".into()),
+        ..Default::default()
+    };
+    let topics = request.topics.iter().map(|topic| DescribedQuorumTopic {
+        name: topic.name.clone(),
+        partitions: topic.partitions.iter().map(unknown).collect(),
+    });
+    DescribeQuorumResponse { topics: topics.collect(), ..Default::default() }
 }

@@ -119,6 +119,7 @@ async fn follow_metadata(
     loop {
         let Committed { index, image } = committed.borrow_and_update().clone();
         if is_about_this_run(&image, node.id, epoch)? {
+            let is_retired = image.node(node.id).is_some_and(|own| own.status == Status::Retired);
             let (own, is_first) = (Arc::clone(node), std::mem::take(&mut is_first));
             let applied = tokio::task::spawn_blocking(move || {
                 if is_first {
@@ -129,6 +130,9 @@ async fn follow_metadata(
             });
             applied.await.map_err(std::io::Error::other)??;
             node.control.visible.send_replace(index);
+            if is_retired {
+                return Err(retire(node).await);
+            }
         }
         if committed.changed().await.is_err() {
             return Err(StartError::Quorum(node.control.quorum.stopped().await));
@@ -139,9 +143,19 @@ async fn follow_metadata(
 fn is_about_this_run(image: &Image, node_id: i32, epoch: i64) -> Result<bool, StartError> {
     match image.node(node_id).filter(|own| own.epoch >= epoch) {
         Some(own) if own.epoch > epoch => Err(StartError::Superseded(node_id)),
-        Some(own) if own.status == Status::Retired => Err(StartError::Decommissioned(node_id)),
         own => Ok(own.is_some()),
     }
+}
+
+/// Stays until the node has no vote, since the change that takes it away may need that vote.
+async fn retire(node: &Node) -> StartError {
+    let (quorum, deadline) = (&node.control.quorum, Instant::now() + HAND_OVER_LIMIT);
+    let votes =
+        || quorum.status().members.iter().any(|it| it.is_voter && it.member.id == quorum.id());
+    while votes() && Instant::now() < deadline {
+        sleep(RETRY_PAUSE).await;
+    }
+    StartError::Decommissioned(node.id)
 }
 
 async fn open_to_clients(node: &Arc<Node>) -> Infallible {
@@ -181,9 +195,7 @@ async fn send_heartbeats(node: &Arc<Node>, epoch: i64) -> Result<Infallible, Sta
             let reply = ask(node, &heartbeat, interval.max(REGISTER_PATIENCE)).await;
             match reply.map(|reply| reply.error_code) {
                 Ok(ErrorCode::STALE_BROKER_EPOCH) => return Err(StartError::Superseded(node.id)),
-                Ok(ErrorCode::BROKER_ID_NOT_REGISTERED) => {
-                    return Err(StartError::Decommissioned(node.id));
-                }
+                Ok(ErrorCode::BROKER_ID_NOT_REGISTERED) => return Err(retire(node).await),
                 _ => {}
             }
         }

@@ -15,6 +15,8 @@ pub(crate) struct Cluster {
     pub(crate) rng: Rng,
     pub(crate) controller: Controller,
     pub(crate) now: i64,
+    /// The one node that the quorum knows before it has registered.
+    pub(crate) founder: Option<i32>,
 }
 
 impl Cluster {
@@ -26,7 +28,7 @@ impl Cluster {
     pub(crate) fn in_racks(racks: &[Option<&str>]) -> Self {
         let (image, settings, log) = Default::default();
         let (rng, controller) = (Rng::with_seed(1), Controller::new(0, 1));
-        let mut cluster = Self { image, settings, log, rng, controller, now: 0 };
+        let mut cluster = Self { image, settings, log, rng, controller, now: 0, founder: None };
         for (id, rack) in (1..).zip(racks) {
             cluster.join(RegisterNodeRequest { rack: rack.map(Into::into), ..cluster.run_of(id) });
         }
@@ -85,7 +87,9 @@ impl Cluster {
     }
 
     pub(crate) fn register(&mut self, request: &RegisterNodeRequest) -> ErrorCode {
-        self.decide(|controller, facts| controller.register(facts, request, false, "c")).error_code
+        let is_member = self.founder == Some(request.node_id);
+        self.decide(|controller, facts| controller.register(facts, request, is_member, "c"))
+            .error_code
     }
 
     pub(crate) fn join(&mut self, request: RegisterNodeRequest) {

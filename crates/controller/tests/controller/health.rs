@@ -67,6 +67,7 @@ fn a_recovery_trusts_the_survivor_only_where_it_was_in_sync() {
         found.retain(|finding| finding.is_fault);
         assert_eq!(kinds(&found), faults);
         (cluster.image, cluster.controller) = (image, Controller::new(0, 2));
+        cluster.founder = Some(survivor);
         let with_metadata = |id| RegisterNodeRequest { has_metadata: true, ..cluster.run_of(id) };
         let (outdated, own) = (with_metadata(1), with_metadata(survivor));
         assert_eq!(cluster.register(&outdated), E::INVALID_REGISTRATION);

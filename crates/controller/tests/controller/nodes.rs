@@ -81,6 +81,8 @@ fn an_operators_choices_outlast_a_restart_and_leave_a_voter() {
     assert!(cluster.node(2).is_cordoned && !cluster.node(2).should_vote);
     assert_eq!(cluster.alter_node(1, Alter::REMOVE_VOTER), E::INVALID_REQUEST);
     assert_eq!(unregister(&mut cluster, 1), E::INVALID_REQUEST);
+    let as_broker = Run { is_controller: false, ..cluster.run_of(1) };
+    assert_eq!(cluster.register(&as_broker), E::INVALID_REGISTRATION);
     assert_eq!(cluster.alter_node(3, Alter::ADD_VOTER), E::INVALID_REQUEST);
     assert_eq!(cluster.alter_node(9, Alter::CORDON), E::BROKER_ID_NOT_REGISTERED);
 }

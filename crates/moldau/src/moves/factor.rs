@@ -7,6 +7,7 @@ use moldau_client::ErrorKind;
 use moldau_client::admin::{Admin, Move, Topic};
 
 use super::UnderWay;
+use crate::output::counted;
 
 /// Adds replicas in the emptiest racks and brokers, and drops first those that are out of sync.
 pub(crate) async fn plan(
@@ -55,9 +56,9 @@ pub(crate) async fn plan(
         }
         ensure!(
             to.len() == factor,
-            "{at} can have only {} replicas on the brokers that are running and not cordoned; \
+            "the brokers that are running and not cordoned can give {at} only {}; \
              start more, or ask for fewer",
-            to.len()
+            counted(to.len(), "replica")
         );
         if to != from {
             plan.push(Move::new(at, from, to));

@@ -45,3 +45,14 @@ fn an_acknowledged_change_is_in_the_same_brokers_next_reply() {
         assert_eq!(client.topics(), []);
     }
 }
+
+#[test]
+fn describing_another_quorum_fails_for_each_partition() {
+    let cluster = TestCluster::start(1);
+    let partitions = vec![QuorumPartition { index: 7 }];
+    let topics = vec![QuorumTopic { name: TOPIC.into(), partitions }];
+    let reply = broker(&cluster, 1).call(&DescribeQuorumRequest { topics });
+    let DescribedQuorum { index, error_code, .. } = reply.topics[0].partitions[0];
+    assert_eq!((reply.error_code, reply.topics[0].name.as_str()), (ErrorCode::NONE, TOPIC));
+    assert_eq!((index, error_code), (7, ErrorCode::UNKNOWN_TOPIC_OR_PARTITION));
+}

@@ -2,7 +2,7 @@
 
 use moldau_testkit::TestCluster;
 use moldau_wire::ErrorCode;
-use moldau_wire::messages::AlterNodeRequest;
+use moldau_wire::messages::{AlterNodeRequest, UnregisterBrokerRequest};
 
 use super::probe::*;
 use crate::node::assert_contains;
@@ -39,7 +39,7 @@ fn a_node_with_another_clusters_data_is_refused_and_keeps_it() {
     cluster.wipe(3);
     copy_directory(other.data_dir(3), cluster.data_dir(3));
 
-    assert_contains(&cluster.try_restart(3).unwrap_err(), "cluster");
+    assert_contains(&cluster.try_restart(3).unwrap_err(), "this node belongs to cluster");
     assert_eq!(log_bytes(&cluster, 3), log_bytes(&other, 3));
     let mut leader = broker(&cluster, 1);
     until_eq(|| leader.broker_ids(), [1, 2]);
@@ -107,4 +107,21 @@ fn the_last_voter_keeps_its_role() {
     cluster.configure(second, &[("process.roles", "broker,controller")]);
     cluster.restart(second);
     client.create_on(&[1, 2], &[]);
+}
+
+#[test]
+fn either_of_two_voters_is_decommissioned_without_costing_the_quorum() {
+    for leads in [true, false] {
+        let mut cluster = TestCluster::start(2);
+        let controller = broker(&cluster, 1).controller();
+        let leaving = if leads { controller } else { 3 - controller };
+        let staying = 3 - leaving;
+        let reply = broker(&cluster, leaving).call(&UnregisterBrokerRequest { broker_id: leaving });
+        assert_eq!(reply.error_code, ErrorCode::NONE);
+        assert_contains(&cluster.wait_for_end(leaving), "decommissioned");
+
+        let mut client = broker(&cluster, staying);
+        client.create_on(&[staying], &[]);
+        until_eq(|| client.voters(), [staying]);
+    }
 }
