@@ -22,6 +22,7 @@ const VERSION: i16 = 0;
 pub(crate) struct Link {
     stream: TcpStream,
     inbox: Inbox,
+    max_silence: Duration,
 }
 
 impl Link {
@@ -30,12 +31,19 @@ impl Link {
         let stream = timeout(CONNECT_TIMEOUT, TcpStream::connect(address)).await??;
         stream.set_nodelay(true)?;
         rustix::net::sockopt::set_socket_keepalive(&stream, true)?;
-        Ok(Self { stream, inbox: Inbox::new(MAX_REPLY_BYTES) })
+        Ok(Self { stream, inbox: Inbox::new(MAX_REPLY_BYTES), max_silence: Duration::MAX })
+    }
+
+    /// Gives up on a peer that takes no request or sends no byte for so long. A large reply over a
+    /// slow network may take longer.
+    pub(crate) fn with_max_silence(self, max_silence: Duration) -> Self {
+        Self { max_silence, ..self }
     }
 
     pub(crate) async fn send<R: Request>(&self, request: &R) -> io::Result<()> {
         let frame = encode_request(request, VERSION, 0, CLIENT_ID);
-        moldau_net::send(&self.stream, [Part::Memory(&frame)].into_iter()).await
+        let sent = moldau_net::send(&self.stream, [Part::Memory(&frame)].into_iter());
+        timeout(self.max_silence, sent).await?
     }
 
     /// The reply to the oldest request that has none yet. Safe to cancel.
@@ -44,7 +52,7 @@ impl Link {
             if let Some(frame) = self.inbox.next_frame().map_err(io::Error::other)? {
                 return Ok(decode_response::<R>(&frame, VERSION).map_err(io::Error::other)?.1);
             }
-            if !self.inbox.fill(&mut self.stream).await? {
+            if !timeout(self.max_silence, self.inbox.fill(&mut self.stream)).await?? {
                 return Err(io::Error::new(ErrorKind::UnexpectedEof, "it closed the connection"));
             }
         }

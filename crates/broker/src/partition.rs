@@ -39,6 +39,15 @@ pub(crate) struct Partition {
     checkpoint_is_queued: AtomicBool,
 }
 
+/// Takes a waiter's name off the partition's list when it gives up.
+struct Waiting<'a>(&'a Partition, WaiterId);
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        self.0.stop_waiting(self.1);
+    }
+}
+
 impl Partition {
     pub(crate) fn new(replica: Option<Replica>, node: &Node) -> Arc<Self> {
         Arc::new(Self {
@@ -145,7 +154,11 @@ impl Partition {
 
     /// Waits until the high watermark has reached `mark`, which the log must already hold.
     pub(crate) async fn committed(&self, mark: Mark, waiter: WaiterId) -> Result<(), ErrorCode> {
-        poll_fn(|cx| self.poll_committed(mark, waiter, cx.waker())).await
+        let waiting = Waiting(self, waiter);
+        let outcome = poll_fn(|cx| self.poll_committed(mark, waiter, cx.waker())).await;
+        // Whatever ended the wait has taken the name off.
+        std::mem::forget(waiting);
+        outcome
     }
 
     /// The end of the log, if nothing but a sync keeps the high watermark from it.

@@ -13,7 +13,12 @@ impl Replica {
         if self.config.cleanup_policy.delete && self.check_open().is_ok() {
             let max_age = Some(self.config.retention_ms).filter(|&ms| ms >= 0);
             let max_bytes = self.config.retention_bytes.try_into().ok();
+            let start_offset = self.log.start_offset();
             self.log.apply_retention(max_age, max_bytes, self.high_watermark, now);
+            if self.log.start_offset() > start_offset {
+                // A leader sends consumers only to followers that it knows to hold their offset.
+                self.waiters.wake_followers();
+            }
         }
     }
 

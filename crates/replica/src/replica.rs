@@ -75,6 +75,8 @@ pub struct Replica {
     pub(crate) role: Role,
     /// Counts the changes of leader.
     pub(crate) tenure: u32,
+    /// What was committed when the leader last changed.
+    pub(crate) committed_before: i64,
     pub(crate) producers: Producers,
     pub(crate) high_watermark: i64,
     /// Where the log ended when producers were last expired.
@@ -116,6 +118,7 @@ impl Replica {
             state: Partition { leader: NO_LEADER, leader_epoch: -1, ..Partition::default() },
             role: Role::Follower { is_syncing: false },
             tenure: 0,
+            committed_before: -1,
             producers: recovered.producers,
             closed: None,
             waiters: Waiters::default(),
@@ -132,6 +135,7 @@ impl Replica {
         self.config = Arc::clone(assignment.config);
         if self.state.leader != old.leader {
             self.tenure = self.tenure.wrapping_add(1);
+            self.committed_before = self.high_watermark;
             self.waiters.wake_all();
         }
         if self.state.leader_epoch != old.leader_epoch {

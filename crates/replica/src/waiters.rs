@@ -78,7 +78,11 @@ impl Replica {
     }
 
     pub fn is_committed(&self, mark: Mark) -> bool {
-        mark.tenure == self.tenure && self.high_watermark >= mark.offset
+        match self.tenure.wrapping_sub(mark.tenure) {
+            0 => self.high_watermark >= mark.offset,
+            1 => self.committed_before >= mark.offset,
+            _ => false,
+        }
     }
 
     /// Wakes `waker` once, when there may be news for a follower. A high watermark that moves is

@@ -1,5 +1,5 @@
-//! DeleteRecords: advances the start of logs, durably and on every replica in sync.
-//! Partitions fail independently.
+//! DeleteRecords: advances the start of logs on every replica in sync. The leader syncs that before
+//! it replies, and followers with their next checkpoint. Partitions fail independently.
 
 use std::time::Duration;
 

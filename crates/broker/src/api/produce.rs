@@ -256,6 +256,7 @@ impl Producing {
                     Poll::Ready(outcome) => self.settle_last(outcome),
                     Poll::Pending => {
                         std::task::ready!(timeout.as_mut().poll(cx));
+                        wait.partition.stop_waiting(self.waiter);
                         self.settle_last(Err(ErrorCode::REQUEST_TIMED_OUT));
                     }
                 }

@@ -24,7 +24,9 @@ impl Wake for Signal {
         state.woken.push(self.1);
         let task = state.task.take();
         drop(state);
-        task.map(Waker::wake);
+        if let Some(task) = task {
+            task.wake();
+        }
     }
 }
 

@@ -9,6 +9,9 @@ use std::task::Waker;
 use std::time::Duration;
 
 use foldhash::HashMap;
+use futures_util::future::BoxFuture;
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
 use moldau_config::Address;
 use moldau_replica::{FollowError, WaiterId, cuts_log};
 use moldau_wire::messages::{
@@ -16,7 +19,7 @@ use moldau_wire::messages::{
 };
 use tokio::sync::watch;
 use tokio::task::{AbortHandle, JoinSet};
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep};
 
 use super::changes::Changes;
 use crate::clock::now_ms;
@@ -27,7 +30,7 @@ use crate::partition::{Partition, new_waiter_id};
 const MAX_WAIT_MS: i32 = 1000;
 /// A request carries the throttle's allowance, so it must come again when that has grown.
 const THROTTLED_WAIT_MS: i32 = 50;
-const REPLY_TIMEOUT: Duration = Duration::from_secs(15);
+const MAX_SILENCE: Duration = Duration::from_secs(15);
 const RECONNECT_PAUSE: Duration = Duration::from_millis(100);
 /// How long a partition is left out after its news could not be taken.
 const REST: Duration = Duration::from_secs(1);
@@ -65,7 +68,7 @@ async fn follow(node: Arc<Node>, leader: moldau_metadata::Node) {
     // A leader that has died is fenced within moments, which ends this task before it complains.
     for attempt in 1u64.. {
         let Err(error) = Fetcher::new(&node, id).run(&address).await;
-        if attempt % 100 == 30 {
+        if attempt % 100 == 30 || error.kind() == io::ErrorKind::TimedOut {
             tracing::warn!("cannot copy partitions from broker {id} at {address}: {error}");
         }
         sleep(RECONNECT_PAUSE).await;
@@ -80,6 +83,8 @@ struct Fetcher<'a> {
     slots: HashMap<PartitionId, Slot>,
     /// Those whose position the next request gives.
     due: Vec<PartitionId>,
+    /// Cuts wait for the disk, and the other partitions go on meanwhile. Each says if it worked.
+    cuts: FuturesUnordered<BoxFuture<'a, (PartitionId, bool)>>,
     resting: Vec<PartitionId>,
     rest_ends: Instant,
     throttled: usize,
@@ -91,6 +96,8 @@ struct Slot {
     partition: Arc<Partition>,
     waker: Waker,
     is_throttled: bool,
+    /// Its lock may be held for long.
+    is_being_cut: bool,
 }
 
 impl<'a> Fetcher<'a> {
@@ -101,6 +108,7 @@ impl<'a> Fetcher<'a> {
             views: node.control.views(),
             slots: HashMap::default(),
             due: Vec::new(),
+            cuts: FuturesUnordered::new(),
             resting: Vec::new(),
             rest_ends: Instant::now(),
             throttled: 0,
@@ -113,7 +121,7 @@ impl<'a> Fetcher<'a> {
         while !self.adopt_partitions() {
             self.views.changed().await.map_err(io::Error::other)?;
         }
-        let mut link = Link::connect(address).await?;
+        let mut link = Link::connect(address).await?.with_max_silence(MAX_SILENCE);
         let mut request = FetchReplicasRequest {
             cluster_id: self.node.cluster_id().unwrap_or_default().to_owned(),
             follower: ReplicaId { node_id: self.node.id, epoch: *self.node.epoch.wait() },
@@ -121,13 +129,11 @@ impl<'a> Fetcher<'a> {
         };
         loop {
             self.fill(&mut request);
-            let reply = timeout(REPLY_TIMEOUT, self.exchange(&mut link, &request)).await??;
+            let reply = self.exchange(&mut link, &request).await?;
             if reply.error_code.is_error() {
                 return Err(io::Error::other(format!("it answers {}", reply.error_code)));
             }
-            for news in reply.partitions {
-                self.take(news).await;
-            }
+            reply.partitions.into_iter().for_each(|news| self.take(news));
         }
     }
 
@@ -142,7 +148,8 @@ impl<'a> Fetcher<'a> {
                 {
                     let (partition, waker) = (Arc::clone(partition), self.changes.waker_for(id));
                     self.forget(id);
-                    self.slots.insert(id, Slot { partition, waker, is_throttled: false });
+                    let slot = Slot { partition, waker, is_throttled: false, is_being_cut: false };
+                    self.slots.insert(id, slot);
                     self.due.push(id);
                 }
             }
@@ -167,9 +174,14 @@ impl<'a> Fetcher<'a> {
         if !self.resting.is_empty() && Instant::now() >= self.rest_ends {
             self.due.append(&mut self.resting);
         }
+        while let Some(Some((id, is_done))) = self.cuts.next().now_or_never() {
+            self.note_cut(id, is_done);
+        }
         self.changes.drain_into(&mut self.due);
         for id in std::mem::take(&mut self.due) {
-            let Some(slot) = self.slots.get_mut(&id) else { continue };
+            let Some(slot) = self.slots.get_mut(&id).filter(|it| !it.is_being_cut) else {
+                continue;
+            };
             let position = slot.partition.lock().ok().and_then(|mut replica| {
                 replica.wake_on_news(self.waiter, &slot.waker);
                 replica.position(self.leader)
@@ -212,6 +224,7 @@ impl<'a> Fetcher<'a> {
                     biased;
                     reply = &mut reply => return reply,
                     () = self.changes.any() => break,
+                    Some((id, is_done)) = self.cuts.next() => break self.note_cut(id, is_done),
                     Ok(()) = self.views.changed() => {
                         if self.adopt_partitions() {
                             break;
@@ -227,9 +240,9 @@ impl<'a> Fetcher<'a> {
         Ok(reply)
     }
 
-    async fn take(&mut self, mut news: ReplicaNews) {
+    fn take(&mut self, mut news: ReplicaNews) {
         let id = news.partition;
-        let Some(slot) = self.slots.get(&id) else { return };
+        let Some(slot) = self.slots.get_mut(&id) else { return };
         let records = std::mem::take(&mut news.records).into_bytes();
         if slot.is_throttled {
             self.node.throttles.as_follower.spend(records.len());
@@ -246,7 +259,23 @@ impl<'a> Fetcher<'a> {
             });
             matches!(followed, Ok(Ok(())))
         };
-        if if waits_for_disk { self.node.pools.syncs.run(follow).await } else { follow() } {
+        if waits_for_disk {
+            slot.is_being_cut = true;
+            self.cuts.push(self.node.pools.syncs.run(move || (id, follow())).boxed());
+        } else {
+            self.go_on(id, follow());
+        }
+    }
+
+    fn note_cut(&mut self, id: PartitionId, is_done: bool) {
+        if let Some(slot) = self.slots.get_mut(&id) {
+            slot.is_being_cut = false;
+            self.go_on(id, is_done);
+        }
+    }
+
+    fn go_on(&mut self, id: PartitionId, took_news: bool) {
+        if took_news {
             self.due.push(id);
         } else {
             if self.resting.is_empty() {

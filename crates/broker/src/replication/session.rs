@@ -92,11 +92,14 @@ impl Session {
         if let Err(error_code) = self.note_positions(node, request) {
             return FetchReplicasResponse { error_code, ..response };
         }
+        if request.max_bytes <= 0 {
+            return response;
+        }
         let mut reply = Reply { request, news: Vec::new(), bytes: 0, throttled_bytes: 0 };
         let mut interrupt = pin!(interrupt);
         let mut now = Instant::now();
         let deadline = now + millis(request.max_wait_ms.min(MAX_WAIT_MS));
-        while request.max_bytes > 0 {
+        loop {
             self.look_at_due(node, &mut reply, now).await;
             if !reply.news.is_empty() || now >= deadline {
                 break;

@@ -112,3 +112,15 @@ fn only_the_suspects_of_a_leaderless_partition_report_their_logs() {
     });
     assert_eq!(logs, [Some((0, 2)), Some((-1, 0)), None]);
 }
+
+#[test]
+fn a_write_that_was_committed_before_the_leader_changed_is_still_acknowledged() {
+    let mut trio = Trio::new();
+    let committed = trio.append(1);
+    trio.catch_up(&[2, 3]);
+    let pending = trio.append(1);
+    trio.elect(2);
+    trio.append(3);
+    trio.catch_up(&[1, 3]);
+    assert_eq!([committed, pending].map(|it| trio.node(1).is_committed(it.end)), [true, false]);
+}
