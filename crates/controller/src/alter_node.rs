@@ -75,7 +75,8 @@ fn retire(image: &Image, id: i32) -> Result<Vec<MetadataRecord>, Refusal> {
 pub(crate) fn member(image: &Image, id: i32) -> Result<&Node, Refusal> {
     match image.node(id) {
         Some(node) if node.status != Status::Retired => Ok(node),
-        _ => refuse!(
+        Some(_) => refuse!(BROKER_ID_NOT_REGISTERED, "node {id} is decommissioned already"),
+        None => refuse!(
             BROKER_ID_NOT_REGISTERED,
             "there is no node {id}; choose among {:?}",
             image.nodes().map(|node| node.id).collect::<Vec<_>>()

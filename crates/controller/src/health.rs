@@ -89,6 +89,10 @@ fn check_nodes(findings: &mut Findings, image: &Image, controller: Option<i32>, 
                  good, run `moldau cluster decommission {id}`"
             );
             findings.fault("fenced", id, message);
+        } else if image.node(id).is_some_and(|node| node.should_vote) && !voters.contains(&id) {
+            let message =
+                format!("node {id} does not vote yet; wait until it has copied the metadata");
+            findings.fault("not-voting", id, message);
         }
     }
     if voters.len() == 2 {

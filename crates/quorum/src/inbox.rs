@@ -1,5 +1,7 @@
 //! Answers the messages of peers.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use moldau_wire::crc32c;
 use openraft::raft::AppendEntriesResponse;
@@ -17,6 +19,7 @@ pub(crate) struct Inbox<S: StateMachine> {
     /// No pre-vote is granted before this. openraft has a lease for that too, but one false alarm
     /// turns it off for the rest of the term.
     loyal_until: Mutex<Option<Instant>>,
+    pub(crate) leader_heard_at: Arc<Mutex<Instant>>,
 }
 
 struct ArrivingSnapshot {
@@ -27,7 +30,8 @@ struct ArrivingSnapshot {
 
 impl<S: StateMachine> Inbox<S> {
     pub(crate) fn new(raft: Raft<S>) -> Self {
-        Self { raft, arriving: Mutex::default(), loyal_until: Mutex::default() }
+        let leader_heard_at = Arc::new(Mutex::new(Instant::now()));
+        Self { raft, arriving: Mutex::default(), loyal_until: Mutex::default(), leader_heard_at }
     }
 
     /// Until the leader is heard again.
@@ -71,6 +75,7 @@ impl<S: StateMachine> Inbox<S> {
             return Ok(Reply { vote: Some(higher.into()), ..Reply::default() });
         }
         *self.loyal_until.lock() = Some(Instant::now() + LOYALTY);
+        *self.leader_heard_at.lock() = Instant::now();
         // A leader that was replaced will never send the rest.
         self.arriving.lock().take_if(|arriving| arriving.sender != vote);
         Ok(Reply { accepted: response.is_success(), ..Reply::default() })

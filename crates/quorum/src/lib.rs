@@ -57,7 +57,8 @@ pub trait Quorum {
     ) -> impl Future<Output = Result<u64, ProposeError>> + Send;
 
     /// Who leads now. This node is named only once it has applied all that earlier leaders wrote,
-    /// and only while a majority answers it. Another is named until a successor is heard of.
+    /// and only while a majority answers it. Another is named until a successor is heard of,
+    /// or it has been silent for seconds.
     fn leadership(&self) -> Leadership;
 
     /// Waits until the leadership differs from `seen`.

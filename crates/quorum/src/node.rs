@@ -80,9 +80,12 @@ impl<S: StateMachine> RaftQuorum<S> {
             raft.trigger().elect(false).await.map_err(OpenError::failed)?;
         }
         let (publisher, leadership) = watch::channel(Leadership::default());
-        let supervisor = supervise(raft.clone(), network.clone(), options, backlog, publisher);
+        let inbox = Inbox::new(raft.clone());
+        let heard = Arc::clone(&inbox.leader_heard_at);
+        let supervisor =
+            supervise(raft.clone(), network.clone(), options, backlog, heard, publisher);
         Ok(Self {
-            inbox: Inbox::new(raft.clone()),
+            inbox,
             supervisor: tokio::spawn(supervisor),
             steering: Mutex::default(),
             campaign: Mutex::default(),

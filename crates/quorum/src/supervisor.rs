@@ -20,11 +20,12 @@ pub(crate) async fn supervise<S: StateMachine>(
     network: Network,
     options: Options,
     backlog: Arc<Mutex<Backlog>>,
+    leader_heard_at: Arc<Mutex<tokio::time::Instant>>,
     publisher: watch::Sender<Leadership>,
 ) {
     let mut metrics = raft.metrics();
     let mut reign: Option<Reign> = None;
-    let mut last_members = None;
+    let (mut last_members, mut last_vote) = (None, None);
     let mut last_progress = (None, None);
     loop {
         let now = metrics.borrow_watched().clone();
@@ -41,7 +42,15 @@ pub(crate) async fn supervise<S: StateMachine>(
         reign = now.state.is_leader().then(|| Reign::continued(reign, &now));
         network.keep_quiet(reign.is_some_and(Reign::keeps_quiet));
         let in_charge = reign.is_some_and(|reign| reign.in_charge);
-        let leader = now.current_leader.filter(|leader| *leader != now.id || in_charge);
+        if last_vote.replace(now.vote) != Some(now.vote) {
+            *leader_heard_at.lock() = tokio::time::Instant::now();
+        }
+        // Raft names the last leader for as long as no majority elects another.
+        let is_heard = leader_heard_at.lock().elapsed() < LEAD_LAPSES_AFTER;
+        let leader = now
+            .current_leader
+            .filter(|leader| if *leader == now.id { in_charge } else { is_heard });
+        let follows = now.current_leader.is_some_and(|leader| leader != now.id);
         // An earlier holder of this node's id must not pass for this node.
         let leader = leader.filter(|id| *id == now.id || id.node_id != now.id.node_id);
         let leadership =
@@ -61,7 +70,7 @@ pub(crate) async fn supervise<S: StateMachine>(
             changed = metrics.changed() => if changed.is_err() { break },
             // Silence changes no metric.
             () = tokio::time::sleep(Duration::from_millis(HEARTBEAT_MS)),
-                if ticks && reign.is_some() => {}
+                if follows || (ticks && reign.is_some()) => {}
         }
     }
     publisher.send_modify(|last| last.leader = None);

@@ -14,7 +14,8 @@ pub(crate) const LOYALTY: Duration = Duration::from_millis(ELECTION_TIMEOUT_MS.e
 /// A member that answered within this time counts as alive when the membership changes.
 pub(crate) const LATELY: Duration = Duration::from_secs(1);
 
-/// A leader that no majority has answered for this long stops calling itself one.
+/// A leader that no majority has answered for this long stops calling itself one, and a follower
+/// that has not heard from it stops calling it one.
 pub(crate) const LEAD_LAPSES_AFTER: Duration = Duration::from_secs(3);
 
 /// It then keeps quiet for longer than an election timeout, in case its followers can hear it but

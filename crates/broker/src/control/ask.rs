@@ -93,7 +93,10 @@ async fn try_once(
     node: &Arc<Node>,
     question: &AskControllerRequest,
 ) -> Option<AskControllerResponse> {
-    let is_final = |reply: &AskControllerResponse| reply.error_code != ErrorCode::NOT_CONTROLLER;
+    // Another cluster's controller is none of ours; `discovery` works out who is in the wrong place.
+    let is_final = |reply: &AskControllerResponse| {
+        ![ErrorCode::NOT_CONTROLLER, ErrorCode::INCONSISTENT_CLUSTER_ID].contains(&reply.error_code)
+    };
     let control = &node.control;
     if control.quorum.leadership().leader == Some(node.id) {
         return Some(answer(node, question.clone()).await).filter(is_final);
@@ -101,10 +104,10 @@ async fn try_once(
     let call = async |address: String| {
         control.peers.links.call(&address, question).await.ok().filter(is_final)
     };
-    if let Some(address) = control.leader_address()
-        && let Some(reply) = call(address).await
-    {
-        return Some(reply);
+    for address in control.leader_addresses() {
+        if let Some(reply) = call(address).await {
+            return Some(reply);
+        }
     }
     // The quorum does not know a node that is new or has moved, and so tells it nothing.
     let mut rumours = pin!(rumoured_leaders(node));

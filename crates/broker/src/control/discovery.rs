@@ -1,9 +1,10 @@
-//! Finding the quorum, and founding one where there is none.
+//! Finding the quorum, founding one where there is none, and telling it from another cluster's.
 
 use std::collections::BTreeSet;
+use std::convert::Infallible;
 use std::time::Duration;
 
-use futures_util::stream::FuturesUnordered;
+use futures_util::stream::{self, FuturesUnordered};
 use futures_util::{Stream, StreamExt};
 use moldau_quorum::{Member, VoterId};
 use moldau_wire::messages::{FindQuorumRequest, FindQuorumResponse};
@@ -16,13 +17,15 @@ use crate::node::Node;
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(1);
 const PROBE_PAUSE: Duration = Duration::from_millis(50);
+const CLUSTER_CHECK_PAUSE: Duration = Duration::from_millis(500);
 
 pub(crate) fn describe_self(node: &Node) -> FindQuorumResponse {
     FindQuorumResponse {
         node_id: node.id,
         voter_id: node.control.quorum.id().directory_id,
         is_blank: node.control.quorum.is_blank() && node.cluster_id().is_none(),
-        leader_address: node.control.leader_address(),
+        cluster_id: node.cluster_id().map(str::to_owned),
+        leader_addresses: node.control.leader_addresses(),
     }
 }
 
@@ -30,11 +33,47 @@ pub(crate) fn describe_self(node: &Node) -> FindQuorumResponse {
 pub(super) fn rumoured_leaders(node: &Node) -> impl Stream<Item = String> {
     let control = &node.control;
     let voters = control.quorum.status().members.into_iter().filter(|it| it.is_voter);
-    let known = voters.map(|it| control.peers.address_of(&it.member));
+    let known = voters.flat_map(|it| control.addresses_of(&it.member));
     let addresses: BTreeSet<_> = (known.chain(control.peers.listed_voters.values().cloned()))
         .chain(node.bootstrap_controllers.iter().cloned())
         .collect();
-    probe(node, addresses).filter_map(async |(_, reply)| reply?.leader_address)
+    let replies = probe(node, addresses);
+    replies.flat_map(|(_, reply)| stream::iter(reply.unwrap_or_default().leader_addresses))
+}
+
+/// Fails if it is this node that is in the wrong cluster: most of the listed voters are in another.
+/// A single stranger only earns a warning, or it could keep the rightful nodes from starting.
+pub(super) async fn check_cluster(node: &Node) -> Result<Infallible, StartError> {
+    let listed = &node.control.peers.listed_voters;
+    let (count, others): (_, Vec<_>) = match listed.len() {
+        0 => (node.bootstrap_controllers.len(), node.bootstrap_controllers.clone()),
+        all => (all, listed.iter().filter(|it| *it.0 != node.id).map(|it| it.1.clone()).collect()),
+    };
+    let mut reminder = Reminder::default();
+    loop {
+        let replies: Vec<_> = probe(node, others.clone()).collect().await;
+        let Some(ours) = node.expected_cluster_id() else { return std::future::pending().await };
+        let (friends, strangers): (Vec<_>, Vec<_>) = (replies.into_iter())
+            .filter_map(|(address, reply)| Some((address, reply?.cluster_id?)))
+            .partition(|(_, theirs)| *theirs == ours);
+        if let Some((address, theirs)) = strangers.first() {
+            let facts = format!(
+                "this node belongs to cluster {ours}, and the one at {address} to {theirs}"
+            );
+            // Bootstrap servers are only hints, and do not outvote a node that has metadata.
+            if 2 * strangers.len() > count && (!listed.is_empty() || node.control.quorum.is_blank())
+            {
+                return Err(StartError::Refused(format!(
+                    "{facts}, like most of the controllers in its settings; point it at its own \
+                     cluster, or give it another data directory and no other cluster.id"
+                )));
+            }
+            reminder.say(format_args!("{facts}; one of them has the wrong data or settings"));
+        } else if 2 * (others.len() - friends.len()) <= count {
+            return std::future::pending().await;
+        }
+        sleep(CLUSTER_CHECK_PAUSE).await;
+    }
 }
 
 fn probe(

@@ -30,6 +30,8 @@ const HAND_OVER_LIMIT: Duration = Duration::from_secs(10);
 /// It goes ahead sooner if there is no controller, as when a whole cluster is stopped at once.
 const ELECTION_LIMIT: Duration = Duration::from_secs(2);
 
+const DEPOSED_LINGERS: Duration = Duration::from_secs(5);
+
 /// What a node says of itself when it registers.
 #[derive(Debug, Clone)]
 pub(crate) struct Profile {
@@ -45,16 +47,18 @@ pub(crate) async fn take_part(node: Arc<Node>, profile: Profile) -> StartError {
         // If its own copy of the metadata is gone, the cluster's may not know all that it holds.
         let had_metadata = !node.control.quorum.is_blank();
         discovery::found_if_first(&node, &profile).await?;
+        let address = profile.quorum_address.clone();
         let epoch = register(&node, profile).await?;
         tokio::select! {
             ended = follow_metadata(&node, epoch, had_metadata) => ended,
             ended = send_heartbeats(&node, epoch) => ended,
             never = isr::send_changes(&node, epoch) => match never {},
-            never = open_to_clients(&node) => match never {},
+            never = open_to_clients(&node, &address) => match never {},
         }
     };
     tokio::select! {
         Err(error) = as_member => error,
+        Err(error) = discovery::check_cluster(&node) => error,
         stopped = node.control.quorum.stopped() => StartError::Quorum(stopped),
         never = office::attend(&node) => match never {},
     }
@@ -158,8 +162,17 @@ async fn retire(node: &Node) -> StartError {
     StartError::Decommissioned(node.id)
 }
 
-async fn open_to_clients(node: &Arc<Node>) -> Infallible {
-    until_status(node, |status| status == Status::Active).await;
+async fn open_to_clients(node: &Arc<Node>, quorum_address: &str) -> Infallible {
+    let mut reminder = Reminder::default();
+    while timeout(REGISTER_PATIENCE, until_status(node, |it| it == Status::Active)).await.is_err() {
+        let image = node.control.committed().image;
+        if image.node(node.id).is_none_or(|own| Some(&own.epoch) < node.epoch.get()) {
+            reminder.say(format_args!(
+                "registered, but the controller has not reached this node at {quorum_address}; \
+                 check --host, the listeners and any firewall"
+            ));
+        }
+    }
     // Readers must not see the high watermark lower than it was before a crash.
     let (view, waiter) = (node.view.load_full(), new_waiter_id());
     for partition in view.partitions() {
@@ -171,6 +184,13 @@ async fn open_to_clients(node: &Arc<Node>) -> Infallible {
         api::stock_producer_ids(node).await;
     }
     drop(view);
+    if node.control.peers.listed_voters.is_empty() && node.bootstrap_controllers.is_empty() {
+        _ = node.control.views().wait_for(|_| node.view.load().image.nodes().count() > 1).await;
+        tracing::warn!(
+            "this node's settings name no other, so with an empty disk it would found a second \
+             cluster; add the other controllers to its controller.quorum.bootstrap.servers"
+        );
+    }
     std::future::pending().await
 }
 
@@ -185,7 +205,7 @@ async fn send_heartbeats(node: &Arc<Node>, epoch: i64) -> Result<Infallible, Sta
     let control = &node.control;
     let interval = millis(node.view.load().settings.broker().broker_heartbeat_interval_ms);
     let (mut views, mut is_stopping) = (control.views(), control.is_stopping.subscribe());
-    let (mut last, mut due) = (None, Instant::now());
+    let (mut last, mut due, began) = (None, Instant::now(), Instant::now());
     loop {
         let leadership = control.quorum.leadership();
         let heartbeat = heartbeat(node, &node.view.load(), epoch);
@@ -194,6 +214,8 @@ async fn send_heartbeats(node: &Arc<Node>, epoch: i64) -> Result<Infallible, Sta
             (last, due) = (told, Instant::now() + interval);
             let reply = ask(node, &heartbeat, interval.max(REGISTER_PATIENCE)).await;
             match reply.map(|reply| reply.error_code) {
+                // A controller that has only just been deposed has not heard of this run.
+                _ if heartbeat.revision == -1 && began.elapsed() < DEPOSED_LINGERS => {}
                 Ok(ErrorCode::STALE_BROKER_EPOCH) => return Err(StartError::Superseded(node.id)),
                 Ok(ErrorCode::BROKER_ID_NOT_REGISTERED) => return Err(retire(node).await),
                 _ => {}

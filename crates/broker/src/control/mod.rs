@@ -18,7 +18,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use moldau_config::BrokerConfig;
 use moldau_metadata::{Image, ReplayError};
-use moldau_quorum::{OpenError, Quorum, RaftQuorum, StateMachine};
+use moldau_quorum::{Member, OpenError, Quorum, RaftQuorum, StateMachine};
 use tokio::runtime::Handle;
 use tokio::sync::watch;
 
@@ -105,10 +105,13 @@ impl Control {
     }
 
     /// Where the node that leads the quorum takes requests, as far as this one knows.
-    fn leader_address(&self) -> Option<String> {
-        let leader = self.quorum.leadership().leader?;
-        let members = self.quorum.status().members;
-        let member = members.iter().find(|it| it.is_voter && it.member.id.node_id == leader)?;
-        Some(self.peers.address_of(&member.member))
+    fn leader_addresses(&self) -> Vec<String> {
+        let (leader, members) = (self.quorum.leadership().leader, self.quorum.status().members);
+        let found = members.iter().find(|it| it.is_voter && Some(it.member.id.node_id) == leader);
+        found.map_or_else(Vec::new, |it| self.addresses_of(&it.member))
+    }
+
+    fn addresses_of(&self, member: &Member) -> Vec<String> {
+        self.peers.addresses_of(member.id.node_id, &member.address)
     }
 }

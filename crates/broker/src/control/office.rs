@@ -14,8 +14,8 @@ use moldau_wire::ErrorCode;
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{sleep, timeout};
 
+use super::transport::until_dead_at;
 use crate::clock::{millis, uptime_ms};
-use crate::link::until_dead;
 use crate::node::Node;
 
 /// Decisions that wait longer have lost their callers.
@@ -104,20 +104,20 @@ pub(super) async fn attend(node: &Arc<Node>) -> Infallible {
     loop {
         let seen = control.quorum.leadership();
         let duties = async {
-            match (seen.leader, control.leader_address()) {
+            match (seen.leader, &control.leader_addresses()[..]) {
                 (Some(leader), _) if leader == node.id => {
                     if control.quorum.status().members.len() > 1 {
                         tracing::info!("this node is now the controller, in term {}", seen.epoch);
                     }
                     tokio::join!(keep_time(node), steer_quorum(node), watch_nodes(node));
                 }
-                (Some(leader), Some(address)) => {
-                    until_dead(&address).await;
+                // A node that has only just joined may not know the leader's address yet.
+                (Some(_), []) => sleep(millis(TICK_MS)).await,
+                (Some(leader), addresses) => {
+                    until_dead_at(addresses).await;
                     control.quorum.leader_is_gone(leader).await;
                     pending().await
                 }
-                // A node that has only just joined may not know the leader's address yet.
-                (Some(_), None) => sleep(millis(TICK_MS)).await,
                 (None, _) => pending().await,
             }
         };
@@ -189,8 +189,7 @@ async fn watch_nodes(node: &Arc<Node>) {
 }
 
 async fn fence_when_dead(node: Arc<Node>, other: moldau_metadata::Node) {
-    let listed = node.control.peers.listed_voters.get(&other.id);
-    until_dead(listed.unwrap_or(&other.quorum_address)).await;
+    until_dead_at(&node.control.peers.addresses_of(other.id, &other.quorum_address)).await;
     let fence = move |desk: Desk<'_>| {
         let facts = desk.facts();
         desk.controller.node_died(facts, other.id, other.epoch)

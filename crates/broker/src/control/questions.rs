@@ -43,10 +43,7 @@ fn check_cluster(node: &Node, theirs: Option<String>) -> Result<(), Refusal> {
     match ours.zip(theirs) {
         Some((ours, theirs)) if ours != theirs => Err(Refusal::new(
             ErrorCode::INCONSISTENT_CLUSTER_ID,
-            format!(
-                "this node belongs to cluster {theirs}, and the controller to {ours}; point it at \
-                 its own cluster, or give it an empty data directory and no other cluster.id"
-            ),
+            format!("this node belongs to cluster {theirs}, and the controller to {ours}"),
         )),
         _ => Ok(()),
     }

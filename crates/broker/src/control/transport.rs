@@ -1,40 +1,80 @@
 //! Carries the quorum's messages to its other members.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use futures_util::future::BoxFuture;
+use futures_util::future::{BoxFuture, join_all};
 use moldau_config::BrokerConfig;
 use moldau_quorum::{Member, Transport};
 use moldau_wire::messages::RaftRequest;
+use parking_lot::Mutex;
 
-use crate::link::Links;
+use crate::link::{Links, until_dead};
 
 pub(super) struct Peers {
     pub(super) links: Arc<Links>,
     /// From `controller.quorum.voters`, by node id.
     pub(super) listed_voters: BTreeMap<i32, String>,
+    /// The listed voters that are tried first at the address in the metadata.
+    moved: Arc<Mutex<BTreeSet<i32>>>,
 }
 
 impl Peers {
     pub(super) fn new(config: &BrokerConfig) -> Self {
         let voters = config.controller_quorum_voters.iter();
         let listed_voters = voters.map(|voter| (voter.id, voter.address.to_string())).collect();
-        Self { links: Arc::default(), listed_voters }
+        Self { links: Arc::default(), listed_voters, moved: Arc::default() }
     }
 
-    /// The settings count for more than the log, or a quorum whose nodes have all moved could never
-    /// meet to note that.
-    pub(super) fn address_of(&self, member: &Member) -> String {
-        self.listed_voters.get(&member.id.node_id).unwrap_or(&member.address).clone()
+    /// Where a node may be, the likelier first. The settings are right if the whole quorum has
+    /// moved, and could not meet to note that. The metadata is right if one node has.
+    pub(super) fn addresses_of(&self, node_id: i32, registered: &str) -> Vec<String> {
+        let listed = self.listed_voters.get(&node_id).filter(|listed| *listed != registered);
+        let mut addresses: Vec<_> =
+            listed.cloned().into_iter().chain([registered.into()]).collect();
+        if self.moved.lock().contains(&node_id) {
+            addresses.reverse();
+        }
+        addresses
+    }
+}
+
+/// Ends when the node's process is seen to be dead wherever it may be.
+pub(super) async fn until_dead_at(addresses: &[String]) {
+    join_all(addresses.iter().map(|address| until_dead(address))).await;
+}
+
+/// Dropped by a call that fails or is given up, so that the next goes to the other address.
+struct Attempt {
+    moved: Arc<Mutex<BTreeSet<i32>>>,
+    node_id: i32,
+    is_to_listed: bool,
+    is_answered: bool,
+}
+
+impl Drop for Attempt {
+    fn drop(&mut self) {
+        if self.is_to_listed == self.is_answered {
+            self.moved.lock().remove(&self.node_id);
+        } else {
+            self.moved.lock().insert(self.node_id);
+        }
     }
 }
 
 impl Transport for Peers {
     fn call(&self, to: &Member, message: Bytes) -> BoxFuture<'static, io::Result<Bytes>> {
-        let (links, address) = (Arc::clone(&self.links), self.address_of(to));
-        Box::pin(async move { Ok(links.call(&address, &RaftRequest { message }).await?.message) })
+        let (links, moved, node_id) = (self.links.clone(), self.moved.clone(), to.id.node_id);
+        let address = self.addresses_of(node_id, &to.address).swap_remove(0);
+        let attempt =
+            Attempt { moved, node_id, is_to_listed: address != to.address, is_answered: false };
+        Box::pin(async move {
+            let mut attempt = attempt;
+            let reply = links.call(&address, &RaftRequest { message }).await?;
+            attempt.is_answered = true;
+            Ok(reply.message)
+        })
     }
 }

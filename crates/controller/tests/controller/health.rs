@@ -41,7 +41,7 @@ fn weaknesses_are_named_in_bounded_numbers() {
     ]);
     assert_eq!(
         kinds(&describe_health(&weak.image, &weak.settings, None, &[1, 2]).findings),
-        "no-controller! background-flush low-min-isr rack two-voters unclean-election"
+        "no-controller! not-voting! not-voting! background-flush low-min-isr rack two-voters unclean-election"
     );
 
     let mut cluster = Cluster::of(3);

@@ -282,6 +282,9 @@ fn commands_get_past_a_frozen_broker() {
         config.request_timeout = PATIENCE * 10;
         let admin = Admin::new(&Client::connect_with(config).await.unwrap());
         kill_process(first, Signal::STOP).unwrap();
+        // Until the signal has arrived, the broker could answer one request and not the next.
+        let status = format!("/proc/{}/stat", first.as_raw_nonzero());
+        while std::fs::read_to_string(&status).is_ok_and(|status| !status.contains(") T ")) {}
         tokio::time::timeout(PATIENCE, admin.health()).await
     });
     kill_process(first, Signal::CONT).unwrap();

@@ -21,7 +21,8 @@ wire_structs! {
         voter_id: Uuid,
         /// The node has never been part of a cluster.
         is_blank: bool,
-        leader_address: Option<String>,
+        cluster_id: Option<String>,
+        leader_addresses: Vec<String>,
     }
 
     /// Carries a request to the active controller. The four requests below travel only so.

@@ -125,3 +125,41 @@ fn either_of_two_voters_is_decommissioned_without_costing_the_quorum() {
         until_eq(|| client.voters(), [staying]);
     }
 }
+
+#[test]
+fn a_stranger_that_leads_a_cluster_of_its_own_keeps_nobody_from_starting() {
+    let mut cluster = cluster_with("ours");
+    cluster.ids().into_iter().for_each(|id| cluster.kill(id));
+    let mut other = TestCluster::stopped(1, &[]);
+    other.configure(1, &[("node.id", "3"), ("controller.quorum.voters", "")]);
+    other.restart(1);
+    other.stop(1);
+    cluster.wipe(3);
+    copy_directory(other.data_dir(1), cluster.data_dir(3));
+    cluster.restart(3);
+
+    cluster.restart_all(&[1, 2]);
+    assert_contains(&cluster.wait_for_end(3), "like most of the controllers in its settings");
+}
+
+#[test]
+fn a_listed_voter_is_replaced_at_another_address() {
+    let mut cluster = cluster_with("before");
+    cluster.kill(3);
+    let moved = cluster.add_node(&[("node.id", "3")]);
+    let mut client = broker(&cluster, moved);
+    until(|| client.health().findings, |found| !found.iter().any(|it| it.is_fault));
+    cluster.kill(1);
+    client.delete();
+}
+
+#[test]
+fn health_shows_a_lost_quorum_on_a_node_that_did_not_lead_it() {
+    let mut cluster = TestCluster::start(3);
+    let controller = broker(&cluster, 1).controller();
+    let survivor = controller % 3 + 1;
+    cluster.kill(survivor % 3 + 1);
+    cluster.kill(controller);
+    let mut client = broker(&cluster, survivor);
+    until(|| client.health().findings, |found| found.iter().any(|it| it.kind == "no-controller"));
+}
