@@ -12,8 +12,8 @@ pub enum Bug {
     TrustedUncleanRestart,
     /// A wiped node keeps its directory id and says that it stopped cleanly.
     TrustedWipedDisk,
-    /// A follower reports as synced all that it has written.
-    FalseSync,
+    /// No commit waits for a sync, whatever the flush policy.
+    SkippedSync,
     /// A write is acknowledged as soon as the leader has it.
     EarlyAcknowledgement,
     /// Batches lose their producer id, so a retry is written again.

@@ -82,7 +82,7 @@ catches! {
     catches_a_skipped_truncation: SkippedTruncation as Diverged;
     catches_a_trusted_unclean_restart: TrustedUncleanRestart as Lost;
     catches_a_trusted_wiped_disk: TrustedWipedDisk as Lost;
-    catches_a_false_sync: FalseSync as Lost;
+    catches_a_skipped_sync: SkippedSync as Lost;
     catches_an_early_acknowledgement: EarlyAcknowledgement as Diverged | Duplicated;
     catches_a_duplicated_retry: ForgottenProducer as Duplicated;
     catches_a_reordered_retry: ForgottenProducer as Reordered;

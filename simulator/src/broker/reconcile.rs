@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use moldau_config::FlushPolicy;
 use moldau_metadata::{Image, Topic};
 use moldau_replica::{Assignment, Identity, Replica};
 use moldau_wire::ErrorCode;
@@ -50,6 +51,9 @@ impl World {
         let mut config = self.settings.topic(&topic.configs);
         // Far below what a user may set, so that a short run has many segments.
         config.segment_bytes = self.plan.segment_bytes;
+        if self.has_bug(Bug::SkippedSync) {
+            config.flush_policy = FlushPolicy::Background;
+        }
         let (config, state, max_lag_ms) =
             (Arc::new(config), &topic.partitions[0], self.plan.max_lag_ms);
         let identity =

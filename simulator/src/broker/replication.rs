@@ -52,14 +52,10 @@ impl World {
         let held = self.held(place);
         held.fetches.latest = (id, now);
         let leader = held.replica.state().leader;
-        let Some(mut position) = held.replica.position(leader).filter(|_| leader != NO_LEADER)
-        else {
+        let Some(position) = held.replica.position(leader).filter(|_| leader != NO_LEADER) else {
             return;
         };
         held.wake_on_news();
-        if self.has_bug(Bug::FalseSync) {
-            position.synced_offset = position.end_offset;
-        }
         let epoch = self.process(place.pid).epoch.expect("it registers before it opens a log");
         let fetch = Fetch { id, from: place, follower: ReplicaId { node_id, epoch }, position };
         self.request(node_id, leader, move |world, pid| {
