@@ -9,9 +9,9 @@ use moldau_wire::ErrorCode;
 
 use super::Pid;
 use super::partition::{Held, Place};
-use crate::Breach;
 use crate::plan::TopicNo;
 use crate::world::{World, note};
+use crate::{Breach, Bug};
 
 impl World {
     pub(super) fn reconcile(&mut self, pid: Pid, index: u64, image: Image) {
