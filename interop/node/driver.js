@@ -34,12 +34,17 @@ async function produce(kafka, topic, codec, headerArguments) {
   const producer = kafka.producer({ createPartitioner: Partitioners.DefaultPartitioner, retry });
   await producer.connect();
 
-  // Each request takes the lines that have arrived while the last was under way.
-  /** @type {import("kafkajs").Message[]} */
+  // Each round takes the lines that have arrived while the last was under way. One call must not span
+  // partitions: a retry skips the brokers that have answered, even if the failed partition moved there.
+  /** @type {{ key: string, value: string, headers: Record<string, string> }[]} */
   const waiting = [];
   const sendWaiting = async () => {
-    const messages = waiting.splice(0);
-    if (messages.length > 0) await producer.send({ topic, messages, compression: CODECS.get(codec) });
+    const round = waiting.splice(0);
+    const sendKey = (/** @type {string} */ key) => {
+      const messages = round.filter((message) => message.key === key);
+      return producer.send({ topic, messages, compression: CODECS.get(codec) });
+    };
+    await Promise.all([...new Set(round.map((message) => message.key))].map(sendKey));
   };
   let sent = Promise.resolve();
   for await (const line of createInterface({ input: process.stdin })) {

@@ -19,12 +19,25 @@ pub(super) struct Audit {
 #[derive(Default)]
 struct Partition {
     acknowledged: usize,
+    /// Acknowledged ahead of records whose requests timed out, and were sent again.
+    acknowledged_early: BTreeSet<usize>,
     seen: usize,
     read_back: usize,
     /// The highest offset that the group was told it had committed.
     committed: usize,
     /// The group's offset as it was read back.
     stored: usize,
+}
+
+impl Partition {
+    fn acknowledge(&mut self, offset: usize) -> Result<()> {
+        let is_new = offset >= self.acknowledged && self.acknowledged_early.insert(offset);
+        ensure!(is_new, "it was acknowledged before");
+        while self.acknowledged_early.remove(&self.acknowledged) {
+            self.acknowledged += 1;
+        }
+        Ok(())
+    }
 }
 
 /// How far the workload had come at some time.
@@ -50,7 +63,7 @@ impl Audit {
                 );
                 let partition = self.partition(name)?;
                 let (count, may_repeat) = match event {
-                    "acked" => (&mut partition.acknowledged, false),
+                    "acked" => return partition.acknowledge(offset),
                     // After a rebalance the group goes back to its last commit.
                     "saw" => (&mut partition.seen, true),
                     _ => (&mut partition.read_back, false),
@@ -101,9 +114,11 @@ impl Audit {
     /// Holds what was read back at the end against all that went before.
     pub(super) fn conclude(&self) -> Result<Vec<(&'static str, usize)>> {
         for (name, partition) in &self.partitions {
-            let &Partition { acknowledged, seen, read_back, committed, stored } = partition;
+            let &Partition { acknowledged, seen, read_back, committed, stored, .. } = partition;
             ensure!(
-                read_back == acknowledged && seen == acknowledged,
+                read_back == acknowledged
+                    && seen == acknowledged
+                    && partition.acknowledged_early.is_empty(),
                 "{name} holds {read_back} records, but {acknowledged} were acknowledged and the \
                  group saw {seen}"
             );
@@ -140,6 +155,7 @@ mod tests {
     #[test]
     fn each_violation_is_caught() {
         assert_eq!(audit(SOUND).unwrap().conclude().unwrap()[0], ("acknowledged records", 2));
+        assert_eq!(audit("acked t 1 1,acked t 0 0").unwrap().mark().acknowledged, [2]);
         for (sound, spoilt, complaint) in [
             ("kept t 1 1,", "", "holds 1 records"),
             ("kept t 1 1", "kept t 1 0", "record 0 of t is at offset 1"),
@@ -147,6 +163,8 @@ mod tests {
             ("acked t 1 1", "acked t 0 1", "record 1 of t is at offset 0"),
             ("saw t 1 1", "saw t 1 1,saw t 2 2", "the group saw 3"),
             ("saw t 0 0,", "", "offset 0 was due"),
+            ("acked t 1 1", "acked t 1 1,acked t 1 1", "acknowledged before"),
+            ("acked t 1 1", "acked t 1 1,acked t 3 3", "holds 2 records"),
             ("stored t 2", "stored t 1", "committed at 2, but is at 1"),
             (",found 0 0", "", "marker-0 is lost"),
         ] {

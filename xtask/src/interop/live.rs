@@ -98,8 +98,12 @@ impl Live {
             "a driver {what}; it had read {} records, and owned {owned:?} after {rebalances} \
              rebalances\n--- end of its stderr ---\n{}",
             records.len(),
-            tail(&fs::read_to_string(&self.stderr).unwrap_or_default()),
+            self.end_of_stderr(),
         )
+    }
+
+    pub(super) fn end_of_stderr(&self) -> String {
+        tail(&fs::read_to_string(&self.stderr).unwrap_or_default())
     }
 }
 

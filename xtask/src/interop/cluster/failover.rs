@@ -69,7 +69,11 @@ impl Traffic {
             let awaited = &self.sent[..awaited];
             self.consumer.wait_for("the records", |seen| has_all(seen, awaited)).map(drop)
         });
-        outcome.with_context(|| format!("during {name}"))
+        outcome.with_context(|| {
+            let read: HashSet<_> = self.consumer.seen().records.iter().map(|it| &it.content.value).collect();
+            let (read, sent, stderr) = (read.len(), self.sent.len(), self.producer.end_of_stderr());
+            format!("during {name}, with {read} of {sent} records read\n--- the producer ---\n{stderr}\n")
+        })
     }
 
     fn send(&mut self, count: usize) -> Result<()> {
