@@ -32,6 +32,8 @@ fn assert_3_leads_and_2_truncates(mut cluster: TestCluster) {
     assert_eq!(successor.produce(&batch("last")), Ok(2));
     assert_eq!(log_bytes(&cluster, 2), log_bytes(&cluster, 3));
 
+    // Below `min.insync.replicas` it could not find out by itself what is committed.
+    until_eq(|| broker(&cluster, 2).fetch(0).high_watermark, 3);
     cluster.stop(3);
     until_eq(|| broker(&cluster, 2).values_as_leader(), ["on both", "instead", "last"]);
 }
