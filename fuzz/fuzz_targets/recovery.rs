@@ -139,5 +139,5 @@ impl Recover for Stateless {
         Ok(())
     }
 
-    fn replay(&mut self, _: &BatchHeader) {}
+    fn replay(&mut self, _: &Batch<'_>) {}
 }

@@ -82,7 +82,7 @@ impl Broker {
         let (pools, pool_threads) = Pools::new(std::thread::available_parallelism()?.get())?;
         let control_thread = RuntimeThread::start("control")?;
         let storage = Storage::new(OsDisk, data_dir.clone(), max_open_log_files());
-        let thread_count = config.num_network_threads as usize;
+        let network_runtime = Network::runtime(config.num_network_threads as usize)?;
         let node = Arc::new(Node {
             id: config.node_id,
             joined_cluster: joined.map_or_else(OnceLock::new, |it| it.cluster_id.into()),
@@ -98,7 +98,9 @@ impl Broker {
                 .complete(async move { Control::open(&data_dir, &config).await })?,
             isr_changes: Arc::default(),
             throttles: Default::default(),
-            groups: coordinator::Coordinator::default(),
+            coordinators: Default::default(),
+            transaction_peers: Default::default(),
+            network_runtime: network_runtime.handle().clone(),
             fetch_sessions: Default::default(),
             producer_ids: Default::default(),
             housekeeping: Arc::default(),
@@ -107,7 +109,7 @@ impl Broker {
 
         let workers =
             vec![housekeeping::start(&node)?, cleaner::start(&node)?, coordinator::start(&node)?];
-        let network = Network::start(&node, thread_count, listeners, control_thread.handle())?;
+        let network = Network::start(&node, network_runtime, listeners, control_thread.handle())?;
         let own = Arc::clone(&node);
         let membership = control_thread.handle().spawn(async move {
             let reason = control::take_part(Arc::clone(&own), profile).await;

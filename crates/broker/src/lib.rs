@@ -2,7 +2,8 @@
 //! `connection` for the life of a request, in `api` for what each request does, and in `control`
 //! and `replication` for what nodes do with each other.
 //!
-//! The broker decides little: it feeds the cores (`replica`, `groups`, `controller`) their events
+//! The broker decides little: it feeds the cores (`replica`, `groups`, `transactions`,
+//! `controller`) their events
 //! and the time, and carries out what they return.
 
 mod api;
@@ -24,6 +25,7 @@ mod pool;
 mod reconcile;
 mod recover;
 mod replication;
+mod transactions;
 mod view;
 mod worker;
 

@@ -14,7 +14,6 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 const RECONNECT_PAUSE: Duration = Duration::from_millis(20);
 /// A follower's reply holds at least one batch, however large the topic lets that be.
 const MAX_REPLY_BYTES: usize = i32::MAX as usize;
-const MAX_IDLE_PER_PEER: usize = 4;
 const CLIENT_ID: &str = "moldau-node";
 /// All requests between nodes are at this version until a feature level says otherwise.
 const VERSION: i16 = 0;
@@ -65,10 +64,16 @@ impl Link {
 }
 
 /// Gives each call a connection of its own, so that a heartbeat never queues behind a slow request.
-#[derive(Default)]
-pub(crate) struct Links(Mutex<HashMap<String, Vec<Link>>>);
+pub(crate) struct Links {
+    idle: Mutex<HashMap<String, Vec<Link>>>,
+    max_idle_per_peer: usize,
+}
 
 impl Links {
+    pub(crate) fn keeping(max_idle_per_peer: usize) -> Self {
+        Self { idle: Mutex::default(), max_idle_per_peer }
+    }
+
     /// Has no time limit. Cancelling it closes its connection.
     pub(crate) async fn call<R: Request>(
         &self,
@@ -81,16 +86,16 @@ impl Links {
         };
         link.send(request).await?;
         let reply = link.receive::<R>().await?;
-        let mut all = self.0.lock();
+        let mut all = self.idle.lock();
         let idle = all.entry(address.to_owned()).or_default();
-        if idle.len() < MAX_IDLE_PER_PEER {
+        if idle.len() < self.max_idle_per_peer {
             idle.push(link);
         }
         Ok(reply)
     }
 
     fn take_idle(&self, address: &str) -> Option<Link> {
-        let mut all = self.0.lock();
+        let mut all = self.idle.lock();
         let idle = all.get_mut(address)?;
         std::iter::from_fn(|| idle.pop()).find(Link::is_usable)
     }

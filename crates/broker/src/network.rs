@@ -50,17 +50,20 @@ pub(crate) struct Network {
 }
 
 impl Network {
-    pub(crate) fn start(
-        node: &Arc<Node>,
-        thread_count: usize,
-        listeners: Vec<Listener>,
-        control_thread: &Handle,
-    ) -> io::Result<Self> {
-        let runtime = Builder::new_multi_thread()
+    pub(crate) fn runtime(thread_count: usize) -> io::Result<Runtime> {
+        Builder::new_multi_thread()
             .thread_name("network")
             .worker_threads(thread_count)
             .enable_all()
-            .build()?;
+            .build()
+    }
+
+    pub(crate) fn start(
+        node: &Arc<Node>,
+        runtime: Runtime,
+        listeners: Vec<Listener>,
+        control_thread: &Handle,
+    ) -> io::Result<Self> {
         let (stop, mut acceptors) = (watch::Sender::new(false), JoinSet::new());
         for Listener { name, audience, socket, .. } in listeners {
             let is_for_quorum = audience == Audience::Quorum;

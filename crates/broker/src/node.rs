@@ -4,20 +4,21 @@ use std::sync::mpsc::Sender;
 use std::sync::{Arc, OnceLock};
 
 use arc_swap::ArcSwap;
-use moldau_config::Settings;
+use moldau_config::{Address, Settings};
 use moldau_log::Storage;
 use moldau_metadata::Image;
+use tokio::runtime::Handle;
 use tokio::sync::watch;
 
-use crate::Event;
 use crate::api::FetchSessions;
 use crate::cluster_file::ClusterFile;
 use crate::control::{Control, IsrChanges};
-use crate::coordinator::Coordinator;
+use crate::coordinator::Coordinators;
 use crate::pool::Pools;
 use crate::replication::Throttles;
 use crate::view::View;
 use crate::worker::Alarm;
+use crate::{Event, transactions};
 
 /// What all the broker's threads share.
 pub(crate) struct Node {
@@ -38,7 +39,9 @@ pub(crate) struct Node {
     pub(crate) control: Control,
     pub(crate) isr_changes: Arc<IsrChanges>,
     pub(crate) throttles: Throttles,
-    pub(crate) groups: Coordinator,
+    pub(crate) coordinators: Coordinators,
+    pub(crate) transaction_peers: transactions::Peers,
+    pub(crate) network_runtime: Handle,
     pub(crate) fetch_sessions: FetchSessions,
     /// What is left of the block that the controller gave this broker.
     pub(crate) producer_ids: tokio::sync::Mutex<Range<i64>>,
@@ -65,6 +68,12 @@ impl Node {
         }
         _ = self.epoch.set(epoch);
         Ok(())
+    }
+
+    /// Where another broker serves this one.
+    pub(crate) fn address_of(&self, broker: &moldau_metadata::Node) -> Option<String> {
+        let endpoint = broker.endpoint(&self.inter_broker_listener)?;
+        Some(Address { host: endpoint.host.clone(), port: endpoint.port }.to_string())
     }
 
     /// This node's settings with the dynamic ones of `image`.

@@ -45,7 +45,7 @@ pub(crate) fn reconcile(node: &Arc<Node>, image: Image) {
     }
 
     node.view.store(Arc::new(View::new(image, settings, &topics)));
-    node.groups.reconcile(node, deleted > 0);
+    node.coordinators.reconcile(node, deleted > 0);
     node.housekeeping.ring();
     if has_new_defaults {
         node.cleaning.ring();

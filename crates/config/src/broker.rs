@@ -145,7 +145,7 @@ declare_keys! {
         /// How often committed offsets are checked for expiry.
         offsets_retention_check_interval_ms: i64 =
             key("offsets.retention.check.interval.ms").default("600000").at_least(1);
-        /// How long an offset commit may wait to become durable before it fails.
+        /// How long a write of either coordinator, such as an offset commit, may wait to become durable before it fails.
         offsets_commit_timeout_ms: i32 =
             key("offsets.commit.timeout.ms").default("5000").at_least(1);
         /// The longest text that a client may store with a committed offset.
@@ -161,6 +161,27 @@ declare_keys! {
             key("group.max.session.timeout.ms").default("1800000").at_least(1);
         /// The most members in one group.
         group_max_size: i32 = key("group.max.size").default("2147483647").at_least(1);
+
+        /// The partitions that `__transaction_state` is created with.
+        transaction_state_log_num_partitions: i32 =
+            key("transaction.state.log.num.partitions").default("50").at_least(1);
+        /// The replicas that `__transaction_state` is created with. When not set it is the number of
+        /// brokers, up to 3.
+        transaction_state_log_replication_factor: Option<i16> =
+            key("transaction.state.log.replication.factor").default("1").at_least(1);
+        /// The `min.insync.replicas` that `__transaction_state` is created with. When not set it
+        /// is as for any topic.
+        transaction_state_log_min_isr: Option<i32> =
+            key("transaction.state.log.min.isr").default("1").at_least(1);
+        /// The `segment.bytes` that `__transaction_state` is created with.
+        transaction_state_log_segment_bytes: i32 =
+            key("transaction.state.log.segment.bytes").default("104857600").at_least(1_048_576);
+        /// The longest `transaction.timeout.ms` that a producer may ask for.
+        transaction_max_timeout_ms: i32 =
+            key("transaction.max.timeout.ms").default("900000").at_least(1);
+        /// How long a transactional id is remembered after its last transaction.
+        transactional_id_expiration_ms: i32 =
+            key("transactional.id.expiration.ms").default("604800000").at_least(1);
     }
 }
 

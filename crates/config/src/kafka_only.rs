@@ -144,6 +144,5 @@ const NAMES: &[&str] = &[
     "socket.receive.buffer.bytes",
     "socket.send.buffer.bytes",
     "telemetry.max.bytes",
-    "transactional.id.expiration.ms",
     "unclean.leader.election.interval.ms",
 ];

@@ -62,9 +62,12 @@ impl<W> Shard<W> {
             None => ErrorCode::GROUP_ID_NOT_FOUND,
             Some(_) if !self.is_empty_group(group_id) => ErrorCode::NON_EMPTY_GROUP,
             Some(group) => {
-                for tombstone in offset_tombstones(group_id, &group.offsets, |_, _| true) {
-                    self.cx.write(tombstone);
-                }
+                let mut tombstones = offset_tombstones(group_id, &group.offsets, |_, _| true);
+                let pending = self.cx.store().pending().of_group(group_id);
+                tombstones.extend(
+                    pending.map(|(topic, index)| Record::offset(group_id, topic, index, None)),
+                );
+                tombstones.into_iter().for_each(|tombstone| self.cx.write(tombstone));
                 self.remove_group(group_id);
                 ErrorCode::NONE
             }

@@ -32,6 +32,26 @@ impl<W> Context<W> {
         self.store.replay(key, value)
     }
 
+    pub(crate) fn replay_pending(
+        &mut self,
+        producer_id: i64,
+        key: &[u8],
+        value: Option<&[u8]>,
+    ) -> Result<(), ReplayError> {
+        self.store.replay_pending(producer_id, key, value)
+    }
+
+    pub(crate) fn replay_marker(&mut self, producer_id: i64, is_commit: bool) {
+        self.store.replay_marker(producer_id, is_commit);
+    }
+
+    /// Like [`write`](Self::write), in the producer's transaction.
+    pub(crate) fn write_pending(&mut self, producer_id: i64, record: Record) {
+        let replayed = self.replay_pending(producer_id, &record.key, record.value.as_deref());
+        replayed.expect("our own offsets decode");
+        self.effects.records.push(record);
+    }
+
     /// Applies `record` from its bytes, as a later load will, and queues it for the log.
     pub(crate) fn write(&mut self, record: Record) {
         self.replay(&record.key, record.value.as_deref()).expect("our own records decode");
@@ -43,6 +63,14 @@ impl<W> Context<W> {
         &mut self,
         records: impl IntoIterator<Item = Record>,
     ) -> Result<(), BatchTooLarge> {
+        self.one_batch(records)?.into_iter().for_each(|record| self.write(record));
+        Ok(())
+    }
+
+    pub(crate) fn one_batch(
+        &self,
+        records: impl IntoIterator<Item = Record>,
+    ) -> Result<Vec<Record>, BatchTooLarge> {
         let mut size = BATCH_OVERHEAD;
         let mut batch = Vec::new();
         for record in records {
@@ -53,8 +81,7 @@ impl<W> Context<W> {
             }
             batch.push(record);
         }
-        batch.into_iter().for_each(|record| self.write(record));
-        Ok(())
+        Ok(batch)
     }
 
     pub(crate) fn reply(&mut self, waiter: W, reply: impl Into<Reply>) {

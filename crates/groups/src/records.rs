@@ -19,6 +19,7 @@ const EXPIRING_OFFSET_VERSION: i16 = 1;
 pub(crate) const NO_EXPIRY: i64 = -1;
 
 wire_structs! {
+    #[derive(PartialOrd, Ord)]
     pub(crate) struct OffsetCommitKey {
         group: String,
         topic: String,
@@ -97,6 +98,8 @@ pub enum ReplayError {
         "the record has the unknown version {0}; if a newer release wrote it, run that release"
     )]
     UnknownVersion(i16),
+    #[error("the record lies in a transaction, but commits no offset")]
+    NotAnOffset,
     #[error("the record is damaged: {0}")]
     Damaged(#[from] DecodeError),
 }

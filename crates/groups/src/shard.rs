@@ -41,6 +41,22 @@ impl<W> Shard<W> {
         self.cx.replay(key, value)
     }
 
+    /// Like [`replay`](Self::replay), for a record in a producer's transaction.
+    pub fn replay_pending(
+        &mut self,
+        producer_id: i64,
+        key: &[u8],
+        value: Option<&[u8]>,
+    ) -> Result<(), ReplayError> {
+        assert!(self.next_expiry.is_none(), "the shard is already loaded");
+        self.cx.replay_pending(producer_id, key, value)
+    }
+
+    /// Applies a transaction's marker, while loading or as the caller appends it.
+    pub fn end_transaction(&mut self, producer_id: i64, is_commit: bool) {
+        self.cx.replay_marker(producer_id, is_commit);
+    }
+
     /// Ends loading, and gives each restored member a full session to get in touch.
     pub fn loaded(&mut self, now: i64) {
         assert!(self.next_expiry.is_none(), "the shard is already loaded");

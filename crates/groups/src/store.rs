@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::ReplayError;
+use crate::offsets::PendingOffsets;
 use crate::records::{
     Change, GroupMetadataValue, MemberMetadata, OffsetCommitKey, OffsetCommitValue,
 };
@@ -13,6 +14,7 @@ pub(crate) type Offsets = BTreeMap<String, BTreeMap<i32, OffsetCommitValue>>;
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Store {
     groups: BTreeMap<String, StoredGroup>,
+    pending: PendingOffsets,
 }
 
 /// A group exists from its first record of any kind until its tombstone.
@@ -40,14 +42,20 @@ impl Store {
         members.get(found.ok()?)
     }
 
-    /// The only writer.
+    pub(crate) fn pending(&self) -> &PendingOffsets {
+        &self.pending
+    }
+
+    /// This and the next two are the only writers.
     pub(crate) fn replay(&mut self, key: &[u8], value: Option<&[u8]>) -> Result<(), ReplayError> {
         match Change::decode(key, value)? {
-            Change::Offset(key, Some(offset)) => {
-                let group = self.groups.entry(key.group).or_default();
-                group.offsets.entry(key.topic).or_default().insert(key.partition, offset);
+            Change::Offset(key, offset) => {
+                self.pending.supersede(&key);
+                match offset {
+                    Some(offset) => self.set_offset(key, offset),
+                    None => self.remove_offset(&key),
+                }
             }
-            Change::Offset(key, None) => self.remove_offset(&key),
             Change::Group(key, Some(mut generation)) => {
                 generation.members.sort_by(|a, b| a.member_id.cmp(&b.member_id));
                 self.groups.entry(key.group).or_default().generation = Some(generation);
@@ -55,6 +63,31 @@ impl Store {
             Change::Group(key, None) => self.remove_group(&key.group),
         }
         Ok(())
+    }
+
+    pub(crate) fn replay_pending(
+        &mut self,
+        producer_id: i64,
+        key: &[u8],
+        value: Option<&[u8]>,
+    ) -> Result<(), ReplayError> {
+        let Change::Offset(key, Some(offset)) = Change::decode(key, value)? else {
+            return Err(ReplayError::NotAnOffset);
+        };
+        self.groups.entry(key.group.clone()).or_default();
+        self.pending.add(producer_id, key, offset);
+        Ok(())
+    }
+
+    pub(crate) fn replay_marker(&mut self, producer_id: i64, is_commit: bool) {
+        for (key, offset) in self.pending.end(producer_id, is_commit) {
+            self.set_offset(key, offset);
+        }
+    }
+
+    fn set_offset(&mut self, key: OffsetCommitKey, offset: OffsetCommitValue) {
+        let group = self.groups.entry(key.group).or_default();
+        group.offsets.entry(key.topic).or_default().insert(key.partition, offset);
     }
 
     fn remove_offset(&mut self, key: &OffsetCommitKey) {

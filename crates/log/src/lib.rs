@@ -26,7 +26,7 @@ mod storage;
 mod sync;
 
 pub use checkpoint::{CheckpointJob, Checkpointed};
-pub use compaction::{Compaction, CompactionPolicy, Rewritten};
+pub use compaction::{Compaction, CompactionPolicy, Guards, Rewritten};
 pub use epochs::Epochs;
 pub use error::LogError;
 pub use log::{Log, SegmentPolicy};

@@ -60,6 +60,8 @@ pub struct FileRange {
     pub file: Arc<dyn File>,
     pub position: u64,
     pub len: usize,
+    /// The batches hold no offset from this one on.
+    pub end_offset: i64,
     /// More batches follow, but the next would exceed the limit on bytes.
     pub is_full: bool,
 }
@@ -103,7 +105,9 @@ impl SegmentReader {
         };
         let end = excluded.map_or(size, |(position, _)| position);
         let is_full = excluded.is_some_and(|(_, header)| header.last_offset() < until);
-        Ok(FileRange { file: headers.file, position: start, len: (end - start) as usize, is_full })
+        let end_offset = excluded.map_or(self.segment.summary.end_offset, |(_, it)| it.base_offset);
+        let len = (end - start) as usize;
+        Ok(FileRange { file: headers.file, position: start, len, end_offset, is_full })
     }
 
     /// Copies out whole batches: one at least, and `max_bytes` if that allows more.

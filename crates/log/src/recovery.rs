@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use moldau_wire::batch::BatchHeader;
+use moldau_wire::batch::{Batch, BatchHeader};
 use moldau_wire::{DecodeError, Uuid};
 
 use crate::checkpoint::{self, Checkpoint, Tail};
@@ -20,7 +20,7 @@ pub trait Recover {
     /// Takes the state as of the checkpoint, if there is one.
     fn restore(&mut self, state: &[u8]) -> Result<(), DecodeError>;
     /// Takes each batch after the checkpoint.
-    fn replay(&mut self, header: &BatchHeader);
+    fn replay(&mut self, batch: &Batch<'_>);
 }
 
 /// What opening a log had to do.
@@ -201,10 +201,10 @@ impl Opening<'_> {
         let (known_size, file_size) = (segment.size(), files.log.size()?);
         if file_size > known_size {
             let mut scan = Scan::new(&files.log, known_size..file_size.min(u32::MAX.into()))?;
-            while let Some(header) = next_sound_header(&mut scan, self.log.end_offset)? {
-                segment.note_batch(&header, self.index_interval, self.now);
-                self.log.note_batch(&header);
-                self.state.replay(&header);
+            while let Some(batch) = next_sound_batch(&mut scan, self.log.end_offset)? {
+                segment.note_batch(&batch.header, self.index_interval, self.now);
+                self.log.note_batch(&batch.header);
+                self.state.replay(&batch);
             }
             self.report.bytes_reread += segment.size() - known_size;
         }
@@ -256,7 +256,10 @@ impl Opening<'_> {
 }
 
 /// `None` at the end of the file, and where the tail is torn.
-fn next_sound_header(scan: &mut Scan<'_>, log_end: i64) -> Result<Option<BatchHeader>, LogError> {
+fn next_sound_batch<'a>(
+    scan: &'a mut Scan<'_>,
+    log_end: i64,
+) -> Result<Option<Batch<'a>>, LogError> {
     // The checksum does not cover the base offset.
     let follows = |header: &BatchHeader| {
         header.base_offset >= log_end
@@ -264,7 +267,7 @@ fn next_sound_header(scan: &mut Scan<'_>, log_end: i64) -> Result<Option<BatchHe
             && header.next_offset() < i64::MAX
     };
     match scan.next() {
-        Ok(batch) => Ok(batch.map(|batch| batch.header).filter(follows)),
+        Ok(batch) => Ok(batch.filter(|batch| follows(&batch.header))),
         Err(LogError::Damaged { .. }) => Ok(None),
         Err(error) => Err(error),
     }

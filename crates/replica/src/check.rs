@@ -14,7 +14,7 @@ use moldau_wire::compression::{
 };
 use moldau_wire::messages::RecordError;
 
-use crate::Rejection;
+use crate::{Enrolment, Rejection};
 
 /// A reply names this many bad records at most.
 const MAX_RECORD_ERRORS: usize = 1000;
@@ -24,6 +24,7 @@ const MAX_RECORD_ERRORS: usize = 1000;
 pub struct CheckedBatch<'a> {
     pub(crate) header: BatchHeader,
     pub(crate) payload: Cow<'a, [u8]>,
+    pub(crate) enrolment: Option<Enrolment>,
 }
 
 impl CheckedBatch<'static> {
@@ -36,7 +37,7 @@ impl CheckedBatch<'static> {
         let mut bytes = builder.finish(compression);
         let header = BatchHeader::parse(&bytes).expect("the builder writes a sound header");
         bytes.drain(..HEADER_LEN);
-        Self { header, payload: bytes.into() }
+        Self { header, payload: bytes.into(), enrolment: None }
     }
 }
 
@@ -104,7 +105,7 @@ pub fn check_batch<'a>(
     let found = check_records(records.clone(), config, checker.now)?;
 
     let mut checked = if target.codec == codec && found.offsets_are_consecutive {
-        CheckedBatch { header: batch.header, payload: batch.payload().into() }
+        CheckedBatch { header: batch.header, payload: batch.payload().into(), enrolment: None }
     } else if checker.budget.is_some() {
         return Err(CheckError::OverBudget);
     } else {
@@ -116,6 +117,15 @@ pub fn check_batch<'a>(
 }
 
 impl CheckedBatch<'_> {
+    pub fn header(&self) -> &BatchHeader {
+        &self.header
+    }
+
+    /// For the first write of a transaction to its partition.
+    pub fn with_enrolment(self, enrolment: Option<Enrolment>) -> Self {
+        Self { enrolment, ..self }
+    }
+
     /// Sets the header's times, which some producers leave unset and none may dictate.
     fn stamp(&mut self, kind: TimestampType, max_timestamp: i64, now: i64) {
         let sent = self.header;
@@ -161,9 +171,8 @@ fn check_header(header: &BatchHeader, config: &TopicConfig) -> Result<(), Reject
     if header.has_producer() && (header.base_sequence < 0 || header.producer_epoch < 0) {
         return Err(invalid("a batch with a producer id needs an epoch and a sequence"));
     }
-    if attributes.has(Attributes::TRANSACTIONAL) {
-        let cause = "this release has no transactions; produce without a transactional.id";
-        return Err(Rejection::new(ErrorCode::INVALID_TXN_STATE, cause));
+    if attributes.has(Attributes::TRANSACTIONAL) && !header.has_producer() {
+        return Err(invalid("a transactional batch needs a producer id"));
     }
     if attributes.has(Attributes::LOG_APPEND_TIME)
         && config.message_timestamp_type == TimestampType::CreateTime

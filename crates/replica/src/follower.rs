@@ -5,7 +5,6 @@ use moldau_metadata::NO_LEADER;
 use moldau_wire::batch::{Batch, BatchError, BatchHeader};
 use moldau_wire::messages::{Divergence, FollowerPosition, LogPosition, ReplicaNews};
 
-use crate::producers::Producers;
 use crate::replica::Role;
 use crate::{Replica, stored};
 
@@ -119,8 +118,11 @@ impl Replica {
         if !headers.is_empty() {
             let written = self.log.append_batches(headers, records, &self.segment_policy(), now);
             let end_offset = self.log.end_offset();
-            for header in headers.iter().take_while(|header| header.base_offset < end_offset) {
-                self.producers.note(header);
+            let copies = Batch::all(records).flatten();
+            for copy in copies.take_while(|copy| copy.header.base_offset < end_offset) {
+                let marker = copy.marker();
+                self.producers.note(&copy.header, marker);
+                self.transactions.note(&copy.header, marker);
             }
             self.unsynced_since.get_or_insert(now);
             written?;
@@ -144,11 +146,15 @@ impl Replica {
                 self.high_watermark - 1
             );
         }
-        let Self { log, producers, high_watermark, .. } = self;
+        if !self.transactions.can_truncate(offset) {
+            return self.start_over(offset.min(self.log.start_offset()));
+        }
+        let Self { log, producers, transactions, high_watermark, .. } = self;
         log.truncate(offset, |new_end| {
             producers.truncate(new_end);
+            transactions.truncate(new_end);
             *high_watermark = new_end.min(*high_watermark);
-            stored::encode(producers, *high_watermark)
+            stored::encode(producers, transactions, *high_watermark)
         })?;
         tracing::info!(
             "truncated partition {} from offset {old_end} to {}, where it parts from its leader",
@@ -159,10 +165,11 @@ impl Replica {
     }
 
     fn start_over(&mut self, offset: i64) -> Result<(), LogError> {
-        let Self { log, producers, high_watermark, .. } = self;
+        let Self { log, producers, transactions, high_watermark, .. } = self;
         log.reset(offset, |new_end| {
-            (*producers, *high_watermark) = (Producers::default(), new_end);
-            stored::encode(producers, new_end)
+            (*producers, *transactions) = Default::default();
+            *high_watermark = new_end;
+            stored::encode(producers, transactions, new_end)
         })
     }
 }

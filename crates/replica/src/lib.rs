@@ -14,6 +14,8 @@ mod producers;
 mod rejection;
 mod replica;
 mod stored;
+mod transactional;
+mod transactions;
 mod waiters;
 
 pub use check::{CheckError, CheckedBatch, Checker, check_batch};
@@ -21,4 +23,6 @@ pub use follower::{FollowError, cuts_log};
 pub use leader::News;
 pub use rejection::Rejection;
 pub use replica::{Appended, Assignment, Identity, Replica};
+pub use transactional::Enrolment;
+pub use transactions::Aborts;
 pub use waiters::{Mark, WaiterId};

@@ -1,6 +1,8 @@
 //! Retention, compaction and checkpoints, as the topic's settings ask for them.
 
-use moldau_log::{CheckpointJob, Checkpointed, Compaction, CompactionPolicy, LogError, Rewritten};
+use moldau_log::{
+    CheckpointJob, Checkpointed, Compaction, CompactionPolicy, Guards, LogError, Rewritten,
+};
 use moldau_wire::ErrorCode;
 
 use crate::{Replica, stored};
@@ -14,12 +16,13 @@ impl Replica {
             let max_age = Some(self.config.retention_ms).filter(|&ms| ms >= 0);
             let max_bytes = self.config.retention_bytes.try_into().ok();
             let start_offset = self.log.start_offset();
-            self.log.apply_retention(max_age, max_bytes, self.high_watermark, now);
+            self.log.apply_retention(max_age, max_bytes, self.last_stable_offset(), now);
             if self.log.start_offset() > start_offset {
                 // A leader sends consumers only to followers that it knows to hold their offset.
                 self.waiters.wake_followers();
             }
         }
+        self.transactions.forget_aborts_before(self.log.start_offset());
     }
 
     /// Hides the records below `offset`, or all of them for -1, and returns the log's new start.
@@ -42,7 +45,7 @@ impl Replica {
     /// Forgets the producers that have been silent for `after_ms`, by their own timestamps. One
     /// that wrote since the last call stays, so that replaying old records keeps its retries safe.
     pub fn expire_producers(&mut self, after_ms: i64, now: i64) {
-        self.producers.expire(now - after_ms, self.end_at_last_expiry);
+        self.producers.expire(now - after_ms, self.end_at_last_expiry, &self.transactions);
         self.end_at_last_expiry = self.log.end_offset();
     }
 
@@ -56,7 +59,9 @@ impl Replica {
     /// `None` if the last checkpoint is still right.
     pub fn begin_checkpoint(&self) -> Result<Option<CheckpointJob>, ErrorCode> {
         self.check_open()?;
-        Ok(self.log.begin_checkpoint(|| stored::encode(&self.producers, self.high_watermark)))
+        Ok(self.log.begin_checkpoint(|| {
+            stored::encode(&self.producers, &self.transactions, self.high_watermark)
+        }))
     }
 
     pub fn finish_checkpoint(
@@ -89,13 +94,23 @@ impl Replica {
             memory_bytes,
             hash_secret,
         };
-        // A follower learns a producer's sequence from its last batch, so that must stay.
-        let pinned = || self.producers.last_offsets();
-        self.log.begin_compaction(&policy, self.high_watermark, pinned, now)
+        let limit = self.last_stable_offset();
+        let guards = || Guards {
+            pinned: self.producers.telling_offsets(),
+            aborted: self.transactions.aborted_spans().collect(),
+            keeps_markers: self.state.isr.len() < self.state.replicas.len(),
+        };
+        self.log.begin_compaction(&policy, limit, guards, now)
     }
 
     /// Returns false if the pass must be dropped.
     pub fn install(&mut self, rewritten: Rewritten) -> bool {
-        self.check_open().is_ok() && self.log.install(rewritten)
+        let cleaned_to = rewritten.cleaned_to();
+        let is_installed = self.check_open().is_ok() && self.log.install(rewritten);
+        if is_installed {
+            // Or a reader would wait for a marker that a later pass removes.
+            self.transactions.forget_aborts_before(cleaned_to);
+        }
+        is_installed
     }
 }

@@ -10,10 +10,19 @@ use crate::replica::Role;
 impl Replica {
     /// A reader from `offset` on; `None` if nothing is committed there yet.
     pub fn reader(&self, offset: i64) -> Result<Option<SegmentReader>, ErrorCode> {
+        self.reader_until(offset, self.high_watermark)
+    }
+
+    /// Like [`reader`](Self::reader), up to the last stable offset.
+    pub fn stable_reader(&self, offset: i64) -> Result<Option<SegmentReader>, ErrorCode> {
+        self.reader_until(offset, self.last_stable_offset())
+    }
+
+    fn reader_until(&self, offset: i64, end: i64) -> Result<Option<SegmentReader>, ErrorCode> {
         if !(self.log.start_offset()..=self.log.end_offset()).contains(&offset) {
             return Err(ErrorCode::OFFSET_OUT_OF_RANGE);
         }
-        Ok(self.log.reader(offset..self.high_watermark))
+        Ok(self.log.reader(offset..end))
     }
 
     /// The largest known epoch not above `epoch`, and the offset at which it ended.
@@ -56,6 +65,6 @@ impl Replica {
     }
 
     pub fn active_producers(&self) -> Vec<ActiveProducer> {
-        self.producers.describe()
+        self.producers.describe(&self.transactions)
     }
 }

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use moldau_config::TopicConfig;
 use moldau_log::{Log, LogError, Recovery, SegmentPolicy, Storage, SyncJob, Synced};
 use moldau_metadata::{Image, NO_LEADER, Partition};
-use moldau_wire::batch::{Attributes, NO_TIMESTAMP};
+use moldau_wire::batch::{Attributes, BatchHeader, Marker, NO_TIMESTAMP};
 use moldau_wire::messages::PartitionId;
 use moldau_wire::{ErrorCode, Uuid};
 
 use crate::leader::Leader;
 use crate::producers::Producers;
 use crate::stored::Recovered;
+use crate::transactions::Transactions;
 use crate::waiters::Waiters;
 use crate::{CheckedBatch, Mark, Rejection};
 
@@ -78,6 +79,7 @@ pub struct Replica {
     /// What was committed when the leader last changed.
     pub(crate) committed_before: i64,
     pub(crate) producers: Producers,
+    pub(crate) transactions: Transactions,
     pub(crate) high_watermark: i64,
     /// Where the log ended when producers were last expired.
     pub(crate) end_at_last_expiry: i64,
@@ -120,11 +122,13 @@ impl Replica {
             tenure: 0,
             committed_before: -1,
             producers: recovered.producers,
+            transactions: recovered.transactions,
             closed: None,
             waiters: Waiters::default(),
             sync_is_claimed: false,
             jitter_seed,
         };
+        replica.transactions.note_committed(replica.high_watermark);
         replica.update(assignment, now);
         Ok((replica, recovery))
     }
@@ -212,23 +216,37 @@ impl Replica {
     /// Gives the batch its offsets and writes it. A retry gets the offsets of the original.
     pub fn append(&mut self, batch: &CheckedBatch<'_>, now: i64) -> Result<Appended, Rejection> {
         self.check_leading(-1)?;
-        let mut header = batch.header;
+        let header = batch.header;
         if header.size > self.config.segment_bytes as usize {
             let cause = "the batch is larger than a segment; raise the topic's segment.bytes";
             return Err(Rejection::new(ErrorCode::RECORD_LIST_TOO_LARGE, cause));
         }
-        if let Some(earlier) = self.producers.check(&header, self.log.end_offset() == 0)? {
+        // Otherwise a producer whose first batch bounced could never add it.
+        let starts_at_0 =
+            self.log.end_offset() == 0 || batch.enrolment.is_some_and(|it| it.is_version_2);
+        if let Some(earlier) = self.producers.check(&header, starts_at_0)? {
             return Ok(Appended {
                 base_offset: earlier.base_offset,
                 end: self.mark(earlier.last_offset + 1),
                 log_append_time: append_time(header.attributes, earlier.timestamp),
             });
         }
-        header.base_offset = self.log.end_offset();
-        header.leader_epoch = self.state.leader_epoch;
+        self.check_transaction_of(&header, batch.enrolment)?;
+        Ok(self.write(batch, None, now)?)
+    }
+
+    pub(crate) fn write(
+        &mut self,
+        batch: &CheckedBatch<'_>,
+        marker: Option<Marker>,
+        now: i64,
+    ) -> Result<Appended, ErrorCode> {
+        let (base_offset, leader_epoch) = (self.log.end_offset(), self.state.leader_epoch);
+        let header = BatchHeader { base_offset, leader_epoch, ..batch.header };
         let written = self.log.append(&header, &batch.payload, &self.segment_policy(), now);
         written.map_err(|error| self.report(&error))?;
-        self.producers.note(&header);
+        self.producers.note(&header, marker);
+        self.transactions.note(&header, marker);
         self.unsynced_since.get_or_insert(now);
         if let Role::Leader(leader) = &mut self.role {
             leader.note_append(header.next_offset(), now);
@@ -300,7 +318,7 @@ impl Replica {
     /// Ends the replica, and moves its files to the trash. Those who wait are told `reason`.
     pub fn delete(&mut self, reason: ErrorCode) -> Result<(), LogError> {
         self.close(reason);
-        self.producers = Producers::default();
+        (self.producers, self.transactions) = Default::default();
         self.log.delete()
     }
 
@@ -316,6 +334,7 @@ impl Replica {
     pub(crate) fn raise_high_watermark(&mut self, offset: i64) {
         if offset > self.high_watermark {
             self.high_watermark = offset;
+            self.transactions.note_committed(offset);
             // A sole replica works it out again from its log.
             if self.state.replicas.len() > 1 {
                 self.log.note_state_change();

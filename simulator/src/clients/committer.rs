@@ -111,6 +111,6 @@ impl World {
             }
         });
         let topics = topics_of(self.process(pid).image.clone());
-        self.operate(place, |shard| shard.fetch_offsets(waiter, VERSION, &request, topics));
+        self.operate(place, |shard| shard.fetch_offsets(waiter, VERSION, &request, false, topics));
     }
 }

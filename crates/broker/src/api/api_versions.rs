@@ -1,7 +1,8 @@
 //! ApiVersions: what this broker serves.
 
 use moldau_wire::messages::{
-    ApiVersionRange, ApiVersionsRequest, ApiVersionsResponse, ProduceRequest,
+    ApiVersionRange, ApiVersionsRequest, ApiVersionsResponse, FinalizedFeature, ProduceRequest,
+    SupportedFeature,
 };
 use moldau_wire::schema::Api;
 use moldau_wire::{ErrorCode, Request};
@@ -9,6 +10,10 @@ use moldau_wire::{ErrorCode, Request};
 use super::{Context, Handler, SERVED};
 
 const FIRST_WITH_SOFTWARE: i16 = 3;
+/// Older clients fail on a feature that is supported from level 0.
+const FIRST_WITH_LEVEL_0: i16 = 4;
+/// Kafka's features that clients look for, and their levels, which are fixed.
+const FEATURES: [(&str, i16); 2] = [("group.version", 1), ("transaction.version", 2)];
 
 impl Handler for ApiVersionsRequest {
     async fn handle(self, cx: &mut Context) -> ApiVersionsResponse {
@@ -18,6 +23,21 @@ impl Handler for ApiVersionsRequest {
                     .iter()
                     .filter(|api| cx.audience.may_send(api.key))
                     .map(advertised)
+                    .collect(),
+                supported_features: (FEATURES.iter().filter(|_| cx.version >= FIRST_WITH_LEVEL_0))
+                    .map(|&(name, max_version)| SupportedFeature {
+                        name: name.into(),
+                        min_version: 0,
+                        max_version,
+                    })
+                    .collect(),
+                finalized_features_epoch: 1,
+                finalized_features: (FEATURES.iter())
+                    .map(|&(name, level)| FinalizedFeature {
+                        name: name.into(),
+                        max_version_level: level,
+                        min_version_level: level,
+                    })
                     .collect(),
                 ..Default::default()
             },

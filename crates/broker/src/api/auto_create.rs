@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use moldau_config::BrokerConfig;
-use moldau_metadata::OFFSETS_TOPIC;
+use moldau_metadata::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC};
 use moldau_wire::messages::{ConfigValue, CreateTopicsRequest, NewTopic};
 use moldau_wire::{ErrorCode, Request};
 
@@ -29,19 +29,37 @@ pub(super) async fn auto_create(cx: &mut Context, names: Vec<String>) {
 
 fn new_topic(name: String, config: &BrokerConfig) -> NewTopic {
     let topic = NewTopic { name, num_partitions: -1, replication_factor: -1, ..Default::default() };
-    if topic.name != OFFSETS_TOPIC {
-        return topic;
-    }
+    let (num_partitions, replication_factor, segment_bytes, min_isr) = match topic.name.as_str() {
+        OFFSETS_TOPIC => (
+            config.offsets_topic_num_partitions,
+            config.offsets_topic_replication_factor,
+            config.offsets_topic_segment_bytes,
+            None,
+        ),
+        TRANSACTIONS_TOPIC => (
+            config.transaction_state_log_num_partitions,
+            config.transaction_state_log_replication_factor,
+            config.transaction_state_log_segment_bytes,
+            config.transaction_state_log_min_isr,
+        ),
+        _ => return topic,
+    };
     let setting =
         |name: &str, value: &str| ConfigValue { name: name.into(), value: Some(value.into()) };
+    let mut configs = vec![
+        setting("cleanup.policy", "compact"),
+        setting("compression.type", "producer"),
+        setting("segment.bytes", &segment_bytes.to_string()),
+    ];
+    configs.extend(min_isr.map(|count| setting("min.insync.replicas", &count.to_string())));
+    if topic.name == TRANSACTIONS_TOPIC {
+        // A decision that was lost could leave one transaction both committed and aborted.
+        configs.push(setting("unclean.leader.election.enable", "false"));
+    }
     NewTopic {
-        num_partitions: config.offsets_topic_num_partitions,
-        replication_factor: config.offsets_topic_replication_factor.unwrap_or(-1),
-        configs: vec![
-            setting("cleanup.policy", "compact"),
-            setting("compression.type", "producer"),
-            setting("segment.bytes", &config.offsets_topic_segment_bytes.to_string()),
-        ],
+        num_partitions,
+        replication_factor: replication_factor.unwrap_or(-1),
+        configs,
         ..topic
     }
 }

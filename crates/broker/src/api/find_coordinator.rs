@@ -1,23 +1,25 @@
-//! FindCoordinator: the leader of the offsets partition that a group hashes to.
+//! FindCoordinator: the leader of the partition that a group or transactional id hashes to.
 
-use moldau_groups::partition_for;
-use moldau_metadata::{Image, OFFSETS_TOPIC};
+use moldau_metadata::{Image, OFFSETS_TOPIC, TRANSACTIONS_TOPIC};
 use moldau_wire::ErrorCode;
 use moldau_wire::messages::{Coordinator, FindCoordinatorRequest, FindCoordinatorResponse};
 
 use super::auto_create::auto_create;
 use super::{Context, Handler};
+use crate::coordinator::place_of;
 
 const FIRST_WITH_MANY_KEYS: i16 = 4;
-const GROUP: i8 = 0;
+/// By key type.
+const TOPICS: [&str; 2] = [OFFSETS_TOPIC, TRANSACTIONS_TOPIC];
 
 impl Handler for FindCoordinatorRequest {
     async fn handle(self, cx: &mut Context) -> FindCoordinatorResponse {
         let image = cx.node.view.load().image.clone();
-        if self.key_type == GROUP && image.topic(OFFSETS_TOPIC).is_none() {
-            auto_create(cx, vec![OFFSETS_TOPIC.to_owned()]).await;
+        let topic = TOPICS.get(self.key_type as usize).copied();
+        if let Some(missing) = topic.filter(|name| image.topic(name).is_none()) {
+            auto_create(cx, vec![missing.to_owned()]).await;
         }
-        let find = |key| find(&image, &cx.listener, self.key_type, key);
+        let find = |key| find(&image, &cx.listener, topic, key);
         if cx.version >= FIRST_WITH_MANY_KEYS {
             let coordinators = self.keys.into_iter().map(find).collect();
             return FindCoordinatorResponse { coordinators, ..Default::default() };
@@ -34,17 +36,17 @@ impl Handler for FindCoordinatorRequest {
     }
 }
 
-fn find(image: &Image, listener: &str, key_type: i8, key: String) -> Coordinator {
-    let leader = image.topic(OFFSETS_TOPIC).and_then(|topic| {
-        let partition = topic.partition(partition_for(&key, topic.partitions.len() as i32))?;
-        Some((partition.leader, image.broker(partition.leader)?.endpoint(listener)?))
+fn find(image: &Image, listener: &str, topic: Option<&str>, key: String) -> Coordinator {
+    let leader = topic.and_then(|topic| {
+        let (_, leader) = place_of(image, topic, &key)?;
+        Some((leader, image.broker(leader)?.endpoint(listener)?))
     });
     let nobody = Coordinator { key, node_id: -1, port: -1, ..Default::default() };
     match leader {
-        // Not retriable, so that a transactional producer fails at once and says why.
-        _ if key_type != GROUP => Coordinator {
+        // Not retriable, so that a share consumer fails at once and says why.
+        _ if topic.is_none() => Coordinator {
             error_code: ErrorCode::INVALID_REQUEST,
-            error_message: Some("this release has no transactions and no share groups".into()),
+            error_message: Some("this release has no share groups".into()),
             ..nobody
         },
         Some((node_id, endpoint)) => Coordinator {

@@ -1,9 +1,11 @@
-//! InitProducerId: a fresh id at epoch 0, for an idempotent producer.
+//! InitProducerId: a fresh id at epoch 0 for an idempotent producer, or the next epoch of a
+//! transactional id.
 
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
+use moldau_transactions::{Producer, Shard};
 use moldau_wire::ErrorCode;
 use moldau_wire::messages::{
     AllocateProducerIdsRequest, InitProducerIdRequest, InitProducerIdResponse,
@@ -11,23 +13,54 @@ use moldau_wire::messages::{
 
 use super::{Context, Handler};
 use crate::control::ask;
+use crate::coordinator::transactions;
 use crate::node::Node;
 
+const FIRST_TO_KNOW_FENCED: i16 = 4;
 const PATIENCE: Duration = Duration::from_secs(5);
 
 impl Handler for InitProducerIdRequest {
     async fn handle(self, cx: &mut Context) -> InitProducerIdResponse {
         let is_half_given = (self.producer_id == -1) != (self.producer_epoch == -1);
-        let id = match self.transactional_id {
-            None if !is_half_given => next_id(cx).await,
-            _ => Err(ErrorCode::INVALID_REQUEST),
+        let producer = match &self.transactional_id {
+            _ if is_half_given => Err(ErrorCode::INVALID_REQUEST),
+            None => next_id(cx).await.map(|id| Producer { id, epoch: 0 }),
+            Some(id) if id.is_empty() => Err(ErrorCode::INVALID_REQUEST),
+            Some(id) => {
+                ask_with_new_ids(cx, id, Duration::ZERO, |shard, new_id, now| {
+                    shard.init_producer(&self, new_id, now)
+                })
+                .await
+            }
         };
-        match id {
-            Ok(producer_id) => InitProducerIdResponse { producer_id, ..Default::default() },
-            Err(error_code) => {
+        match producer {
+            Ok(Producer { id: producer_id, epoch: producer_epoch }) => {
+                InitProducerIdResponse { producer_id, producer_epoch, ..Default::default() }
+            }
+            Err(code) => {
+                let error_code = cx.fenced_since(FIRST_TO_KNOW_FENCED, code);
                 InitProducerIdResponse { error_code, producer_epoch: -1, ..Default::default() }
             }
         }
+    }
+}
+
+/// Asks the transaction coordinator, and once more with a fresh id if it turns out to need one.
+pub(super) async fn ask_with_new_ids(
+    cx: &Context,
+    transactional_id: &str,
+    patience: Duration,
+    operation: impl Fn(&mut Shard, &dyn Fn() -> Option<i64>, i64) -> Result<Producer, ErrorCode>,
+) -> Result<Producer, ErrorCode> {
+    let ask = |new_id: Option<i64>| {
+        let operation = &operation;
+        transactions::ask(&cx.node, cx.waiter, transactional_id, patience, move |shard, now| {
+            operation(shard, &|| new_id, now)
+        })
+    };
+    match ask(None).await {
+        Err(ErrorCode::COORDINATOR_LOAD_IN_PROGRESS) => ask(Some(next_id(cx).await?)).await,
+        outcome => outcome,
     }
 }
 

@@ -3,20 +3,19 @@
 use moldau_wire::messages::{ListGroupsRequest, ListGroupsResponse};
 
 use super::{Context, Handler};
-use crate::coordinator::Coordinator;
+use crate::coordinator::groups;
 
 impl Handler for ListGroupsRequest {
     async fn handle(self, cx: &mut Context) -> ListGroupsResponse {
-        let mut response = ListGroupsResponse::default();
-        for index in cx.node.groups.own_shards() {
-            let listed = Coordinator::ask_shard(&cx.node, cx.waiter, index, |shard, turn| {
-                shard.list_groups(turn.waiter, &self)
-            });
-            match listed.await {
-                Ok(ListGroupsResponse { groups, .. }) => response.groups.extend(groups),
-                Err(error_code) => return ListGroupsResponse { error_code, ..Default::default() },
+        let listed = groups::ask_all(&cx.node, cx.waiter, |shard, turn| {
+            shard.list_groups(turn.waiter, &self)
+        });
+        match listed.await {
+            Ok(parts) => {
+                let groups = parts.into_iter().flat_map(|part: ListGroupsResponse| part.groups);
+                ListGroupsResponse { groups: groups.collect(), ..Default::default() }
             }
+            Err(error_code) => ListGroupsResponse { error_code, ..Default::default() },
         }
-        response
     }
 }

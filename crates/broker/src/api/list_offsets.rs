@@ -13,7 +13,7 @@ use moldau_wire::messages::{
 };
 use tokio::time::timeout;
 
-use super::{Context, Handler};
+use super::{Context, Handler, READ_COMMITTED};
 
 const FIRST_TO_KNOW_NOT_AVAILABLE: i16 = 5;
 /// After this, the answer is for what is committed.
@@ -33,7 +33,9 @@ impl Handler for ListOffsetsRequest {
             let mut partitions = Vec::new();
             for ask in &topic.partitions {
                 let found = match mentions.remove(&(&topic.name, ask.index)) {
-                    Some(1) => find(cx, &topic.name, ask).await,
+                    Some(1) => {
+                        find(cx, &topic.name, ask, self.isolation_level == READ_COMMITTED).await
+                    }
                     Some(_) => Err(ErrorCode::INVALID_REQUEST),
                     None => continue,
                 };
@@ -75,7 +77,12 @@ async fn syncs_under_way(cx: &Context, request: &ListOffsetsRequest) {
     }
 }
 
-async fn find(cx: &Context, topic: &str, ask: &Ask) -> Result<Option<TimedOffset>, ErrorCode> {
+async fn find(
+    cx: &Context,
+    topic: &str,
+    ask: &Ask,
+    reads_committed: bool,
+) -> Result<Option<TimedOffset>, ErrorCode> {
     let partition = cx.node.view.load().partition(topic, ask.index)?.clone();
     if cx.version < first_version_with(ask.timestamp) {
         return Err(ErrorCode::UNSUPPORTED_VERSION);
@@ -85,7 +92,9 @@ async fn find(cx: &Context, topic: &str, ask: &Ask) -> Result<Option<TimedOffset
         let (latest_offset, mut mark) =
             partition.read(epoch, |it| (it.latest_offset(), it.mark(0)))?;
         let search = match ask.timestamp {
-            Ask::LATEST => return partition.read(epoch, latest)?.map(Some),
+            Ask::LATEST => {
+                return partition.read(epoch, |it| latest(it, reads_committed))?.map(Some);
+            }
             Ask::EARLIEST | Ask::EARLIEST_LOCAL => {
                 return partition.read(epoch, earliest).map(Some);
             }
@@ -105,7 +114,10 @@ async fn find(cx: &Context, topic: &str, ask: &Ask) -> Result<Option<TimedOffset
                 mark.offset = found.offset + 1;
                 let committed = partition.committed(mark, cx.waiter);
                 let in_time = timeout(MAX_SYNC_WAIT, committed).await.ok().transpose()?;
-                return Ok(in_time.map(|()| found));
+                let stable = partition.read(epoch, Replica::last_stable_offset)?;
+                return Ok(in_time
+                    .map(|()| found)
+                    .filter(|it| !reads_committed || it.offset < stable));
             }
         }
     }
@@ -122,8 +134,9 @@ fn first_version_with(timestamp: i64) -> i16 {
     }
 }
 
-fn latest(replica: &Replica) -> Result<TimedOffset, ErrorCode> {
-    let (offset, leader_epoch) = (replica.latest_offset()?, replica.leader_epoch());
+fn latest(replica: &Replica, reads_committed: bool) -> Result<TimedOffset, ErrorCode> {
+    let (committed, leader_epoch) = (replica.latest_offset()?, replica.leader_epoch());
+    let offset = if reads_committed { replica.last_stable_offset() } else { committed };
     Ok(TimedOffset { offset, timestamp: NO_TIMESTAMP, leader_epoch })
 }
 

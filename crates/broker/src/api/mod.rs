@@ -1,6 +1,7 @@
 //! The requests that the broker serves, one to a file. To add one, declare it in `moldau-wire`,
 //! implement [`Handler`], and name it in the list below; ApiVersions follows from that.
 
+mod add_to_transaction;
 mod api_versions;
 mod auto_create;
 pub(crate) mod batches;
@@ -14,6 +15,8 @@ mod describe_log_dirs;
 mod describe_producers;
 mod describe_quorum;
 mod describe_topic_partitions;
+mod describe_transactions;
+mod end_txn;
 mod fetch;
 mod find_coordinator;
 mod forwarded;
@@ -24,6 +27,7 @@ mod leaders;
 mod leave_group;
 mod list_groups;
 mod list_offsets;
+mod list_transactions;
 mod metadata;
 mod nodes;
 mod offset_commit;
@@ -35,12 +39,14 @@ mod produce;
 mod repeats;
 mod sasl_handshake;
 mod sync_group;
+mod txn_offset_commit;
+mod write_txn_markers;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use moldau_groups::{Effects, Reply, Shard};
+use moldau_groups::{Effects, Reply};
 use moldau_replica::WaiterId;
 use moldau_wire::messages::*;
 use moldau_wire::schema::Api;
@@ -52,10 +58,13 @@ pub(crate) use self::fetch::FetchSessions;
 pub(crate) use self::init_producer_id::stock_producer_ids;
 pub(crate) use self::produce::{Producing, produce};
 use crate::connection::{Connection, Hangup};
-use crate::coordinator::{Coordinator, Turn, Waiter};
+use crate::coordinator::groups::{self, Shard, Turn, Waiter};
 use crate::network::Audience;
 use crate::node::Node;
 use crate::outbox::Outbox;
+
+/// The isolation level of a reader that stops at the last stable offset.
+const READ_COMMITTED: i8 = 1;
 
 /// Serves every version that `moldau-wire` declares.
 pub(crate) trait Handler: Request {
@@ -86,7 +95,7 @@ impl Audience {
         match self {
             Self::Clients => api_key < FIRST_NODE_KEY,
             Self::ClientsAndNodes => true,
-            Self::Quorum => api_key >= FIRST_NODE_KEY && api_key != FetchReplicasRequest::API.key,
+            Self::Quorum => (FIRST_NODE_KEY..FetchReplicasRequest::API.key).contains(&api_key),
         }
     }
 }
@@ -99,9 +108,19 @@ impl Context {
     async fn ask_coordinator<R: TryFrom<Reply>>(
         &self,
         group_id: &str,
-        operation: impl FnOnce(&mut Shard<Waiter>, Turn<'_>) -> Effects<Waiter>,
+        operation: impl FnOnce(&mut Shard, Turn<'_>) -> Effects<Waiter>,
     ) -> Result<R, ErrorCode> {
-        Coordinator::ask(&self.node, self.waiter, group_id, operation).await
+        groups::ask(&self.node, self.waiter, group_id, None, operation).await
+    }
+
+    /// Older versions of a request know a fenced producer by another code.
+    fn fenced_since(&self, first_version: i16, code: ErrorCode) -> ErrorCode {
+        match code {
+            ErrorCode::PRODUCER_FENCED if self.version < first_version => {
+                ErrorCode::INVALID_PRODUCER_EPOCH
+            }
+            code => code,
+        }
     }
 }
 
@@ -144,6 +163,11 @@ handlers![
     DeleteRecordsRequest,
     InitProducerIdRequest,
     OffsetForLeaderEpochRequest,
+    AddPartitionsToTxnRequest,
+    AddOffsetsToTxnRequest,
+    EndTxnRequest,
+    WriteTxnMarkersRequest,
+    TxnOffsetCommitRequest,
     DescribeConfigsRequest,
     AlterConfigsRequest,
     DescribeLogDirsRequest,
@@ -158,6 +182,8 @@ handlers![
     DescribeClusterRequest,
     DescribeProducersRequest,
     UnregisterBrokerRequest,
+    DescribeTransactionsRequest,
+    ListTransactionsRequest,
     DescribeTopicPartitionsRequest,
     DescribeHealthRequest,
     PlanMovesRequest,
@@ -165,4 +191,6 @@ handlers![
     RaftRequest,
     FindQuorumRequest,
     AskControllerRequest,
+    EnrolRequest,
+    WriteMarkerRequest,
 ];

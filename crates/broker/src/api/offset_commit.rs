@@ -28,7 +28,7 @@ pub(super) fn fill_in_name(cx: &Context, id: Uuid, name: &mut String) {
     }
 }
 
-fn refuse(topic: OffsetCommitTopic, error_code: ErrorCode) -> TopicOutcome {
+pub(super) fn refuse(topic: OffsetCommitTopic, error_code: ErrorCode) -> TopicOutcome {
     let OffsetCommitTopic { name, topic_id, partitions } = topic;
     let partitions =
         partitions.iter().map(|asked| PartitionOutcome { index: asked.index, error_code });

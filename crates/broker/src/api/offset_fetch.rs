@@ -20,7 +20,7 @@ impl Handler for OffsetFetchRequest {
             let mut repeats = Repeats::new();
             for mut group in self.groups {
                 response.groups.push(match repeats.admit(group.group_id.clone()) {
-                    Ok(()) => fetch(cx, &mut group).await,
+                    Ok(()) => fetch(cx, &mut group, self.require_stable).await,
                     Err(code) => refuse(&group, code),
                 });
             }
@@ -29,7 +29,7 @@ impl Handler for OffsetFetchRequest {
         let mut group =
             OffsetFetchGroup { group_id: self.group_id, topics: self.topics, ..Default::default() };
         GroupOffsets { topics: response.topics, error_code: response.error_code, .. } =
-            fetch(cx, &mut group).await;
+            fetch(cx, &mut group, self.require_stable).await;
         if response.error_code.is_error() && cx.version < FIRST_WITH_GROUP_ERROR {
             let asked = group.topics.into_iter().flatten();
             response.topics = asked.map(|topic| refuse_each(topic, response.error_code)).collect();
@@ -38,13 +38,13 @@ impl Handler for OffsetFetchRequest {
     }
 }
 
-async fn fetch(cx: &Context, group: &mut OffsetFetchGroup) -> GroupOffsets {
+async fn fetch(cx: &Context, group: &mut OffsetFetchGroup, require_stable: bool) -> GroupOffsets {
     for topic in group.topics.iter_mut().flatten() {
         fill_in_name(cx, topic.topic_id, &mut topic.name);
     }
     let fetched = cx.ask_coordinator(&group.group_id, |shard, turn| {
         let topics = turn.topics();
-        shard.fetch_offsets(turn.waiter, cx.version, group, topics)
+        shard.fetch_offsets(turn.waiter, cx.version, group, require_stable, topics)
     });
     fetched.await.unwrap_or_else(|code| refuse(group, code))
 }

@@ -13,6 +13,8 @@ use parking_lot::Mutex;
 
 use crate::link::{Links, until_dead};
 
+const MAX_IDLE_LINKS: usize = 4;
+
 pub(super) struct Peers {
     pub(super) links: Arc<Links>,
     /// From `controller.quorum.voters`, by node id.
@@ -25,7 +27,11 @@ impl Peers {
     pub(super) fn new(config: &BrokerConfig) -> Self {
         let voters = config.controller_quorum_voters.iter();
         let listed_voters = voters.map(|voter| (voter.id, voter.address.to_string())).collect();
-        Self { links: Arc::default(), listed_voters, moved: Arc::default() }
+        Self {
+            links: Arc::new(Links::keeping(MAX_IDLE_LINKS)),
+            listed_voters,
+            moved: Arc::default(),
+        }
     }
 
     /// Where a node may be, the likelier first. The settings are right if the whole quorum has

@@ -12,7 +12,6 @@ use foldhash::HashMap;
 use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
-use moldau_config::Address;
 use moldau_replica::{FollowError, WaiterId, cuts_log};
 use moldau_wire::messages::{
     FetchReplicasRequest, FetchReplicasResponse, PartitionId, ReplicaId, ReplicaNews,
@@ -55,7 +54,7 @@ pub(crate) async fn follow_leaders(node: Arc<Node>) {
 
 async fn follow(node: Arc<Node>, leader: moldau_metadata::Node) {
     let (id, listener) = (leader.id, &node.inter_broker_listener);
-    let Some(endpoint) = leader.endpoint(listener) else {
+    let Some(address) = node.address_of(&leader) else {
         if !listener.is_empty() {
             tracing::error!(
                 "cannot copy partitions from broker {id}, which has no listener named {listener}; \
@@ -64,7 +63,6 @@ async fn follow(node: Arc<Node>, leader: moldau_metadata::Node) {
         }
         return;
     };
-    let address = Address { host: endpoint.host.clone(), port: endpoint.port }.to_string();
     // A leader that has died is fenced within moments, which ends this task before it complains.
     for attempt in 1u64.. {
         let Err(error) = Fetcher::new(&node, id).run(&address).await;

@@ -38,6 +38,7 @@ impl<W> ClassicGroup<W> {
         member_id: &str,
         instance_id: Option<&str>,
         generation: i32,
+        is_transactional: bool,
     ) -> Result<(), ErrorCode> {
         if generation < 0 && self.phase == Phase::Empty {
             return Ok(());
@@ -45,7 +46,7 @@ impl<W> ClassicGroup<W> {
         let id = self.identify_current(member_id, instance_id, generation)?;
         // While `Preparing`, members commit what they are about to give up. While `Completing`,
         // they have the new generation but do not know yet what they own in it.
-        if self.phase == Phase::Completing {
+        if self.phase == Phase::Completing && !is_transactional {
             return Err(ErrorCode::REBALANCE_IN_PROGRESS);
         }
         self.renew_session(cx, &id);

@@ -1,4 +1,4 @@
-//! OffsetCommit.
+//! OffsetCommit and TxnOffsetCommit.
 
 use moldau_wire::messages::{OffsetCommitPartition, OffsetCommitRequest, OffsetCommitResponse};
 use moldau_wire::{ErrorCode, MAX_STRING_BYTES, Uuid};
@@ -10,6 +10,8 @@ use crate::{Effects, Record, Shard};
 
 /// From this version a missing group is named as such.
 const GROUP_ID_NOT_FOUND_SINCE: i16 = 9;
+/// From this version TxnOffsetCommit behaves as the newest OffsetCommit does.
+const TXN_TOPIC_IDS_SINCE: i16 = 6;
 /// The retention time of a request that leaves it to the broker.
 const DEFAULT_RETENTION: i64 = -1;
 
@@ -38,16 +40,56 @@ impl<W> Shard<W> {
         topics: impl TopicLookup,
     ) -> Effects<W> {
         self.begin(now);
+        self.commit(waiter, version, None, request, topics)
+    }
+
+    /// TxnOffsetCommit, in the shape of an OffsetCommit. The caller appends the records in the
+    /// producer's transaction, and they count from its [marker](Self::end_transaction) on.
+    pub fn commit_pending_offsets(
+        &mut self,
+        now: i64,
+        waiter: W,
+        txn_version: i16,
+        producer_id: i64,
+        request: &OffsetCommitRequest,
+        topics: impl TopicLookup,
+    ) -> Effects<W> {
+        self.begin(now);
+        let version = match txn_version {
+            TXN_TOPIC_IDS_SINCE.. => TOPIC_IDS_SINCE,
+            _ => GROUP_ID_NOT_FOUND_SINCE - 1,
+        };
+        self.commit(waiter, version, Some(producer_id), request, topics)
+    }
+
+    fn commit(
+        &mut self,
+        waiter: W,
+        version: i16,
+        producer_id: Option<i64>,
+        request: &OffsetCommitRequest,
+        topics: impl TopicLookup,
+    ) -> Effects<W> {
+        let now = self.cx.now;
         let mut outcomes = Outcomes::default();
         let commits = existing_partitions(version, request, topics, &mut outcomes);
 
         let max_metadata = self.cx.config.max_offset_metadata_bytes.min(MAX_STRING_BYTES);
         let fits = |commit: &Commit<'_>| commit.metadata().len() <= max_metadata;
         if !commits.is_empty() {
-            let written = self.admit_commit(version, request).and_then(|()| {
-                let records = commits.iter().filter(|c| fits(c)).map(|c| record(now, request, c));
-                self.cx.write_bounded(records).map_err(|_| ErrorCode::INVALID_COMMIT_OFFSET_SIZE)
-            });
+            let written =
+                self.admit_commit(version, request, producer_id.is_some()).and_then(|()| {
+                    let records =
+                        commits.iter().filter(|c| fits(c)).map(|c| record(now, request, c));
+                    let batch = self.cx.one_batch(records);
+                    for record in batch.map_err(|_| ErrorCode::INVALID_COMMIT_OFFSET_SIZE)? {
+                        match producer_id {
+                            Some(producer_id) => self.cx.write_pending(producer_id, record),
+                            None => self.cx.write(record),
+                        }
+                    }
+                    Ok(())
+                });
             for commit in &commits {
                 let error = match written {
                     Ok(()) if fits(commit) => ErrorCode::NONE,
@@ -67,6 +109,7 @@ impl<W> Shard<W> {
         &mut self,
         version: i16,
         request: &OffsetCommitRequest,
+        is_transactional: bool,
     ) -> Result<(), ErrorCode> {
         let group_id = request.group_id.as_str();
         if group_id.len() > MAX_STRING_BYTES {
@@ -74,8 +117,22 @@ impl<W> Shard<W> {
         }
         let generation = request.generation_id;
         let instance_id = request.group_instance_id.as_deref();
+        if is_transactional
+            && generation < 0
+            && request.member_id.is_empty()
+            && instance_id.is_none()
+        {
+            // The producer's epoch is all that fences an older client.
+            return Ok(());
+        }
         let verdict = self.classic.update(group_id, |group| {
-            group.admit_commit(&self.cx, &request.member_id, instance_id, generation)
+            group.admit_commit(
+                &self.cx,
+                &request.member_id,
+                instance_id,
+                generation,
+                is_transactional,
+            )
         });
         match verdict {
             Some(verdict) => verdict,

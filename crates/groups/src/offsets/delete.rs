@@ -79,7 +79,9 @@ impl<W> Shard<W> {
             return ErrorCode::GROUP_SUBSCRIBED_TO_TOPIC;
         }
         let committed = self.cx.store().group(group_id).and_then(|group| group.offsets.get(topic));
-        if committed.is_some_and(|partitions| partitions.contains_key(&partition)) {
+        if committed.is_some_and(|partitions| partitions.contains_key(&partition))
+            || self.cx.store().pending().of_group(group_id).any(|at| at == (topic, partition))
+        {
             self.cx.write(Record::offset(group_id, topic, partition, None));
         }
         ErrorCode::NONE

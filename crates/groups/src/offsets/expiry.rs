@@ -17,6 +17,7 @@ impl<W> Shard<W> {
 
         let unused = self.cx.store().groups().filter(|(id, group)| {
             group.offsets.is_empty()
+                && self.cx.store().pending().of_group(id).next().is_none()
                 && self.is_empty_group(id)
                 && !self.classic.get(id).is_some_and(|group| group.expects_members())
         });

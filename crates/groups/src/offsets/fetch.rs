@@ -1,5 +1,7 @@
 //! OffsetFetch.
 
+use std::collections::BTreeSet;
+
 use moldau_wire::ErrorCode;
 use moldau_wire::messages::{
     GroupOffsets, OffsetFetchGroup, OffsetFetchTopic, PartitionOffset, TopicOffsets,
@@ -24,15 +26,23 @@ impl<W> Shard<W> {
         waiter: W,
         version: i16,
         request: &OffsetFetchGroup,
+        require_stable: bool,
         topics: impl TopicLookup,
     ) -> Effects<W> {
         let none = Offsets::new();
         let offsets =
             self.cx.store().group(&request.group_id).map_or(&none, |group| &group.offsets);
-        let found = match &request.topics {
+        let mut found = match &request.topics {
             Some(asked) => named_offsets(offsets, version, asked, topics),
             None => Ok(all_offsets(offsets, topics)),
         };
+        let pending = self.cx.store().pending().of_group(&request.group_id);
+        let unstable: BTreeSet<_> = pending.take_while(|_| require_stable).collect();
+        for TopicOffsets { name, partitions, .. } in found.iter_mut().flatten() {
+            for offset in partitions.iter_mut().filter(|it| unstable.contains(&(name, it.index))) {
+                *offset = answer(offset.index, None, ErrorCode::UNSTABLE_OFFSET_COMMIT);
+            }
+        }
         let response = GroupOffsets {
             group_id: request.group_id.clone(),
             error_code: found.as_ref().err().copied().unwrap_or(ErrorCode::NONE),

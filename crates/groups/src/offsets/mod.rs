@@ -5,9 +5,11 @@ mod delete;
 mod expiry;
 mod fetch;
 mod outcomes;
+mod pending;
 
 use moldau_wire::Uuid;
 
+pub(crate) use self::pending::PendingOffsets;
 use crate::Record;
 use crate::records::OffsetCommitValue;
 use crate::store::Offsets;

@@ -181,7 +181,7 @@ impl World {
                 });
                 let topics = (!command.words.is_empty()).then(|| topics.collect());
                 let request = OffsetFetchGroup { group_id, topics, ..Default::default() };
-                self.shard.fetch_offsets(waiter, command.number("v", 9), &request, lookup)
+                self.shard.fetch_offsets(waiter, command.number("v", 9), &request, false, lookup)
             }
             "delete-offsets" => {
                 let topics = partitions.map(|(name, index)| OffsetDeleteTopic {

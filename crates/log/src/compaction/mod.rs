@@ -2,13 +2,14 @@
 //!
 //! A pass notes the newest offset of each key in the dirty part of the log, for as many keys as its
 //! memory holds, and then rewrites the segments up to there, oldest first. That order matters: a
-//! tombstone goes only after every value that it deletes.
+//! tombstone goes only after every value that it deletes, and a marker only after its records.
 
+mod guards;
 mod newest_offsets;
 mod pass;
+mod sieve;
 
-use std::collections::BTreeSet;
-
+pub use guards::Guards;
 pub use pass::Compaction;
 
 use crate::segment::{Segment, SegmentId};
@@ -39,18 +40,26 @@ pub struct Rewritten {
     output: Segment,
     /// Set when the pass is complete.
     clean_offset: Option<i64>,
+    cleaned_to: i64,
+}
+
+impl Rewritten {
+    /// Once this is installed, no aborted record lies below this offset.
+    pub fn cleaned_to(&self) -> i64 {
+        self.cleaned_to
+    }
 }
 
 impl Log {
     /// A pass over the closed segments below `limit`, if the policy calls for one.
     ///
-    /// `pinned` gives offsets whose batches must stay, even if empty. So does the first batch of
-    /// each leader epoch: a follower learns in no other way where the epoch before it ended.
+    /// No transaction may be undecided below `limit`. The first batch of each leader epoch stays,
+    /// even if empty: a follower learns in no other way where the epoch before it ended.
     pub fn begin_compaction(
         &mut self,
         policy: &CompactionPolicy,
         limit: i64,
-        pinned: impl FnOnce() -> BTreeSet<i64>,
+        guards: impl FnOnce() -> Guards,
         now: i64,
     ) -> Option<Compaction> {
         let is_overdue = |segment: &Segment| {
@@ -75,9 +84,9 @@ impl Log {
             || ready.iter().any(|segment| segment.summary.delete_horizon <= now);
         let dirty_from = self.clean_offset.max(self.start_offset);
         is_due.then(|| {
-            let mut pinned = pinned();
-            pinned.extend(self.epochs.boundaries());
-            Compaction::new(ready.to_vec(), dirty_from, pinned, *policy, now)
+            let mut guards = guards();
+            guards.pinned.extend(self.epochs.boundaries());
+            Compaction::new(ready.to_vec(), dirty_from, guards, *policy, now)
         })
     }
 
@@ -86,7 +95,7 @@ impl Log {
     /// Returns false if retention took some of them meanwhile, or the log was cut; the pass must
     /// then be dropped.
     pub fn install(&mut self, rewritten: Rewritten) -> bool {
-        let Rewritten { sources, output, clean_offset } = rewritten;
+        let Rewritten { sources, output, clean_offset, .. } = rewritten;
         if output.files.log.directory.is_superseded() {
             // The cut has removed its file, and the name may belong to another by now.
             return false;

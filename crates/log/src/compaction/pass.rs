@@ -2,11 +2,12 @@ use std::cell::Cell;
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
-use moldau_wire::batch::{Attributes, Batch, BatchBuilder, BatchError, Record};
-use moldau_wire::compression::{Codec, Decompressor};
+use moldau_wire::batch::{Attributes, Batch, Record};
+use moldau_wire::compression::Decompressor;
 
 use super::newest_offsets::NewestOffsets;
-use super::{CompactionPolicy, Rewritten};
+use super::sieve::Sieve;
+use super::{CompactionPolicy, Guards, Rewritten};
 use crate::LogError;
 use crate::disk::Access;
 use crate::scan::Scan;
@@ -19,7 +20,7 @@ pub struct Compaction {
     /// Those not rewritten yet.
     segments: VecDeque<Segment>,
     dirty_from: i64,
-    pinned: BTreeSet<i64>,
+    guards: Guards,
     policy: CompactionPolicy,
     now: i64,
     sieve: Option<Sieve>,
@@ -29,13 +30,13 @@ impl Compaction {
     pub(super) fn new(
         segments: Vec<Segment>,
         dirty_from: i64,
-        mut pinned: BTreeSet<i64>,
+        mut guards: Guards,
         policy: CompactionPolicy,
         now: i64,
     ) -> Self {
         // Without its last batch, a reader's position could never reach the end of the log.
-        pinned.extend(segments.last().map(|last| last.summary.end_offset - 1));
-        Self { segments: segments.into(), dirty_from, pinned, policy, now, sieve: None }
+        guards.pinned.extend(segments.last().map(|last| last.summary.end_offset - 1));
+        Self { segments: segments.into(), dirty_from, guards, policy, now, sieve: None }
     }
 
     /// Rewrites the next few segments as one. `None` when the pass is over, once `should_stop`,
@@ -74,10 +75,12 @@ impl Compaction {
             let removed = output.remove_files();
             return copied.and(removed).map(|()| None);
         }
+        let sieve_end = self.sieve.as_ref().map_or(0, |sieve| sieve.end);
         Ok(Some(Rewritten {
+            cleaned_to: sources.last().map_or(0, |last| last.summary.end_offset).min(sieve_end),
             sources: sources.iter().map(|source| source.summary.id).collect(),
             output,
-            clean_offset: self.sieve.as_ref().filter(|_| self.segments.is_empty()).map(|s| s.end),
+            clean_offset: self.segments.is_empty().then_some(sieve_end),
         }))
     }
 
@@ -94,6 +97,7 @@ impl Compaction {
             end,
             now: self.now,
             new_horizon: self.now.saturating_add(self.policy.delete_retention_ms),
+            awaiting_markers: BTreeSet::new(),
         };
         let mut decompressor = Decompressor::default();
         let dirty = self.segments.iter().filter(|dirty| dirty.summary.end_offset > self.dirty_from);
@@ -101,6 +105,10 @@ impl Compaction {
             let damaged = |error| LogError::damaged(segment.files.log.path(), error);
             let mut scan = Scan::new(&segment.files.log, 0..segment.size())?;
             while let Some(batch) = scan.next()? {
+                let header = &batch.header;
+                if header.attributes.has(Attributes::CONTROL) || self.guards.is_aborted(header) {
+                    continue;
+                }
                 for record in batch.records(&mut decompressor).map_err(damaged)? {
                     let Record { key, offset, .. } = record.map_err(damaged)?;
                     let Some(key) = key.filter(|_| offset >= self.dirty_from) else { continue };
@@ -126,12 +134,12 @@ impl Compaction {
     }
 
     fn copy_survivors(
-        &self,
+        &mut self,
         sources: &[Segment],
         output: &mut Segment,
         should_stop: &dyn Fn() -> bool,
     ) -> Result<(), LogError> {
-        let sieve = self.sieve.as_ref().expect("the first step has built it");
+        let sieve = self.sieve.as_mut().expect("the first step has built it");
         let interval = self.policy.segments.index_interval_bytes;
         let mut decompressor = Decompressor::default();
         for source in sources {
@@ -141,12 +149,11 @@ impl Compaction {
                 if should_stop() {
                     return Ok(());
                 }
-                let thinned = sieve.thin(&batch, &mut decompressor).map_err(damaged)?;
+                let thinned =
+                    sieve.thin(&batch, &self.guards, &mut decompressor).map_err(damaged)?;
                 let batch = thinned.as_deref().map_or(Ok(batch), Batch::parse).map_err(damaged)?;
                 let header = &batch.header;
-                let mut pins = self.pinned.range(header.base_offset..);
-                let is_pinned = pins.next().is_some_and(|&pin| pin <= header.last_offset());
-                if header.record_count > 0 || is_pinned {
+                if header.record_count > 0 || self.guards.is_pinned(header) {
                     output.append(header, batch.payload(), interval, source.summary.newest_time)?;
                 }
             }
@@ -154,62 +161,5 @@ impl Compaction {
         // Not through the directory: a failure here loses nothing, and appends need not wait.
         let log = &output.files.log;
         log.get(Access::Blocking)?.sync().map_err(|source| log.error("sync", source))
-    }
-}
-
-/// Decides which records stay.
-#[derive(Debug)]
-struct Sieve {
-    newest: NewestOffsets,
-    /// The table knows nothing of the records from here on.
-    end: i64,
-    now: i64,
-    new_horizon: i64,
-}
-
-impl Sieve {
-    /// The batch without what may go; `None` if it stays as it is.
-    fn thin(
-        &self,
-        batch: &Batch<'_>,
-        decompressor: &mut Decompressor,
-    ) -> Result<Option<Vec<u8>>, BatchError> {
-        let mut header = batch.header;
-        if header.base_offset >= self.end {
-            return Ok(None);
-        }
-        let tombstones_expired = header.delete_horizon().is_some_and(|at| at <= self.now);
-        let survives = |record: &Record<'_>| {
-            let superseded = record.key.is_none_or(|key| self.newest.has_newer(key, record.offset));
-            let expired = tombstones_expired && record.value.is_none();
-            record.offset >= self.end || !(superseded || expired)
-        };
-
-        let records = batch.records(decompressor)?;
-        let (mut survivors, mut has_tombstone) = (0, false);
-        for record in records.clone() {
-            let record = record?;
-            if survives(&record) {
-                survivors += 1;
-                has_tombstone |= record.value.is_none();
-            }
-        }
-        // A tombstone's time starts to run once all that it deletes is gone.
-        let starts_horizon =
-            has_tombstone && header.delete_horizon().is_none() && header.last_offset() < self.end;
-        let ends_horizon = !has_tombstone && header.delete_horizon().is_some();
-        if survivors == header.record_count && !starts_horizon && !ends_horizon {
-            return Ok(None);
-        }
-        if starts_horizon {
-            header.base_timestamp = self.new_horizon;
-        }
-        if starts_horizon || ends_horizon {
-            header.attributes.set(Attributes::DELETE_HORIZON, starts_horizon);
-        }
-        let mut builder = BatchBuilder::like(&header);
-        records.flatten().filter(survives).for_each(|record| builder.keep(&record));
-        let codec = if survivors == 0 { Codec::None } else { header.attributes.codec()? };
-        Ok(Some(builder.finish(codec)))
     }
 }

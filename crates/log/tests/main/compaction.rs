@@ -32,7 +32,7 @@ fn log_of(disk: &MemoryDisk, batches: &[&str]) -> Log {
 
 /// Runs one pass, if one is due.
 fn pass(log: &mut Log, policy: &CompactionPolicy, limit: i64, pinned: &[i64], now: i64) -> bool {
-    let pinned = || pinned.iter().copied().collect();
+    let pinned = || Guards { pinned: pinned.iter().copied().collect(), ..Guards::default() };
     let Some(mut pass) = log.begin_compaction(policy, limit, pinned, now) else { return false };
     while let Some(rewritten) = pass.step(&|| false).unwrap() {
         assert!(log.install(rewritten));
@@ -212,7 +212,7 @@ fn a_pass_that_is_asked_to_stop_even_once_loses_nothing_and_leaves_nothing() {
         let mut log = log_of(&disk, &["a=1 b=1", "c=1 a=2", "z=1"]);
         let asked = Cell::new(0);
         let should_stop = || asked.replace(asked.get() + 1) == stop_at;
-        let mut pass = log.begin_compaction(&EAGER, 5, BTreeSet::new, 0).unwrap();
+        let mut pass = log.begin_compaction(&EAGER, 5, Default::default, 0).unwrap();
         while let Some(rewritten) = pass.step(&should_stop).unwrap() {
             assert!(log.install(rewritten));
         }
@@ -226,7 +226,7 @@ fn a_pass_that_is_asked_to_stop_even_once_loses_nothing_and_leaves_nothing() {
 fn a_rewrite_of_what_retention_has_taken_is_dropped() {
     let disk = MemoryDisk::default();
     let mut log = log_of(&disk, &["a=1", "b=1", "z=1"]);
-    let mut pass = log.begin_compaction(&EAGER, 3, BTreeSet::new, 0).unwrap();
+    let mut pass = log.begin_compaction(&EAGER, 3, Default::default, 0).unwrap();
     let rewritten = pass.step(&|| false).unwrap().unwrap();
     log.advance_start(1);
     assert!(!log.install(rewritten));

@@ -139,7 +139,7 @@ fn syncs_and_checkpoints_from_before_a_cut_change_nothing() {
 #[test]
 fn a_pass_from_before_a_cut_is_not_installed_and_spares_its_namesake() {
     let (disk, mut log) = log_of("a b c d e");
-    let mut begin = || log.begin_compaction(&EAGER, i64::MAX, BTreeSet::new, 0).unwrap();
+    let mut begin = || log.begin_compaction(&EAGER, i64::MAX, Default::default, 0).unwrap();
     let (mut started, mut waiting) = (begin(), begin());
     let rewritten = started.step(&|| false).unwrap().unwrap();
     log.truncate(0, state_at).unwrap();

@@ -39,7 +39,7 @@ impl Recover for Replayed {
         Ok(())
     }
 
-    fn replay(&mut self, header: &BatchHeader) {
+    fn replay(&mut self, Batch { header, .. }: &Batch<'_>) {
         self.offsets.push(header.base_offset);
     }
 }
@@ -145,7 +145,9 @@ pub(crate) fn batches_in(log: &Log) -> Vec<u8> {
 }
 
 pub(crate) fn compact(log: &mut Log, policy: &CompactionPolicy) {
-    let Some(mut pass) = log.begin_compaction(policy, i64::MAX, BTreeSet::new, 1) else { return };
+    let Some(mut pass) = log.begin_compaction(policy, i64::MAX, Default::default, 1) else {
+        return;
+    };
     while let Some(rewritten) = pass.step(&|| false).unwrap() {
         assert!(log.install(rewritten));
     }

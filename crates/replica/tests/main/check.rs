@@ -100,7 +100,7 @@ fn each_malformed_batch_gets_its_code() {
         ("unknown codec", flagged(7), invalid),
         ("not gzip", flagged(Codec::Gzip as u16), invalid),
         ("control", flagged(Attributes::CONTROL), invalid),
-        ("transactional", flagged(Attributes::TRANSACTIONAL), ErrorCode::INVALID_TXN_STATE),
+        ("transactional", flagged(Attributes::TRANSACTIONAL), ErrorCode::INVALID_RECORD),
         ("append time", flagged(Attributes::LOG_APPEND_TIME), ErrorCode::INVALID_TIMESTAMP),
     ];
     for (name, bytes, code) in cases {

@@ -7,4 +7,5 @@ mod flush;
 mod maintenance;
 mod producers;
 mod replication;
+mod transactions;
 mod waiters;

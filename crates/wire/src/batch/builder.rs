@@ -35,6 +35,12 @@ impl BatchBuilder {
         })
     }
 
+    pub fn transactional(producer_id: i64, producer_epoch: i16, base_sequence: i32) -> Self {
+        let mut builder = Self::idempotent(producer_id, producer_epoch, base_sequence);
+        builder.header.attributes.set(Attributes::TRANSACTIONAL, true);
+        builder
+    }
+
     pub fn record_count(&self) -> i32 {
         self.header.record_count
     }

@@ -5,6 +5,7 @@ use super::BatchError;
 use crate::compression::Codec;
 
 pub const HEADER_LEN: usize = 61;
+pub const NO_SEQUENCE: i32 = -1;
 pub const NO_TIMESTAMP: i64 = -1;
 
 /// The base offset and the length itself are not counted in a batch's length.
@@ -76,7 +77,7 @@ impl Default for BatchHeader {
             max_timestamp: NO_TIMESTAMP,
             producer_id: -1,
             producer_epoch: -1,
-            base_sequence: -1,
+            base_sequence: NO_SEQUENCE,
             record_count: 0,
         }
     }

@@ -2,10 +2,12 @@
 
 mod builder;
 mod header;
+mod marker;
 mod record;
 
 pub use builder::BatchBuilder;
-pub use header::{Attributes, BatchHeader, HEADER_LEN, NO_TIMESTAMP};
+pub use header::{Attributes, BatchHeader, HEADER_LEN, NO_SEQUENCE, NO_TIMESTAMP};
+pub use marker::{Marker, NO_NUMBER};
 pub use record::{Header, Headers, Record, RecordIter};
 
 use crate::compression::{DecompressError, Decompressor, MAX_DECOMPRESSED_BYTES};

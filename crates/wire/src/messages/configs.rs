@@ -6,6 +6,7 @@ use crate::{ErrorCode, wire_structs};
 pub mod resource_type {
     pub const TOPIC: i8 = 2;
     pub const BROKER: i8 = 4;
+    pub const GROUP: i8 = 32;
 }
 
 wire_structs! {
@@ -85,6 +86,20 @@ wire_structs! {
         error_message: Option<String>,
         resource_type: i8,
         resource_name: String,
+    }
+
+    pub struct ListConfigResourcesRequest {
+        /// Empty for all. Version 0 asks for client metrics.
+        resource_types: Vec<i8> [1..],
+    }
+    pub struct ListConfigResourcesResponse {
+        throttle_time_ms: i32,
+        error_code: ErrorCode,
+        resources: Vec<ListedResource>,
+    }
+    pub struct ListedResource {
+        name: String,
+        resource_type: i8 [1..] = 16,
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod configs;
+mod consumer_groups;
 mod fetch;
 mod groups;
 mod nodes;
@@ -11,9 +12,11 @@ mod partitions;
 mod produce;
 mod replicas;
 mod topics;
+mod transactions;
 
 pub use cluster::*;
 pub use configs::*;
+pub use consumer_groups::*;
 pub use fetch::*;
 pub use groups::*;
 pub use nodes::*;
@@ -23,6 +26,7 @@ pub use partitions::*;
 pub use produce::*;
 pub use replicas::*;
 pub use topics::*;
+pub use transactions::*;
 
 use crate::schema::Api;
 use crate::{Request, Wire};
@@ -88,6 +92,11 @@ apis! {
     21 DeleteRecords 0..=2, 2, DeleteRecordsRequest => DeleteRecordsResponse;
     22 InitProducerId 0..=5, 2, InitProducerIdRequest => InitProducerIdResponse;
     23 OffsetForLeaderEpoch 2..=4, 4, OffsetForLeaderEpochRequest => OffsetForLeaderEpochResponse;
+    24 AddPartitionsToTxn 0..=5, 3, AddPartitionsToTxnRequest => AddPartitionsToTxnResponse;
+    25 AddOffsetsToTxn 0..=4, 3, AddOffsetsToTxnRequest => AddOffsetsToTxnResponse;
+    26 EndTxn 0..=5, 3, EndTxnRequest => EndTxnResponse;
+    27 WriteTxnMarkers 1..=2, 1, WriteTxnMarkersRequest => WriteTxnMarkersResponse;
+    28 TxnOffsetCommit 0..=6, 3, TxnOffsetCommitRequest => TxnOffsetCommitResponse;
     32 DescribeConfigs 1..=4, 4, DescribeConfigsRequest => DescribeConfigsResponse;
     33 AlterConfigs 0..=2, 2, AlterConfigsRequest => AlterConfigsResponse;
     35 DescribeLogDirs 1..=5, 2, DescribeLogDirsRequest => DescribeLogDirsResponse;
@@ -104,12 +113,20 @@ apis! {
     60 DescribeCluster 0..=2, 0, DescribeClusterRequest => DescribeClusterResponse;
     61 DescribeProducers 0..=0, 0, DescribeProducersRequest => DescribeProducersResponse;
     64 UnregisterBroker 0..=0, 0, UnregisterBrokerRequest => OutcomeResponse;
+    65 DescribeTransactions 0..=0, 0, DescribeTransactionsRequest => DescribeTransactionsResponse;
+    66 ListTransactions 0..=2, 0, ListTransactionsRequest => ListTransactionsResponse;
+    68 ConsumerGroupHeartbeat 0..=1, 0,
+        ConsumerGroupHeartbeatRequest => ConsumerGroupHeartbeatResponse;
+    69 ConsumerGroupDescribe 0..=1, 0,
+        ConsumerGroupDescribeRequest => ConsumerGroupDescribeResponse;
+    74 ListConfigResources 0..=1, 0, ListConfigResourcesRequest => ListConfigResourcesResponse;
     75 DescribeTopicPartitions 0..=0, 0,
         DescribeTopicPartitionsRequest => DescribeTopicPartitionsResponse;
 
     20000 DescribeHealth 0..=0, 0, DescribeHealthRequest => DescribeHealthResponse;
     20001 PlanMoves 0..=0, 0, PlanMovesRequest => PlanMovesResponse;
     20002 AlterNode 0..=0, 0, AlterNodeRequest => OutcomeResponse;
+    20003 DescribeRebalances 0..=0, 0, DescribeRebalancesRequest => DescribeRebalancesResponse;
 
     21000 Raft 0..=0, 0, RaftRequest => RaftResponse;
     21001 FindQuorum 0..=0, 0, FindQuorumRequest => FindQuorumResponse;
@@ -119,4 +136,6 @@ apis! {
     21005 ChangeIsr 0..=0, 0, ChangeIsrRequest => NodeResponse;
     21006 AllocateProducerIds 0..=0, 0, AllocateProducerIdsRequest => AllocateProducerIdsResponse;
     21007 FetchReplicas 0..=0, 0, FetchReplicasRequest => FetchReplicasResponse;
+    21008 Enrol 0..=0, 0, EnrolRequest => EnrolResponse;
+    21009 WriteMarker 0..=0, 0, WriteMarkerRequest => WriteMarkerResponse;
 }

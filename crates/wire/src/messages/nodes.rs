@@ -2,7 +2,8 @@
 
 use bytes::Bytes;
 
-use super::NamedAddress;
+use super::{NamedAddress, TopicIndexes, TxnPartitions};
+use crate::batch::Marker;
 use crate::{ErrorCode, Records, Uuid, wire_structs};
 
 wire_structs! {
@@ -176,5 +177,40 @@ wire_structs! {
     pub struct Divergence {
         epoch: i32,
         end_offset: i64,
+    }
+
+    /// A leader asks a transaction's coordinator whether it may take a first write.
+    pub struct EnrolRequest {
+        cluster_id: String,
+        partitions: TxnPartitions,
+    }
+    pub struct EnrolResponse {
+        error_code: ErrorCode,
+        /// Of the transaction that they are in.
+        number: i32,
+    }
+
+    pub struct WriteMarkerRequest {
+        cluster_id: String,
+        marker: Marker,
+        partitions: Vec<MarkedPartition>,
+    }
+    pub struct MarkedPartition {
+        topic: String,
+        index: i32,
+    }
+    pub struct WriteMarkerResponse {
+        /// One for each partition, or none.
+        error_codes: Vec<ErrorCode>,
+    }
+}
+
+impl MarkedPartition {
+    pub fn all_of(topics: &[TopicIndexes]) -> Vec<Self> {
+        let mut all = Vec::new();
+        for TopicIndexes { name, partitions } in topics {
+            all.extend(partitions.iter().map(|&index| Self { topic: name.clone(), index }));
+        }
+        all
     }
 }

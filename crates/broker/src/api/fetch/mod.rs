@@ -16,7 +16,7 @@ use tokio::time::{Instant, timeout_at};
 
 pub(crate) use self::session::FetchSessions;
 use self::session::Wanted;
-use super::{Context, Handler, batches, leaders};
+use super::{Context, Handler, READ_COMMITTED, batches, leaders};
 use crate::clock::millis;
 use crate::outbox::Attachment;
 use crate::partition::Partition;
@@ -24,7 +24,6 @@ use crate::view::{TopicRef, View};
 
 const FIRST_FROM_FOLLOWERS: i16 = 11;
 const NO_REPLICA: i32 = -1;
-const READ_COMMITTED: i8 = 1;
 /// A client that has sent more behind its fetch is not seen to leave, so no wait is for ever.
 const MAX_WAIT_MS: i32 = 600_000;
 
@@ -141,22 +140,27 @@ async fn find(
             _ => ErrorCode::UNKNOWN_LEADER_EPOCH,
         });
     }
+    let reads_committed = request.isolation_level == READ_COMMITTED;
     loop {
-        let (mut reply, reader, more) = {
+        let (mut reply, reader, aborts, more) = {
             let replica = partition.lock()?;
             match cx.version {
                 FIRST_FROM_FOLLOWERS.. => replica.check_in_sync(leader_epoch)?,
                 _ => replica.check_leading(leader_epoch)?,
             }
-            let (mut reply, reader) = look(&replica, ask)?;
+            let (mut reply, reader) = look(&replica, ask, reads_committed)?;
             if !request.rack_id.is_empty() {
                 let nearer = nearer_replica(&cx.node.view.load(), &replica, &request.rack_id, ask);
                 reply.preferred_read_replica = nearer.unwrap_or(NO_REPLICA);
             }
             let reader = reader.filter(|_| reply.preferred_read_replica == NO_REPLICA);
-            (reply, reader, replica.mark(replica.high_watermark() + 1))
+            (
+                reply,
+                reader,
+                reads_committed.then(|| replica.aborts()),
+                replica.mark(replica.high_watermark() + 1),
+            )
         };
-        reply.aborted_transactions = (request.isolation_level == READ_COMMITTED).then(Vec::new);
         let mut is_final = reply.diverging_epoch != DivergingEpoch::default()
             || reply.preferred_read_replica != NO_REPLICA;
         let mut range = None;
@@ -168,6 +172,10 @@ async fn find(
             is_final = located.is_cut_short;
             range = Some(located.range);
         }
+        reply.aborted_transactions = aborts.map(|aborts| {
+            let sent = range.as_ref().filter(|range| range.len > 0);
+            sent.map_or_else(Vec::new, |sent| aborts.overlapping(ask.fetch_offset..sent.end_offset))
+        });
         return Ok(Found { reply, partition: Some((partition, more)), range, is_final });
     }
 }
@@ -184,11 +192,12 @@ fn nearer_replica(view: &View, replica: &Replica, rack: &str, ask: &FetchPartiti
 fn look(
     replica: &Replica,
     ask: &FetchPartition,
+    reads_committed: bool,
 ) -> Result<(FetchedPartition, Option<SegmentReader>), ErrorCode> {
     let mut reply = FetchedPartition {
         index: ask.index,
         high_watermark: replica.high_watermark(),
-        last_stable_offset: replica.high_watermark(),
+        last_stable_offset: replica.last_stable_offset(),
         log_start_offset: replica.log().start_offset(),
         ..Default::default()
     };
@@ -205,7 +214,8 @@ fn look(
         reply.diverging_epoch = DivergingEpoch { epoch, end_offset };
         return Ok((reply, None));
     }
-    Ok((reply, replica.reader(ask.fetch_offset)?))
+    let reader = if reads_committed { Replica::stable_reader } else { Replica::reader };
+    Ok((reply, reader(replica, ask.fetch_offset)?))
 }
 
 impl Found {

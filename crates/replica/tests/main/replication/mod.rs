@@ -4,6 +4,7 @@ mod commit;
 mod failover;
 mod following;
 mod in_sync;
+mod transactions;
 
 use std::sync::Arc;
 

@@ -1,5 +1,7 @@
 //! Produce: check each batch where it lies, append it, and reply once it is committed.
 
+mod enrol;
+
 use std::cell::RefCell;
 use std::pin::pin;
 use std::sync::Arc;
@@ -7,12 +9,18 @@ use std::task::Poll;
 
 use bytes::Bytes;
 use moldau_metadata::is_internal;
-use moldau_replica::{Appended, CheckError, Checker, Mark, Rejection, WaiterId, check_batch};
+use moldau_replica::{
+    Appended, CheckError, Checker, Enrolment, Mark, Rejection, Replica, WaiterId, check_batch,
+};
+use moldau_wire::batch::{Attributes, BatchHeader};
 use moldau_wire::compression::Decompressor;
-use moldau_wire::messages::{ProduceRequest, ProduceResponse, ProducedPartition, ProducedTopic};
+use moldau_wire::messages::{
+    ProduceRequest, ProduceResponse, ProduceTopic, ProducedPartition, ProducedTopic,
+};
 use moldau_wire::{ErrorCode, Records};
 use tokio::time::Instant;
 
+use self::enrol::Verdict;
 use super::{Context, leaders};
 use crate::clock::{millis, now_ms};
 use crate::partition::Partition;
@@ -57,6 +65,14 @@ struct Budget {
     record_errors: usize,
 }
 
+/// What a request asks of each of its batches.
+#[derive(Clone)]
+struct Terms {
+    acks: i16,
+    has_transactional_id: bool,
+    verdict: Option<Verdict>,
+}
+
 /// What became of one partition's batch.
 struct Outcome {
     appended: Result<Appended, Rejection>,
@@ -70,7 +86,12 @@ pub(crate) async fn produce(
     cx: &mut Context,
     request: ProduceRequest,
 ) -> Result<Option<Producing>, ErrorCode> {
+    let has_transactional_id = request.transactional_id.is_some();
+    // Boxed, so that a connection without transactions stays small.
+    let verdict =
+        if has_transactional_id { Box::pin(enrol::enrol(cx, &request)).await } else { None };
     let ProduceRequest { acks, timeout_ms, topics, .. } = request;
+    let terms = Terms { acks, has_transactional_id, verdict };
     let mut response = ProduceResponse::default();
     let mut waits = Vec::new();
     let mut budget = Budget {
@@ -79,17 +100,13 @@ pub(crate) async fn produce(
         record_errors: MAX_RECORD_ERRORS,
     };
     for sent in topics.into_iter().filter(|topic| !topic.partitions.is_empty()) {
-        let named = match cx.version {
-            FIRST_WITH_TOPIC_IDS.. => TopicRef::Id(sent.topic_id),
-            _ => TopicRef::Name(&sent.name),
-        };
-        let topic = cx.node.view.load().resolve(&named).cloned();
+        let topic = cx.node.view.load().resolve(&topic_ref(cx, &sent)).cloned();
         let mut partitions = Vec::with_capacity(sent.partitions.len());
         for data in sent.partitions {
             let records = data.records.map(Records::into_bytes).unwrap_or_default();
             let outcome = match writable(&topic, data.index, acks) {
                 Ok((topic, partition)) => {
-                    let outcome = write(cx, topic, partition, records, acks, &mut budget).await;
+                    let outcome = write(cx, topic, partition, records, &terms, &mut budget).await;
                     cx.woke_reader |= outcome.woke_reader;
                     if let Ok(Appended { end, .. }) = outcome.appended
                         && acks == ACKS_ALL
@@ -120,6 +137,13 @@ pub(crate) async fn produce(
     Ok(Some(Producing { response, waits, deadline, waiter, version, correlation_id }))
 }
 
+fn topic_ref<'a>(cx: &Context, sent: &'a ProduceTopic) -> TopicRef<&'a str> {
+    match cx.version {
+        FIRST_WITH_TOPIC_IDS.. => TopicRef::Id(sent.topic_id),
+        _ => TopicRef::Name(&sent.name),
+    }
+}
+
 fn writable(
     topic: &Result<Arc<LocalTopic>, ErrorCode>,
     index: i32,
@@ -143,7 +167,7 @@ async fn write(
     topic: &Arc<LocalTopic>,
     partition: &Arc<Partition>,
     records: Bytes,
-    acks: i16,
+    terms: &Terms,
     budget: &mut Budget,
 ) -> Outcome {
     let accepts_zstd = cx.version >= FIRST_WITH_ZSTD;
@@ -154,7 +178,7 @@ async fn write(
             accepts_zstd,
             now: now_ms(),
         };
-        let outcome = check_and_append(topic, partition, &records, acks, &mut checker);
+        let outcome = check_and_append(topic, partition, &records, terms, &mut checker);
         budget.inline_bytes = checker.budget.unwrap_or(0);
         outcome
     });
@@ -166,12 +190,12 @@ async fn write(
         let cause = "the request's batches expand to more than 1 GiB in all; send fewer at a time";
         return Rejection::new(ErrorCode::MESSAGE_TOO_LARGE, cause).into();
     }
-    let (topic, partition) = (Arc::clone(topic), Arc::clone(partition));
+    let (topic, partition, terms) = (Arc::clone(topic), Arc::clone(partition), terms.clone());
     let job = move || {
         let decompressor = &mut Decompressor::default();
         let mut checker = Checker { decompressor, budget: None, accepts_zstd, now: now_ms() };
         (
-            check_and_append(&topic, &partition, &records, acks, &mut checker),
+            check_and_append(&topic, &partition, &records, &terms, &mut checker),
             decompressor.capacity(),
         )
     };
@@ -185,7 +209,7 @@ fn check_and_append(
     topic: &LocalTopic,
     partition: &Arc<Partition>,
     records: &[u8],
-    acks: i16,
+    terms: &Terms,
     checker: &mut Checker<'_>,
 ) -> Option<Outcome> {
     let checked = match check_batch(records, &topic.config, checker) {
@@ -195,16 +219,35 @@ fn check_and_append(
     };
     let outcome = partition.change(checker.now, |replica| Outcome {
         appended: checked.and_then(|batch| {
-            if acks == ACKS_ALL {
-                replica.check_enough_replicas()?;
-            }
-            replica.append(&batch, checker.now)
+            let enrolment = terms.admit(replica, batch.header())?;
+            replica.append(&batch.with_enrolment(enrolment), checker.now)
         }),
         log_start_offset: replica.log().start_offset(),
         high_watermark: replica.high_watermark(),
         woke_reader: replica.has_woken(),
     });
     Some(outcome.unwrap_or_else(|code| Rejection::from(code).into()))
+}
+
+impl Terms {
+    fn admit(
+        &self,
+        replica: &Replica,
+        header: &BatchHeader,
+    ) -> Result<Option<Enrolment>, Rejection> {
+        if self.acks == ACKS_ALL {
+            replica.check_enough_replicas()?;
+        }
+        if !header.attributes.has(Attributes::TRANSACTIONAL) {
+            return Ok(None);
+        }
+        if !self.has_transactional_id {
+            return Err(ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED.into());
+        }
+        replica.check_leading(-1)?;
+        let is_first = replica.needs_enrolment(header.producer_id, header.producer_epoch);
+        is_first.then(|| Verdict::on(self.verdict.as_ref(), header)).transpose()
+    }
 }
 
 impl From<Rejection> for Outcome {

@@ -1,0 +1,87 @@
+//! DescribeTransactions and ListTransactions.
+
+use std::collections::BTreeSet;
+
+use moldau_wire::ErrorCode;
+use moldau_wire::messages::{DescribedTransaction, ListTransactionsRequest, ListedTransaction};
+use regex_lite::{Regex, RegexBuilder};
+
+use crate::Shard;
+use crate::records::{PHASES, State};
+
+/// Kafka knows these states too, and no transaction here is ever in one.
+const OTHER_STATES: [&str; 2] = ["Dead", "PrepareEpochFence"];
+const MAX_COMPILED_PATTERN_BYTES: usize = 64 << 10;
+
+/// What a ListTransactions request asks for.
+#[derive(Debug)]
+pub struct Filter {
+    /// The states that it names and that do not exist.
+    pub unknown_states: Vec<String>,
+    states: BTreeSet<String>,
+    producer_ids: BTreeSet<i64>,
+    min_duration_ms: i64,
+    pattern: Option<Regex>,
+}
+
+impl Filter {
+    pub fn new(request: ListTransactionsRequest) -> Result<Self, ErrorCode> {
+        let compile = |pattern: &str| {
+            (RegexBuilder::new(pattern).size_limit(MAX_COMPILED_PATTERN_BYTES).build())
+                .map_err(|_| ErrorCode::INVALID_REGULAR_EXPRESSION)
+        };
+        let pattern = request.transactional_id_pattern.filter(|pattern| !pattern.is_empty());
+        // Alone first, or a stray bracket could close the group around it.
+        let whole = |pattern: String| compile(&pattern).and(compile(&format!("^(?:{pattern})$")));
+        let states: BTreeSet<_> = request.states_filter.into_iter().collect();
+        let known = || PHASES.iter().map(|(_, name)| name).chain(&OTHER_STATES);
+        Ok(Self {
+            unknown_states: states
+                .iter()
+                .filter(|it| !known().any(|name| name == it))
+                .cloned()
+                .collect(),
+            states,
+            producer_ids: request.producer_ids_filter.into_iter().collect(),
+            min_duration_ms: request.duration_filter_ms,
+            pattern: pattern.map(whole).transpose()?,
+        })
+    }
+
+    fn admits(&self, id: &str, state: &State, now: i64) -> bool {
+        (self.states.is_empty() || self.states.contains(state.phase_name()))
+            && (self.producer_ids.is_empty() || self.producer_ids.contains(&state.producer_id))
+            && (self.min_duration_ms < 0 || now - state.started_at > self.min_duration_ms)
+            && self.pattern.as_ref().is_none_or(|pattern| pattern.is_match(id))
+    }
+}
+
+impl Shard {
+    pub fn describe(&self, transactional_id: &str) -> Result<DescribedTransaction, ErrorCode> {
+        let state = self.state(transactional_id).map_err(|code| match code {
+            ErrorCode::INVALID_PRODUCER_ID_MAPPING => ErrorCode::TRANSACTIONAL_ID_NOT_FOUND,
+            other => other,
+        })?;
+        Ok(DescribedTransaction {
+            error_code: ErrorCode::NONE,
+            transactional_id: transactional_id.to_owned(),
+            state: state.phase_name().to_owned(),
+            timeout_ms: state.timeout_ms,
+            start_time_ms: state.started_at,
+            producer_id: state.producer_id,
+            producer_epoch: state.producer_epoch,
+            topics: state.topics().to_vec(),
+        })
+    }
+
+    pub fn list(&self, filter: &Filter, now: i64) -> Vec<ListedTransaction> {
+        let admitted = self.states().iter().filter(|(id, state)| filter.admits(id, state, now));
+        admitted
+            .map(|(id, state)| ListedTransaction {
+                transactional_id: id.to_string(),
+                producer_id: state.producer_id,
+                state: state.phase_name().to_owned(),
+            })
+            .collect()
+    }
+}
