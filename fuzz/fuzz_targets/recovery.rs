@@ -9,7 +9,7 @@ use std::path::Path;
 use libfuzzer_sys::arbitrary::{self, Arbitrary};
 use moldau_log::disk::{Access, Disk, MemoryDisk};
 use moldau_log::{Log, LogError, Recover, Recovery, SegmentPolicy, Storage};
-use moldau_wire::batch::{BatchBuilder, BatchHeader, HEADER_LEN};
+use moldau_wire::batch::{Batch, BatchBuilder, BatchHeader, HEADER_LEN};
 use moldau_wire::compression::Codec;
 use moldau_wire::{DecodeError, Uuid, crc32c};
 

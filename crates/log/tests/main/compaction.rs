@@ -1,10 +1,10 @@
 use std::cell::Cell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use fastrand::Rng;
 use moldau_log::disk::{Disk, MemoryDisk};
-use moldau_log::{CompactionPolicy, Log, SegmentPolicy};
+use moldau_log::{CompactionPolicy, Guards, Log, SegmentPolicy};
 use moldau_wire::batch::{Batch, BatchBuilder, BatchHeader, Header};
 use moldau_wire::compression::{Codec, Decompressor};
 

@@ -1,7 +1,5 @@
 //! What a cut leaves, and what becomes of the work that was begun before it.
 
-use std::collections::BTreeSet;
-
 use moldau_log::disk::{Access, MemoryDisk, OsDisk};
 use moldau_log::{CompactionPolicy, Log, LogError, ReadLimits, SegmentPolicy, Storage};
 

@@ -9,3 +9,4 @@ mod load;
 mod membership;
 mod probe;
 mod replication;
+mod transactions;
