@@ -4,23 +4,32 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Random;
 import java.util.concurrent.Callable;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ExecutionException;
+import java.util.function.BooleanSupplier;
 import org.apache.kafka.clients.admin.Admin;
 import org.apache.kafka.clients.admin.ListConsumerGroupOffsetsSpec;
+import org.apache.kafka.clients.consumer.CloseOptions;
+import org.apache.kafka.clients.consumer.CloseOptions.GroupMembershipOperation;
 import org.apache.kafka.clients.consumer.CommitFailedException;
+import org.apache.kafka.clients.consumer.ConsumerRebalanceListener;
 import org.apache.kafka.clients.consumer.ConsumerRecords;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.clients.consumer.OffsetAndMetadata;
 import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerRecord;
+import org.apache.kafka.common.KafkaException;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.errors.RebalanceInProgressException;
 import org.apache.kafka.common.errors.RetriableException;
+import org.apache.kafka.common.errors.StaleMemberEpochException;
+import org.apache.kafka.common.errors.UnknownMemberIdException;
 import org.apache.kafka.common.serialization.StringDeserializer;
 import org.apache.kafka.common.serialization.StringSerializer;
 
@@ -30,24 +39,27 @@ import org.apache.kafka.common.serialization.StringSerializer;
  * <p>Arguments: BOOTSTRAP JOURNAL STOP_FILE PARTITIONS TOPIC... The journal's lines are:
  *
  * <pre>
- * acked PARTITION OFFSET NUMBER   the partition's producer was told where its record NUMBER is
- * saw PARTITION OFFSET NUMBER     a member of the group read it
- * committed PARTITION OFFSET      a member's commit was acknowledged
- * marked NUMBER                   so was the one commit of the group marker-NUMBER
+ * acked PARTITION OFFSET NUMBER             the partition's producer was told where its record NUMBER is
+ * assigned GROUP MEMBER PARTITION           the member has learnt that the partition is its own
+ * saw GROUP PARTITION OFFSET NUMBER         a member of the group read the record
+ * committed GROUP MEMBER PARTITION OFFSET   the member's commit was acknowledged
+ * released GROUP MEMBER PARTITION           it is about to give the partition up, or has lost it
+ * marked NUMBER                             the one commit of the group marker-NUMBER was acknowledged
  * </pre>
  *
  * Once STOP_FILE exists, it winds up and reads everything back:
  *
  * <pre>
- * kept PARTITION OFFSET NUMBER    the log holds this record
- * stored PARTITION OFFSET         the group's offset
- * found NUMBER OFFSET             the offset of the group marker-NUMBER
+ * kept PARTITION OFFSET NUMBER              the log holds this record
+ * stored GROUP PARTITION OFFSET             the group's offset
+ * found NUMBER OFFSET                       the offset of the group marker-NUMBER
  * </pre>
  *
  * Any error that a client does not expect to pass ends the process.
  */
 public final class Workload {
-    private static final String GROUP = "readers";
+    /** Each is named after its protocol. */
+    private static final List<String> GROUPS = List.of("classic", "consumer");
     private static final Duration POLL = Duration.ofMillis(200);
     private static final long PRODUCE_PAUSE_MS = 20;
     private static final long COMMIT_PAUSE_MS = 200;
@@ -58,7 +70,7 @@ public final class Workload {
     private final List<String> topics;
     private final List<TopicPartition> partitions = new ArrayList<>();
     private final Map<TopicPartition, Long> acknowledged = new ConcurrentHashMap<>();
-    private final Map<TopicPartition, Long> seen = new ConcurrentHashMap<>();
+    private final Map<String, Map<TopicPartition, Long>> seen = new HashMap<>();
     private final List<Long> markers = new ArrayList<>();
     private volatile boolean writing = true;
     private volatile boolean reading = true;
@@ -67,6 +79,7 @@ public final class Workload {
         this.bootstrap = bootstrap;
         this.journal = journal;
         this.topics = topics;
+        GROUPS.forEach(group -> seen.put(group, new ConcurrentHashMap<>()));
         for (String topic : topics) {
             for (int index = 0; index < partitionCount; index++) {
                 partitions.add(new TopicPartition(topic, index));
@@ -85,7 +98,12 @@ public final class Workload {
         List<Thread> writers = new ArrayList<>(List.of(start(this::commitMarkers)));
         // A producer for each partition, so that one that is stuck holds up no other.
         partitions.forEach(partition -> writers.add(start(() -> produce(partition))));
-        List<Thread> members = List.of(start(this::consume), start(this::consume));
+        List<Thread> members = new ArrayList<>();
+        for (String group : GROUPS) {
+            members.add(start(() -> consume(group, "resident", () -> reading, true)));
+            members.add(start(() -> comeAndGo(group, "guest")));
+            members.add(start(() -> comeAndGo(group, "visitor")));
+        }
         while (!Files.exists(stopFile)) {
             Thread.sleep(100);
         }
@@ -93,7 +111,7 @@ public final class Workload {
         for (Thread writer : writers) {
             writer.join();
         }
-        while (!seen.equals(acknowledged)) {
+        while (!seen.values().stream().allMatch(acknowledged::equals)) {
             Thread.sleep(100);
         }
         reading = false;
@@ -128,30 +146,77 @@ public final class Workload {
         return null;
     }
 
-    private Void consume() throws InterruptedException {
-        var settings = settings();
-        settings.put("group.id", GROUP);
-        settings.put("session.timeout.ms", 10_000);
-        settings.put("heartbeat.interval.ms", 1000);
-        settings.put("max.poll.records", 10_000);
-        settings.put("auto.offset.reset", "earliest");
-        try (var consumer = consumer(settings)) {
-            consumer.subscribe(topics);
-            while (reading) {
-                var records = consumer.poll(POLL);
-                noteRecords("saw", records);
-                var offsets = records.nextOffsets();
-                offsets.forEach((partition, next) -> seen.merge(partition, next.offset(), Math::max));
-                try {
-                    consumer.commitSync(offsets);
-                    offsets.forEach((partition, next) -> note("committed", partition, next.offset()));
-                } catch (CommitFailedException | RebalanceInProgressException | RetriableException e) {
-                    System.err.println("a commit was not acknowledged: " + e);
-                }
-                Thread.sleep(COMMIT_PAUSE_MS);
-            }
+    private Void comeAndGo(String group, String name) throws InterruptedException {
+        var random = new Random();
+        for (int number = 0; reading; number++) {
+            long until = System.currentTimeMillis() + 5000 + random.nextInt(30_000);
+            // Once the writers have stopped, the group stays as it is.
+            BooleanSupplier stays = () -> reading && (!writing || System.currentTimeMillis() < until);
+            consume(group, name + "-" + number, stays, random.nextInt(5) > 0);
+            Thread.sleep(random.nextInt(8000));
         }
         return null;
+    }
+
+    private Void consume(String group, String member, BooleanSupplier stays, boolean saysGoodbye)
+            throws InterruptedException {
+        var settings = settings();
+        settings.put("group.id", group);
+        settings.put("group.protocol", group);
+        settings.put("client.id", group + "-" + member);
+        if (group.equals("classic")) {
+            settings.put("session.timeout.ms", 10_000);
+            settings.put("heartbeat.interval.ms", 1000);
+        }
+        settings.put("max.poll.records", 10_000);
+        settings.put("auto.offset.reset", "earliest");
+        var consumer = consumer(settings);
+        consumer.subscribe(topics, new ConsumerRebalanceListener() {
+            @Override
+            public void onPartitionsAssigned(Collection<TopicPartition> assigned) {
+                assigned.forEach(partition -> note("assigned", group, member, partition));
+            }
+
+            @Override
+            public void onPartitionsRevoked(Collection<TopicPartition> revoked) {
+                revoked.forEach(partition -> note("released", group, member, partition));
+            }
+        });
+        while (stays.getAsBoolean()) {
+            try {
+                var records = consumer.poll(POLL);
+                noteRecords("saw " + group, records);
+                var offsets = records.nextOffsets();
+                offsets.forEach((partition, next) -> seen.get(group).merge(partition, next.offset(), Math::max));
+                consumer.commitSync(offsets);
+                offsets.forEach((partition, next) -> note("committed", group, member, partition, next.offset()));
+            } catch (KafkaException e) {
+                tolerate(e);
+            }
+            Thread.sleep(COMMIT_PAUSE_MS);
+        }
+        try {
+            consumer.close(CloseOptions.groupMembershipOperation(
+                    saysGoodbye ? GroupMembershipOperation.LEAVE_GROUP : GroupMembershipOperation.REMAIN_IN_GROUP));
+        } catch (KafkaException e) {
+            tolerate(e);
+        }
+        return null;
+    }
+
+    /** Throws `error` again, unless a member has to expect it of a rebalance or a fault. */
+    private static void tolerate(KafkaException error) {
+        for (Throwable cause = error; cause != null; cause = cause.getCause()) {
+            if (cause instanceof CommitFailedException
+                    || cause instanceof RebalanceInProgressException
+                    || cause instanceof RetriableException
+                    || cause instanceof StaleMemberEpochException
+                    || cause instanceof UnknownMemberIdException) {
+                System.err.println("a member carries on after: " + error);
+                return;
+            }
+        }
+        throw error;
     }
 
     /** The group's next commit would hide the loss of its last. These are never overwritten. */
@@ -188,8 +253,10 @@ public final class Workload {
 
     private void readCommitsBack() throws InterruptedException, ExecutionException {
         try (var admin = Admin.create(settings())) {
-            admin.listConsumerGroupOffsets(GROUP).partitionsToOffsetAndMetadata().get()
-                    .forEach((partition, stored) -> note("stored", partition, stored.offset()));
+            for (String group : GROUPS) {
+                admin.listConsumerGroupOffsets(group).partitionsToOffsetAndMetadata().get()
+                        .forEach((partition, stored) -> note("stored", group, partition, stored.offset()));
+            }
             Map<String, ListConsumerGroupOffsetsSpec> groups = new HashMap<>();
             markers.forEach(number -> groups.put("marker-" + number, new ListConsumerGroupOffsetsSpec()));
             var found = admin.listConsumerGroupOffsets(groups).all().get();

@@ -48,7 +48,7 @@ def arguments() -> argparse.Namespace:
 
 
 def greet(spec: Spec, broker: Address) -> dict[str, range]:
-    """Returns what the broker advertises, once it can coordinate groups."""
+    """Returns what the broker advertises, once it can coordinate groups and transactions."""
     try:
         served = advertised(spec, broker)
         with closing(Session(spec, broker, served, "ApiVersions", 0, "compare-")) as session:

@@ -5,6 +5,7 @@ import unittest
 from harness import verdict
 from harness.differences import Listed
 from harness.normalize import Normalizer
+from harness.records import batch
 from harness.runner import Transcript
 from harness.session import Observation
 from harness.spec import Struct
@@ -34,6 +35,14 @@ class Verdict(unittest.TestCase):
     def test_a_missing_message_and_a_repeated_element_count(self) -> None:
         self.assertEqual(len(self.judge({"ErrorMessage": "theirs"}, {"ErrorMessage": None})), 1)
         self.assertEqual(len(self.judge(topics(("a", 0)), topics(("a", 0), ("a", 0)))), 1)
+
+    def test_an_abort_counts_only_if_it_begins_among_the_records(self) -> None:
+        def fetched(*first_offsets: int) -> Struct:
+            aborts = [{"ProducerId": 7, "FirstOffset": offset} for offset in first_offsets]
+            return {"Records": batch(3), "AbortedTransactions": aborts}
+
+        self.assertEqual(self.judge(fetched(2, 3), fetched(2)), [])
+        self.assertEqual(len(self.judge(fetched(2, 3), fetched())), 1)
 
     def test_a_difference_is_reported_once_for_all_versions(self) -> None:
         [problem] = self.judge(topics(("a", 0)), topics(("a", 1)))

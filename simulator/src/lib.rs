@@ -1,13 +1,14 @@
 //! A cluster on one thread and a virtual clock, in which a seed decides everything. Start at
 //! [`run`], then at `world.rs`.
 //!
-//! The controller, replicas, logs and group shards are the production ones. `broker` plays the part
+//! The controller, replicas, logs and coordinators are the production ones. `broker` plays the part
 //! of `moldau-broker` around them, and `quorum` that of `moldau-quorum`.
 
 mod broker;
 mod clients;
 mod faults;
 mod history;
+mod ledger;
 mod network;
 mod operator;
 mod outcome;

@@ -1,5 +1,10 @@
 //! Messages: delayed, overtaken, lost, and cut off in one direction.
 
+use std::cell::Cell;
+use std::rc::Rc;
+
+use moldau_wire::ErrorCode;
+
 use crate::broker::Pid;
 use crate::world::World;
 
@@ -8,6 +13,33 @@ pub(crate) type Host = i32;
 pub(crate) const CLIENTS: Host = 0;
 /// Wherever the active controller is.
 pub(crate) const QUORUM: Host = -1;
+
+const CALL_TIMEOUT_MS: i64 = 1000;
+/// How soon a caller learns that nobody listens.
+const REFUSAL_MS: i64 = 10;
+
+/// Takes the outcome of a request.
+pub(crate) type Answer<T> = Box<dyn FnOnce(&mut World, Result<T, ErrorCode>)>;
+
+/// The way of a [`call`](World::call).
+#[derive(Clone, Copy)]
+pub(crate) struct Route {
+    /// `None` for a client.
+    from: Option<Pid>,
+    /// `None` if the caller knows no leader.
+    to: Option<i32>,
+    pub(crate) timeout_ms: i64,
+}
+
+impl Route {
+    pub(crate) fn from_client(to: Option<i32>) -> Self {
+        Self { from: None, to, timeout_ms: CALL_TIMEOUT_MS }
+    }
+
+    pub(crate) fn between(from: Pid, to: Option<i32>) -> Self {
+        Self { from: Some(from), ..Self::from_client(to) }
+    }
+}
 
 #[derive(Default)]
 pub(crate) struct Network {
@@ -48,6 +80,45 @@ impl World {
         if let Some(ms) = self.transit(from, to.node) {
             self.in_process(to, ms, arrive);
         }
+    }
+
+    /// A request and its reply. `then` runs once, with REQUEST_TIMED_OUT if no reply comes in time.
+    /// `serve` may run later than that, and twice.
+    pub(crate) fn call<T: 'static>(
+        &mut self,
+        Route { from, to, timeout_ms }: Route,
+        serve: impl FnOnce(&mut Self, Pid, Answer<T>) + Clone + 'static,
+        then: impl FnOnce(&mut Self, Result<T, ErrorCode>) + 'static,
+    ) {
+        let waiting = Rc::new(Cell::new(Some(then)));
+        let finish = move |world: &mut Self, outcome| {
+            if let Some(then) = waiting.take() {
+                then(world, outcome);
+            }
+        };
+        let to = to.filter(|&node| self.running(node).is_some_and(|it| it.is_serving));
+        let (give_up, ms) = (finish.clone(), if to.is_some() { timeout_ms } else { REFUSAL_MS });
+        let give_up = move |world: &mut Self| give_up(world, Err(ErrorCode::REQUEST_TIMED_OUT));
+        match from {
+            Some(pid) => self.in_process(pid, ms, give_up),
+            None => self.after(ms, give_up),
+        }
+        let Some(to) = to else { return };
+        if let Some(pid) = from.filter(|pid| pid.node == to) {
+            return serve(self, pid, Box::new(finish));
+        }
+        let host = from.map_or(CLIENTS, |pid| pid.node);
+        if self.mishap(8) {
+            let again = serve.clone();
+            self.within(0..=1500, move |world| {
+                world.request(host, to, |world, pid| again(world, pid, Box::new(|_, _| {})));
+            });
+        }
+        let answer: Answer<T> = Box::new(move |world, outcome| match from {
+            Some(pid) => world.reply(to, pid, move |world| finish(world, outcome)),
+            None => world.send(to, CLIENTS, move |world| finish(world, outcome)),
+        });
+        self.request(host, to, move |world, pid| serve(world, pid, answer));
     }
 
     /// To whichever process runs on the node by then, if it has begun to serve.

@@ -5,6 +5,8 @@ use std::fmt;
 use std::ops::AddAssign;
 
 pub(crate) const ACKNOWLEDGED: &str = "acknowledged records";
+pub(crate) const COMMITS: &str = "committed transactions";
+pub(crate) const ABORTS: &str = "aborted transactions";
 pub(crate) const ELECTIONS: &str = "elections";
 pub(crate) const TRUNCATIONS: &str = "truncations";
 
@@ -36,8 +38,14 @@ pub enum Breach {
     Diverged,
     Duplicated,
     Reordered,
-    /// A group's acknowledged offset is gone.
+    /// A group's acknowledged offset is gone, or a transaction's acknowledged commit.
     CommitLost,
+    /// A record or an offset of an aborted or undecided transaction was read as committed.
+    DirtyRead,
+    /// A transaction is committed in part, or against its producer's will.
+    Torn,
+    /// A transaction stayed open when the faults had stopped.
+    Hanging,
     /// The cluster did not recover when the faults stopped.
     Stuck,
     /// A panic, or an error that none of the faults explains.
@@ -61,7 +69,7 @@ impl Tally {
 
     /// The things without which a run proves nothing, and which did not happen.
     pub fn missing(&self) -> Vec<&'static str> {
-        let needed = [ACKNOWLEDGED, ELECTIONS, TRUNCATIONS];
+        let needed = [ACKNOWLEDGED, COMMITS, ABORTS, ELECTIONS, TRUNCATIONS];
         needed.into_iter().filter(|what| self.get(what) == 0).collect()
     }
 

@@ -2,8 +2,11 @@
 
 use fastrand::Rng;
 use moldau_config::Settings;
-use moldau_metadata::OFFSETS_TOPIC;
+use moldau_metadata::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC};
 use moldau_wire::messages::{ConfigValue, NewTopic};
+
+/// Has room for all that a group writes at once.
+pub(crate) const OFFSETS_SEGMENT_BYTES: i32 = 5000;
 
 /// An index into [`Plan::topics`]. Each topic has one partition.
 pub(crate) type TopicNo = usize;
@@ -16,11 +19,16 @@ pub(crate) enum Kind {
     Compacted,
     TrimmedAndCompacted,
     Offsets,
+    Transactions,
 }
 
 impl Kind {
     pub(crate) fn is_compacted(self) -> bool {
-        matches!(self, Self::Compacted | Self::TrimmedAndCompacted | Self::Offsets)
+        matches!(self, Self::Compacted | Self::TrimmedAndCompacted) || self.is_internal()
+    }
+
+    pub(crate) fn is_internal(self) -> bool {
+        matches!(self, Self::Offsets | Self::Transactions)
     }
 
     pub(crate) fn is_trimmed(self) -> bool {
@@ -65,15 +73,21 @@ impl Plan {
                 ("both", Kind::TrimmedAndCompacted),
             ],
         );
-        let topics = [("plain", Kind::Plain), cleaned, (OFFSETS_TOPIC, Kind::Offsets)];
+        let nodes = pick(rng, &[1, 3, 3, 3, 3, 4, 4, 5]);
+        let topics = [
+            ("plain", Kind::Plain),
+            cleaned,
+            (OFFSETS_TOPIC, Kind::Offsets),
+            (TRANSACTIONS_TOPIC, Kind::Transactions),
+        ];
         let topics = topics.map(|(name, kind)| TopicPlan {
             name,
             kind,
-            factor: pick(rng, &[1, 2, 2, 3, 3, 3]),
+            factor: pick(rng, &[1, 2, 2, 3, 3, 3]).min(nodes as i16),
             min_isr: rng.u8(1..=2),
         });
         Self {
-            nodes: pick(rng, &[3, 3, 4, 5]),
+            nodes,
             always_syncs: rng.u8(..3) == 0,
             session_ms: pick(rng, &[1200, 3000]),
             max_lag_ms: pick(rng, &[600, 2000, 5000]),
@@ -84,6 +98,10 @@ impl Plan {
             longest_lull_ms: pick(rng, &[700, 1500, 3000]),
             topics: topics.into(),
         }
+    }
+
+    pub(crate) fn topic_of(&self, kind: Kind) -> TopicNo {
+        self.topics.iter().position(|topic| topic.kind == kind).expect("every plan has one")
     }
 
     pub(crate) fn settings(&self) -> Settings {
@@ -106,7 +124,7 @@ impl TopicPlan {
             Kind::TrimmedAndCompacted => {
                 &[("cleanup.policy", "compact,delete"), ("min.cleanable.dirty.ratio", "0.2")]
             }
-            Kind::Compacted | Kind::Offsets => {
+            Kind::Compacted | Kind::Offsets | Kind::Transactions => {
                 &[("cleanup.policy", "compact"), ("min.cleanable.dirty.ratio", "0.2")]
             }
         };

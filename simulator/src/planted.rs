@@ -22,4 +22,20 @@ pub enum Bug {
     SkippedReplay,
     /// Heartbeats leave out the log lengths that an election waits for.
     SilentSuspect,
+    /// A leader takes a version 1 write without asking the coordinator.
+    UnenrolledWrite,
+    /// Markers lose their transaction's number, so a repeated one ends the next.
+    UnnumberedMarker,
+    /// A new coordinator does not send the markers that the last one left.
+    UnsentMarkers,
+    /// The transaction coordinator answers before its records are committed.
+    EarlyDecision,
+    /// A version 1 EndTxn may arrive during the next transaction, which no broker can notice.
+    LateEndTxn,
+    /// The group shard takes every marker for a commit.
+    KeptAbortedOffsets,
+    /// A `read_committed` fetch lists no aborted transactions.
+    IgnoredAborts,
+    /// A `read_committed` fetch goes on to the high watermark.
+    IgnoredStableOffset,
 }

@@ -1,8 +1,10 @@
 //! The phases of a run, and what must hold once the faults have stopped.
 
 use moldau_metadata::NO_LEADER;
+use moldau_replica::Replica;
 
 use crate::Breach;
+use crate::history::Verdict;
 use crate::plan::TopicNo;
 use crate::quorum::describe;
 use crate::world::{Phase, World, note};
@@ -15,14 +17,8 @@ const LOOK_AGAIN_MS: i64 = 100;
 impl World {
     /// The present phase began at `since`.
     pub(crate) fn watch_phases(&mut self, since: i64) {
-        let awaited = match self.phase {
-            Phase::Founding => self.absent_node(),
-            Phase::Faults => (self.now < since + FAULTS_MS).then(String::new),
-            Phase::Recovery => self.unhealthy().or_else(|| self.starved_client(since)),
-            Phase::Draining | Phase::Done => self.unhealthy().or_else(|| self.uneven()),
-        };
-        match (awaited, self.phase) {
-            (Some(awaited), _) if self.now > since + LIMIT_MS => self.fail(Breach::Stuck, awaited),
+        match (self.awaited(since).err(), self.phase) {
+            (Some((breach, detail)), _) if self.now > since + LIMIT_MS => self.fail(breach, detail),
             (Some(_), _) => self.after(LOOK_AGAIN_MS, move |world| world.watch_phases(since)),
             (None, Phase::Founding) => self.create_topics(|world| {
                 world.begin(Phase::Faults);
@@ -33,9 +29,51 @@ impl World {
             (None, Phase::Recovery) => self.begin(Phase::Draining),
             (None, Phase::Draining | Phase::Done) => {
                 (0..self.plan.topics.len()).for_each(|topic| self.read_back(topic));
+                self.uphold(self.ledger.check_whole());
                 self.phase = Phase::Done;
             }
         }
+    }
+
+    /// What keeps the phase from ending, and the breach that it is if it lasts.
+    fn awaited(&self, since: i64) -> Verdict {
+        let unless = |breach, found: Option<String>| found.map_or(Ok(()), |it| Err((breach, it)));
+        match self.phase {
+            Phase::Founding => unless(Breach::Stuck, self.absent_node()),
+            Phase::Faults => unless(Breach::Stuck, (self.now < since + FAULTS_MS).then(String::new)),
+            Phase::Recovery => {
+                unless(Breach::Stuck, self.unhealthy())?;
+                unless(Breach::Hanging, self.open_transaction_from_before(since))?;
+                unless(Breach::Stuck, self.starved_client(since))
+            }
+            Phase::Draining | Phase::Done => {
+                unless(Breach::Stuck, self.unhealthy().or_else(|| self.uneven()))?;
+                unless(Breach::Hanging, self.open_transaction_from_before(i64::MAX))?;
+                unless(Breach::Hanging, self.unstable_replica())
+            }
+        }
+    }
+
+    fn open_transaction_from_before(&self, time: i64) -> Option<String> {
+        self.plan.topics.iter().zip(&self.histories).find_map(|(plan, history)| {
+            let serial = history.open_transactions().find(|&it| self.ledger.begun_at(it) < time)?;
+            Some(format!("transaction {serial} has no marker in {}", plan.name))
+        })
+    }
+
+    fn unstable_replica(&self) -> Option<String> {
+        self.plan.topics.iter().enumerate().find_map(|(topic, plan)| {
+            self.state(topic).replicas.iter().find_map(|&node| {
+                let replica = self.replica_on(node, topic);
+                let (stable, end) = (replica.last_stable_offset(), replica.high_watermark());
+                let name = plan.name;
+                (stable < end).then(|| format!("{name} on node {node} is stable to {stable} of {end}"))
+            })
+        })
+    }
+
+    fn replica_on(&self, node: i32, topic: TopicNo) -> &Replica {
+        &self.running(node).expect("every node is active").held[&topic].replica
     }
 
     fn begin(&mut self, phase: Phase) {
@@ -93,6 +131,20 @@ impl World {
             let log = process.expect("every node is active").held[&topic].replica.log();
             let verdict = self.histories[topic].audit(log, 0..log.end_offset());
             self.judge(topic, node, verdict);
+            self.read_all_committed(node, topic);
+            self.judge(topic, node, self.compare_producers(node, topic));
         }
+    }
+
+    /// Whichever replica leads next must fence the same epochs, and expect the same sequences.
+    fn compare_producers(&self, node: i32, topic: TopicNo) -> Verdict {
+        let [own, leaders] = [node, self.state(topic).leader].map(|node| {
+            let producers = self.replica_on(node, topic).active_producers().into_iter();
+            producers.map(|it| (it.producer_id, it.producer_epoch, it.last_sequence)).collect::<Vec<_>>()
+        });
+        if own == leaders || self.plan.topics[topic].kind.is_trimmed() {
+            return Ok(());
+        }
+        Err((Breach::Diverged, format!("knows the producers {own:?}, and its leader {leaders:?}")))
     }
 }

@@ -13,6 +13,7 @@ use moldau_config::Settings;
 use crate::broker::Machine;
 use crate::clients::Clients;
 use crate::history::History;
+use crate::ledger::Ledger;
 use crate::network::Network;
 use crate::plan::Plan;
 use crate::quorum::Quorum;
@@ -46,6 +47,7 @@ pub(crate) struct World {
     pub(crate) clients: Clients,
     /// One for each topic.
     pub(crate) histories: Vec<History>,
+    pub(crate) ledger: Ledger,
     pub(crate) tally: Tally,
     options: Options,
     /// By time, then in the order of their scheduling.
@@ -75,6 +77,7 @@ impl World {
             machines: (0..plan.nodes).map(|_| Machine::new(&mut rng)).collect(),
             clients: Clients::default(),
             histories: plan.topics.iter().map(|topic| History::new(topic.kind)).collect(),
+            ledger: Ledger::default(),
             tally: Tally::default(),
             options,
             events: BTreeMap::new(),

@@ -5,8 +5,10 @@
 mod brokers;
 mod clients;
 mod cold_read;
+mod coordinators;
 mod fetch;
 mod footprint;
+mod group;
 mod java_client;
 mod kernel;
 mod load;
@@ -16,6 +18,7 @@ mod replicated;
 mod report;
 mod scratch;
 mod silence;
+mod transactions;
 
 use std::path::PathBuf;
 
@@ -42,6 +45,8 @@ const BENCHMARKS: &[Benchmark] = &[
     produce::DEFAULTS,
     java_client::THROUGHPUT,
     cold_read::PRODUCER_LATENCY,
+    transactions::commits(),
+    group::settling(),
 ];
 
 const CLUSTER_BENCHMARKS: &[Benchmark<Cluster>] = &[
@@ -52,21 +57,28 @@ const CLUSTER_BENCHMARKS: &[Benchmark<Cluster>] = &[
     silence::CONTROLLER,
     silence::NODE_OF_MANY,
     silence::CONTROLLER_OF_MANY,
+    transactions::commits(),
+    group::settling(),
 ];
 
 struct Benchmark<B = Server> {
     name: &'static str,
     figures: &'static [Figure],
-    start: Start,
+    start: Start<B>,
     /// Each figure is the median of this many rounds, in which the brokers take turns.
     rounds: usize,
     /// One round on one broker: a value for each figure.
     measure: fn(&mut B) -> Result<Vec<f64>>,
 }
 
-enum Start {
+enum Start<B> {
     /// On long-running brokers, after a general warm-up and some rounds that do not count.
     Warm { practice_rounds: usize },
+    /// On brokers that serve only this benchmark, with further settings and a warm-up of its own.
+    Apart {
+        settings: fn(&Program) -> &'static [(&'static str, &'static str)],
+        warm_up: fn(&B) -> Result<()>,
+    },
     /// On a new broker in every round, with no other running.
     Fresh,
     /// The same, but it takes Kafka minutes, so Kafka takes part only if the benchmark is named.
@@ -147,15 +159,15 @@ pub(crate) fn run(args: Args) -> Result<()> {
 fn run_table<B: Brokers>(table: &[Benchmark<B>], names: &[String], args: &Args) -> Result<()> {
     let mut contenders = Vec::new();
     if args.only != Some(Only::Moldau) {
-        contenders.push(Contender { program: Program::Kafka, warm: None });
+        contenders.push(Contender { program: Program::Kafka, running: None });
     }
     if args.only != Some(Only::Kafka) {
-        contenders.push(Contender { program: args.moldau()?, warm: None });
+        contenders.push(Contender { program: args.moldau()?, running: None });
     }
     let is_chosen =
         |it: &&Benchmark<B>| names.is_empty() || names.iter().any(|name| name == it.name);
 
-    // Fresh starts go first, so that the warm brokers are not there to disturb them.
+    // The others go first, so that the warm brokers are not there to disturb them.
     let mut agenda: Vec<_> = table.iter().filter(is_chosen).enumerate().collect();
     agenda.sort_by_key(|(_, benchmark)| matches!(benchmark.start, Start::Warm { .. }));
     let mut rows = Vec::new();
@@ -167,6 +179,9 @@ fn run_table<B: Brokers>(table: &[Benchmark<B>], names: &[String], args: &Args) 
             place,
             compare(benchmark, contenders.iter_mut().filter(takes_part).collect(), args)?,
         ));
+        if matches!(benchmark.start, Start::Apart { .. }) {
+            contenders.iter_mut().for_each(|contender| contender.running = None);
+        }
         Ok(())
     });
 
@@ -215,31 +230,44 @@ fn compare<B: Brokers>(
 
 struct Contender<B> {
     program: Program,
-    warm: Option<B>,
+    /// The brokers that last from round to round.
+    running: Option<B>,
 }
 
 impl<B: Brokers> Contender<B> {
     fn measure(&mut self, benchmark: &Benchmark<B>, args: &Args) -> Result<Vec<f64>> {
         let mut fresh;
-        let brokers = match (&benchmark.start, &mut self.warm) {
+        let program = &self.program;
+        let brokers = match (&benchmark.start, &mut self.running) {
             (Start::Fresh | Start::FreshAndSlowOnKafka, _) => {
-                fresh = B::start_with(&self.program, &[])?;
+                fresh = B::start_with(program, &[])?;
                 &mut fresh
             }
-            (Start::Warm { .. }, Some(brokers)) => brokers,
-            (Start::Warm { .. }, unstarted) => unstarted.insert(start_warm(&self.program, args)?),
+            (_, Some(brokers)) => brokers,
+            (Start::Warm { .. }, unstarted) => {
+                let warm_up = |it: &B| produce::warm_up(it).and_then(|()| fetch::warm_up(it));
+                let settings = scratch::prompt_deletion(program);
+                unstarted.insert(start_warm(program, settings, warm_up, args)?)
+            }
+            (Start::Apart { settings, warm_up }, unstarted) => {
+                unstarted.insert(start_warm(program, settings(program), *warm_up, args)?)
+            }
         };
         (benchmark.measure)(brokers).map_err(|error| brokers.explain(error))
     }
 }
 
-fn start_warm<B: Brokers>(program: &Program, args: &Args) -> Result<B> {
-    let brokers = B::start_with(program, scratch::prompt_deletion(program))?;
+fn start_warm<B: Brokers>(
+    program: &Program,
+    settings: &[(&str, &str)],
+    warm_up: fn(&B) -> Result<()>,
+    args: &Args,
+) -> Result<B> {
+    let brokers = B::start_with(program, settings)?;
     if !args.quick {
         let pids = Vec::from_iter(brokers.nodes().iter().map(|node| node.pid().to_string()));
         eprintln!("warming up {} (process {})", program.name(), pids.join(","));
-        let warmed = produce::warm_up(&brokers).and_then(|()| fetch::warm_up(&brokers));
-        warmed.map_err(|error| brokers.explain(error))?;
+        warm_up(&brokers).map_err(|error| brokers.explain(error))?;
     }
     Ok(brokers)
 }

@@ -5,7 +5,9 @@
 mod audit;
 mod faults;
 mod interrupt;
+mod ledger;
 mod network;
+mod owners;
 mod replicas;
 mod workload;
 
@@ -28,9 +30,17 @@ const SETTINGS: &[(&str, &str)] = &[
     ("replica.lag.time.max.ms", "4000"),
     ("leader.imbalance.check.interval.seconds", "10"),
     ("group.initial.rebalance.delay.ms", "0"),
+    ("group.consumer.heartbeat.interval.ms", "2000"),
+    ("group.consumer.min.heartbeat.interval.ms", "2000"),
+    ("group.consumer.session.timeout.ms", "10000"),
+    ("group.consumer.min.session.timeout.ms", "10000"),
     ("offsets.topic.num.partitions", "4"),
+    ("transaction.state.log.num.partitions", "4"),
     ("log.segment.bytes", "1048576"),
 ];
+
+/// What a run counted. It fails on a zero.
+type Figures = Vec<(String, usize)>;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -43,26 +53,27 @@ pub(crate) struct Args {
     /// Test this binary instead of a debug build of the working tree
     #[arg(long, value_name = "P")]
     binary: Option<PathBuf>,
-    /// The nodes, each a broker and a voter. From 4 on, a reassignment moves data
-    #[arg(long, default_value_t = 4, value_parser = clap::value_parser!(i32).range(3..=9))]
+    /// The nodes, each a broker and a voter: 1, or 3 to 9. From 4 on, a reassignment moves data
+    #[arg(long, default_value_t = 4, value_parser = clap::value_parser!(i32).range(1..=9))]
     nodes: i32,
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
+    ensure!(args.nodes != 2, "two voters survive the loss of neither: use 1 node, or 3 or more");
     Network::check_privileges()?;
     let program = match &args.binary {
         Some(binary) => Program::moldau_at(binary)?,
         None => Program::build_moldau(Profile::Debug)?,
     };
     // This may download, which nothing can once we are in the namespaces.
-    let java = Workload::build()?;
+    let programs = Workload::build()?;
     let seed = args.seed.unwrap_or_else(|| fastrand::u64(..1_000_000));
     println!("seed {seed}: {} nodes for {} min", args.nodes, args.minutes);
 
     interrupt::catch()?;
     let network = Network::create_and_enter(args.nodes)?;
     let mut cluster = Cluster::start_at(&program, &network.seats(), SETTINGS)?;
-    let workload = Workload::start(java, &mut cluster)?;
+    let workload = Workload::start(programs, &mut cluster)?;
     let mut run = Run { workload, cluster, network, faults: 0 };
     let outcome = run
         .inflict_faults(seed, Duration::from_secs(60 * u64::from(args.minutes)))
@@ -91,7 +102,7 @@ impl Run {
         while started.elapsed() < length {
             // Dealt, not rolled, so that a short run meets every kind.
             let Some(fault) = deck.pop() else {
-                deck = Fault::ALL.to_vec();
+                deck = Fault::all_for(self.cluster.ids().count()).to_vec();
                 rng.shuffle(&mut deck);
                 continue;
             };
@@ -124,21 +135,27 @@ impl Run {
 
     fn conclude(&mut self) -> Result<()> {
         self.wait_for_recovery().context("after the last fault")?;
-        let mut figures = vec![("faults", self.faults)];
+        let mut figures = vec![("faults".into(), self.faults)];
         figures.extend(self.workload.finish()?);
-        figures.push(("batches alike on all replicas", replicas::wait_until_alike(&self.cluster)?));
+        let batches = replicas::wait_until_alike(&self.cluster)?;
 
         // Every partition began in epoch 0.
         let topics = cluster::metadata(self.cluster.node(1).address())?.topics;
         let epochs = topics.iter().flat_map(|it| &it.partitions).map(|it| it.leader_epoch as usize);
-        figures.push(("partition elections (leader epochs)", epochs.sum()));
+        let elections = epochs.sum();
         for id in self.cluster.ids() {
             self.cluster.node_mut(id).stop()?;
         }
         let logs = String::from_iter(self.cluster.ids().map(|id| self.cluster.node(id).log()));
         let controllers = logs.matches("is now the controller").count();
-        figures.push(("controller elections after the first", controllers.saturating_sub(1)));
-        figures.push(("truncations", logs.matches("truncated partition ").count()));
+        if self.cluster.ids().count() > 1 {
+            figures.extend([
+                ("batches alike on all replicas".into(), batches),
+                ("partition elections (leader epochs)".into(), elections),
+                ("controller elections after the first".into(), controllers.saturating_sub(1)),
+                ("truncations".into(), logs.matches("truncated partition ").count()),
+            ]);
+        }
 
         for (name, count) in &figures {
             println!("{count:>9}  {name}");

@@ -9,6 +9,7 @@ use std::{fmt, thread};
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use moldau_wire::{ErrorCode, Request, decode_response, encode_request};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 /// How long a broker may keep us waiting for anything.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
@@ -86,6 +87,18 @@ impl Connection {
     }
 }
 
+/// The places of those connections on which a reply arrives within `wait`. Each may have only one
+/// request in flight, because a second reply could hide in its buffer.
+pub(crate) fn with_replies<'a>(
+    connections: impl IntoIterator<Item = &'a Connection>,
+    wait: Duration,
+) -> Result<Vec<usize>> {
+    let watch = |it: &'a Connection| PollFd::new(it.socket.get_ref(), PollFlags::IN);
+    let mut sockets = Vec::from_iter(connections.into_iter().map(watch));
+    poll(&mut sockets, Some(&Timespec::try_from(wait)?))?;
+    Ok((0..sockets.len()).filter(|&place| !sockets[place].revents().is_empty()).collect())
+}
+
 /// An error code in a reply.
 #[derive(Debug)]
 struct Refused(ErrorCode);
@@ -104,11 +117,14 @@ pub(crate) fn check(code: ErrorCode) -> Result<()> {
 
 /// Repeats `attempt` while it fails a [`check`] as it may on a new topic or a starting broker.
 pub(crate) fn once_ready<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
-    const NOT_YET: [ErrorCode; 4] = [
+    const NOT_YET: [ErrorCode; 7] = [
         ErrorCode::UNKNOWN_TOPIC_OR_PARTITION,
         ErrorCode::LEADER_NOT_AVAILABLE,
         ErrorCode::NOT_LEADER_OR_FOLLOWER,
         ErrorCode::COORDINATOR_LOAD_IN_PROGRESS,
+        ErrorCode::COORDINATOR_NOT_AVAILABLE,
+        ErrorCode::NOT_COORDINATOR,
+        ErrorCode::CONCURRENT_TRANSACTIONS,
     ];
     let not_yet = |error: &anyhow::Error| {
         error.downcast_ref().is_some_and(|Refused(code)| NOT_YET.contains(code))

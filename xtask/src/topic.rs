@@ -15,6 +15,8 @@ const TIMEOUT_MS: i32 = PATIENCE.as_millis() as i32;
 const ACKS_ALL: i16 = -1;
 const CONSUMER: i32 = -1;
 const LATEST: i64 = -1;
+const READ_UNCOMMITTED: i8 = 0;
+const READ_COMMITTED: i8 = 1;
 
 pub(crate) const FETCH_BYTES: i32 = 1 << 20;
 
@@ -95,12 +97,22 @@ impl Topic {
         partitions: impl IntoIterator<Item = i32>,
         batch: &Bytes,
     ) -> Frame<ProduceRequest> {
+        self.produce_as(None, partitions, batch)
+    }
+
+    /// Like [`Topic::produce`]. With an id, the leader enrols the partitions in its transaction.
+    pub(crate) fn produce_as(
+        &self,
+        transactional_id: Option<&str>,
+        partitions: impl IntoIterator<Item = i32>,
+        batch: &Bytes,
+    ) -> Frame<ProduceRequest> {
         let partitions = partitions
             .into_iter()
             .map(|index| ProducePartition { index, records: Some(Records::Bytes(batch.clone())) })
             .collect();
         let request = ProduceRequest {
-            transactional_id: None,
+            transactional_id: transactional_id.map(Into::into),
             acks: ACKS_ALL,
             timeout_ms: TIMEOUT_MS,
             topics: vec![ProduceTopic {
@@ -114,6 +126,26 @@ impl Topic {
 
     /// Asks for up to [`FETCH_BYTES`], without a session, waiting up to `wait` for the first.
     pub(crate) fn fetch(&self, index: i32, offset: i64, wait: Duration) -> Frame<FetchRequest> {
+        self.fetch_at(READ_UNCOMMITTED, index, offset, wait)
+    }
+
+    /// Like [`Topic::fetch`], but only up to the last stable offset.
+    pub(crate) fn fetch_committed(
+        &self,
+        index: i32,
+        offset: i64,
+        wait: Duration,
+    ) -> Frame<FetchRequest> {
+        self.fetch_at(READ_COMMITTED, index, offset, wait)
+    }
+
+    fn fetch_at(
+        &self,
+        isolation_level: i8,
+        index: i32,
+        offset: i64,
+        wait: Duration,
+    ) -> Frame<FetchRequest> {
         let partitions = vec![FetchPartition {
             index,
             fetch_offset: offset,
@@ -123,6 +155,7 @@ impl Topic {
         let request = FetchRequest {
             max_wait_ms: wait.as_millis() as i32,
             min_bytes: 1,
+            isolation_level,
             topics: vec![FetchTopic { name: self.name.clone(), partitions, ..Default::default() }],
             ..Default::default()
         };

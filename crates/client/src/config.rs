@@ -81,6 +81,11 @@ pub(crate) fn parse_millis(key: &str, value: &str) -> Result<Duration> {
     parse::<u32>(key, value, "a number of milliseconds").map(|ms| Duration::from_millis(ms.into()))
 }
 
+/// A duration as the protocol has it.
+pub(crate) fn millis(duration: Duration) -> i32 {
+    duration.as_millis().try_into().unwrap_or(i32::MAX)
+}
+
 /// Does not quote the value, which may be a secret.
 pub(crate) fn unknown_key(key: &str, known: &[&str]) -> Error {
     let nearest = known.iter().min_by_key(|name| strsim::levenshtein(key, name)).unwrap_or(&"");

@@ -109,6 +109,17 @@ impl Connection {
         self.send_at(request, self.version::<R>()?, Duration::ZERO).await
     }
 
+    /// Sends at no later a version than `newest`, for requests whose later ones differ in shape or
+    /// in meaning.
+    pub(crate) async fn call_up_to<R: Request>(
+        &self,
+        request: &R,
+        newest: i16,
+        may_park: Duration,
+    ) -> Result<R::Response> {
+        self.send_at(request, self.version::<R>()?.min(newest), may_park).await
+    }
+
     /// Queues the request at once, so requests leave in the order of these calls. The broker may
     /// take `may_park` on top of the request timeout; a late reply closes the connection.
     pub(crate) fn send_at<R: Request>(

@@ -11,6 +11,15 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub struct Error {
     kind: ErrorKind,
     message: Arc<str>,
+    remedy: Option<Remedy>,
+}
+
+/// What a transactional producer's caller must do, whatever the kind.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Remedy {
+    Retry,
+    Abort,
+    Stop,
 }
 
 /// What sort of failure an [`Error`] is.
@@ -31,6 +40,8 @@ pub enum ErrorKind {
     Format,
     /// The producer or consumer has been closed.
     Closed,
+    /// The transaction was given up, by an abort or by cancelling one of its calls.
+    Aborted,
 }
 
 /// The codes with which a broker says "not now" or "not here".
@@ -49,12 +60,14 @@ const RETRIABLE: &[ErrorCode] = &[
     ErrorCode::NOT_ENOUGH_REPLICAS,
     ErrorCode::NOT_ENOUGH_REPLICAS_AFTER_APPEND,
     ErrorCode::NOT_CONTROLLER,
+    ErrorCode::CONCURRENT_TRANSACTIONS,
     ErrorCode::KAFKA_STORAGE_ERROR,
     ErrorCode::FETCH_SESSION_ID_NOT_FOUND,
     ErrorCode::INVALID_FETCH_SESSION_EPOCH,
     ErrorCode::FENCED_LEADER_EPOCH,
     ErrorCode::UNKNOWN_LEADER_EPOCH,
     ErrorCode::OFFSET_NOT_AVAILABLE,
+    ErrorCode::UNSTABLE_OFFSET_COMMIT,
     ErrorCode::UNKNOWN_TOPIC_ID,
     ErrorCode::FETCH_SESSION_TOPIC_ID_ERROR,
 ];
@@ -62,7 +75,7 @@ const RETRIABLE: &[ErrorCode] = &[
 impl Error {
     /// For interceptors, serializers and the like.
     pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
-        Self { kind, message: message.to_string().into() }
+        Self { kind, message: message.to_string().into(), remedy: None }
     }
 
     /// A refusal. `doing` completes "cannot ...", and `detail` is the broker's own message.
@@ -98,10 +111,35 @@ impl Error {
 
     /// Whether the same call may succeed later. The client has already retried for its timeout.
     pub fn is_retriable(&self) -> bool {
-        match self.kind {
-            ErrorKind::Broker(code) => RETRIABLE.contains(&code),
-            kind => matches!(kind, ErrorKind::Network | ErrorKind::Timeout),
+        match (self.remedy, self.kind) {
+            (Some(remedy), _) => remedy == Remedy::Retry,
+            (None, ErrorKind::Broker(code)) => RETRIABLE.contains(&code),
+            (None, kind) => matches!(kind, ErrorKind::Network | ErrorKind::Timeout),
         }
+    }
+
+    /// Whether the transaction has failed. It has not committed, and after
+    /// [`abort_transaction`](crate::producer::Producer::abort_transaction) the producer can go on.
+    pub fn needs_abort(&self) -> bool {
+        self.remedy == Some(Remedy::Abort)
+    }
+
+    /// Whether the producer has lost its `transactional.id`, usually to a newer one, and can do
+    /// nothing more. A commit that was being retried may have taken effect.
+    pub fn is_fenced(&self) -> bool {
+        self.remedy == Some(Remedy::Stop)
+    }
+
+    pub(crate) fn worth_retrying(self) -> Self {
+        Self { remedy: Some(Remedy::Retry), ..self }
+    }
+
+    pub(crate) fn needing_abort(self) -> Self {
+        Self { remedy: Some(Remedy::Abort), ..self }
+    }
+
+    pub(crate) fn fencing(self) -> Self {
+        Self { remedy: Some(Remedy::Stop), ..self }
     }
 }
 

@@ -40,6 +40,13 @@ impl fmt::Display for TopicPartition {
     }
 }
 
+/// What has a coordinator, numbered as FindCoordinator's key types.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Coordinated {
+    Group = 0,
+    Transaction = 1,
+}
+
 /// Each of these makes one attempt; [`Client::retrying`] makes more.
 impl Client {
     /// Asks after `topics`, or all for `None`. Partitions are in order of their index.
@@ -162,13 +169,20 @@ impl Client {
 
     /// The id of the broker that coordinates `group`.
     pub(crate) async fn find_coordinator(&self, group: &str) -> Result<i32> {
-        /// The last that asks for one group.
+        self.find_coordinator_of(Coordinated::Group, group).await
+    }
+
+    pub(crate) async fn find_coordinator_of(&self, kind: Coordinated, name: &str) -> Result<i32> {
+        /// The last that asks for one name.
         const VERSION: i16 = 3;
         let connection = self.any_broker().await?;
         let version = connection.version::<FindCoordinatorRequest>()?.min(VERSION);
-        let request = FindCoordinatorRequest { key: group.into(), ..Default::default() };
+        let request = FindCoordinatorRequest { key: name.into(), key_type: kind as i8, ..Default::default() };
         let found = connection.send_at(&request, version, Default::default()).await?;
-        let doing = format!("find the coordinator of group {group:?}");
+        let doing = match kind {
+            Coordinated::Group => format!("find the coordinator of group {name:?}"),
+            Coordinated::Transaction => format!("find the coordinator of transaction {name:?}"),
+        };
         Error::check(found.error_code, doing, found.error_message.as_deref())?;
         self.known().brokers.insert(found.node_id, address(&found.host, found.port));
         Ok(found.node_id)
@@ -188,6 +202,20 @@ fn keep_newer_leaders(heard: &mut MetadataTopic, remembered: &MetadataTopic) -> 
         }
     }
     was_behind
+}
+
+/// Gathers neighbours of the same topic, as requests list them.
+pub(crate) fn by_topic<'a, T>(
+    items: impl IntoIterator<Item = (&'a TopicPartition, T)>,
+) -> impl Iterator<Item = (String, Vec<T>)> {
+    let mut topics: Vec<(String, Vec<T>)> = Vec::new();
+    for (id, item) in items {
+        match topics.last_mut() {
+            Some((name, items)) if **name == *id.topic => items.push(item),
+            _ => topics.push((id.topic.to_string(), vec![item])),
+        }
+    }
+    topics.into_iter()
 }
 
 pub(crate) fn address(host: &str, port: i32) -> String {

@@ -159,8 +159,43 @@ declare_keys! {
         /// The longest session timeout that a group member may ask for.
         group_max_session_timeout_ms: i32 =
             key("group.max.session.timeout.ms").default("1800000").at_least(1);
-        /// The most members in one group.
+        /// The most members in one classic group.
         group_max_size: i32 = key("group.max.size").default("2147483647").at_least(1);
+
+        /// How long a member with `group.protocol=consumer` may be silent before it is removed.
+        group_consumer_session_timeout_ms: i32 =
+            key("group.consumer.session.timeout.ms").default("45000").at_least(1);
+        /// The shortest session timeout that such a group may be given.
+        group_consumer_min_session_timeout_ms: i32 =
+            key("group.consumer.min.session.timeout.ms").default("45000").at_least(1);
+        /// The longest session timeout that such a group may be given.
+        group_consumer_max_session_timeout_ms: i32 =
+            key("group.consumer.max.session.timeout.ms").default("60000").at_least(1);
+        /// How often members with `group.protocol=consumer` are told to send a heartbeat.
+        group_consumer_heartbeat_interval_ms: i32 =
+            key("group.consumer.heartbeat.interval.ms").default("5000").at_least(1);
+        /// The shortest heartbeat interval that such a group may be given.
+        group_consumer_min_heartbeat_interval_ms: i32 =
+            key("group.consumer.min.heartbeat.interval.ms").default("5000").at_least(1);
+        /// The longest heartbeat interval that such a group may be given.
+        group_consumer_max_heartbeat_interval_ms: i32 =
+            key("group.consumer.max.heartbeat.interval.ms").default("15000").at_least(1);
+        /// The least time between two assignments of a group with `group.protocol=consumer`.
+        group_consumer_assignment_interval_ms: i32 =
+            key("group.consumer.assignment.interval.ms").default("1000").at_least(0).dynamic();
+        /// The shortest assignment interval that such a group may be given.
+        group_consumer_min_assignment_interval_ms: i32 =
+            key("group.consumer.min.assignment.interval.ms").default("0").at_least(0);
+        /// The longest assignment interval that such a group may be given.
+        group_consumer_max_assignment_interval_ms: i32 =
+            key("group.consumer.max.assignment.interval.ms").default("15000").at_least(0);
+        /// The most members in one group with `group.protocol=consumer`.
+        group_consumer_max_size: i32 =
+            key("group.consumer.max.size").default("2147483647").at_least(1);
+        /// The assignors that members may name in `group.remote.assignor`. The first is for groups
+        /// that name none.
+        group_consumer_assignors: Vec<String> = key("group.consumer.assignors")
+            .default("uniform,range").only("uniform, range or both, with a comma between", are_assignors);
 
         /// The partitions that `__transaction_state` is created with.
         transaction_state_log_num_partitions: i32 =
@@ -211,6 +246,10 @@ impl Value for PathBuf {
 
 fn is_rack_selector(text: &str) -> bool {
     text == "org.apache.kafka.common.replica.RackAwareReplicaSelector"
+}
+
+fn are_assignors(text: &str) -> bool {
+    text.split(',').all(|name| matches!(name, "uniform" | "range"))
 }
 
 fn is_cluster_id(text: &str) -> bool {

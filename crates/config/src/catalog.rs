@@ -4,12 +4,15 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use crate::key::{DefaultValue, Key};
-use crate::{broker, topic};
+use crate::{broker, group, topic};
 
 pub(crate) type Catalog = BTreeMap<&'static str, Key>;
 
 pub(crate) static TOPIC_KEYS: LazyLock<Catalog> =
     LazyLock::new(|| topic::KEYS.iter().map(|key| (key.name, key.dynamic())).collect());
+
+pub(crate) static GROUP_KEYS: LazyLock<Catalog> =
+    LazyLock::new(|| group::KEYS.iter().map(|key| (key.name, key.dynamic())).collect());
 
 /// The node's own keys, the defaults for its topics, and the other spellings of both.
 pub(crate) static BROKER_KEYS: LazyLock<Catalog> = LazyLock::new(|| {
@@ -22,6 +25,11 @@ pub(crate) static BROKER_KEYS: LazyLock<Catalog> = LazyLock::new(|| {
 /// The topic key of this name.
 pub fn topic_key(name: &str) -> Option<&'static Key> {
     TOPIC_KEYS.get(name)
+}
+
+/// The group key of this name.
+pub fn group_key(name: &str) -> Option<&'static Key> {
+    GROUP_KEYS.get(name)
 }
 
 /// The broker key of this name.
@@ -45,6 +53,11 @@ pub(crate) fn nearest_topic_key(name: &str) -> Option<&'static str> {
     let is_its_default = |key: &&Key| key.broker_name == Some(name);
     let renamed = topic::KEYS.iter().find(is_its_default).map(Key::name);
     renamed.or_else(|| nearest(name, TOPIC_KEYS.keys().copied()))
+}
+
+/// The group key that `name` probably stands for.
+pub(crate) fn nearest_group_key(name: &str) -> Option<&'static str> {
+    nearest(name, GROUP_KEYS.keys().copied())
 }
 
 /// The broker key, ours or Kafka's, that `name` probably stands for.
@@ -73,7 +86,7 @@ mod tests {
 
     #[test]
     fn every_key_has_help_and_a_canonical_default() {
-        for key in TOPIC_KEYS.values().chain(BROKER_KEYS.values()) {
+        for key in TOPIC_KEYS.values().chain(GROUP_KEYS.values()).chain(BROKER_KEYS.values()) {
             assert!(key.help.ends_with('.'), "{}", key.name);
             if let Some(default) = key.default_value() {
                 assert_eq!(key.canonical(&default, Case::Exact).unwrap(), default);
@@ -87,6 +100,14 @@ mod tests {
             let Some(last) = key.fallbacks.last() else { continue };
             let number = |key: &Key| key.default_value().unwrap().parse::<i64>().unwrap();
             assert_eq!(number(&last.key) * last.factor, number(key), "{}", key.name);
+        }
+    }
+
+    #[test]
+    fn a_group_key_has_the_default_of_its_broker_key() {
+        for key in group::KEYS {
+            let inherited = key.broker_name.and_then(broker_key).unwrap();
+            assert_eq!(inherited.default_value(), key.default_value(), "{}", key.name);
         }
     }
 

@@ -1,10 +1,10 @@
 //! Settings as DescribeConfigs shows them.
 
-use crate::catalog::{BROKER_KEYS, TOPIC_KEYS};
+use crate::catalog::{BROKER_KEYS, GROUP_KEYS, TOPIC_KEYS};
 use crate::settings::override_of;
 use crate::{ConfigMap, Key, Kind, Settings, Source, broker_key};
 
-/// One key of a topic or a broker. None is sensitive.
+/// One key of a topic, a group or a broker. None is sensitive.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Entry {
     pub name: &'static str,
@@ -29,13 +29,19 @@ impl Settings {
     /// Every key of a topic with these overrides, by name.
     pub fn describe_topic(&self, overrides: &ConfigMap) -> Vec<Entry> {
         let describe = |key: &Key| {
-            let own = override_of(key, overrides);
-            let value = own.clone().or_else(|| self.layers().topic_default(key));
-            let own = own.map(|value| Synonym { name: key.name, value, source: Source::Topic });
-            let inherited = key.broker_name.and_then(broker_key).map(|key| self.synonyms(key));
-            Entry::new(key, value, own.into_iter().chain(inherited.unwrap_or_default()).collect())
+            let value = override_of(key, overrides).or_else(|| self.layers().inherited(key));
+            Entry::new(key, value, self.own_and_inherited(key, overrides, Source::Topic))
         };
         TOPIC_KEYS.values().map(describe).collect()
+    }
+
+    /// Every key of a group with these overrides, by name.
+    pub fn describe_group(&self, overrides: &ConfigMap) -> Vec<Entry> {
+        let describe = |key: &Key| {
+            let value = self.group_value(key, overrides).to_string();
+            Entry::new(key, Some(value), self.own_and_inherited(key, overrides, Source::Group))
+        };
+        GROUP_KEYS.values().map(describe).collect()
     }
 
     /// Every key of this broker, by name.
@@ -52,6 +58,13 @@ impl Settings {
             Some(Entry::new(key, Some(synonyms.first()?.value.clone()), synonyms))
         };
         BROKER_KEYS.values().filter_map(describe).collect()
+    }
+
+    fn own_and_inherited(&self, key: &Key, overrides: &ConfigMap, source: Source) -> Vec<Synonym> {
+        let own =
+            override_of(key, overrides).map(|value| Synonym { name: key.name, value, source });
+        let inherited = key.broker_name.and_then(broker_key).map(|key| self.synonyms(key));
+        own.into_iter().chain(inherited.unwrap_or_default()).collect()
     }
 
     fn synonyms(&self, key: &Key) -> Vec<Synonym> {

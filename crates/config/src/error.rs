@@ -1,7 +1,7 @@
 //! Why a setting is refused.
 
-/// A refused setting. Kafka answers these with INVALID_CONFIG for a topic and INVALID_REQUEST for a
-/// broker.
+/// A refused setting. Kafka answers these with INVALID_CONFIG for a topic or a group, and
+/// INVALID_REQUEST for a broker.
 ///
 /// Only the values of declared keys are ever quoted, and none of those is a secret.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

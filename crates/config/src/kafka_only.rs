@@ -5,6 +5,12 @@ pub(crate) fn contains(name: &str) -> bool {
     NAMES.contains(&name) || FAMILIES.iter().any(|family| name.starts_with(family))
 }
 
+/// Whether this is one of the keys that a group has only in Kafka.
+pub(crate) fn is_group_key(name: &str) -> bool {
+    let families = ["consumer.assignor.offload.", "errors.deadletterqueue.", "share.", "streams."];
+    families.iter().any(|family| name.starts_with(family))
+}
+
 /// Whether ignoring this key could leave a node more open than its operator believes.
 pub(crate) fn is_security(name: &str) -> bool {
     // Each of these may also follow `listener.name.NAME.`.
@@ -40,7 +46,6 @@ const FAMILIES: &[&str] = &[
     "confluent.",
     "delegation.token.",
     "errors.deadletterqueue.",
-    "group.consumer.",
     "group.coordinator.",
     "group.share.",
     "group.streams.",
@@ -52,7 +57,6 @@ const FAMILIES: &[&str] = &[
     "rlmm.config.",
     "rsm.config.",
     "share.",
-    "transaction.",
     "unstable.",
     "zookeeper.",
 ];
@@ -91,6 +95,9 @@ const NAMES: &[&str] = &[
     "early.start.listeners",
     "fetch.purgatory.purge.interval.requests",
     "follower.fetch.last.tiered.offset.enable",
+    "group.consumer.assignor.offload.enable",
+    "group.consumer.migration.policy",
+    "group.consumer.regex.refresh.interval.ms",
     "initial.broker.registration.timeout.ms",
     "inter.broker.protocol.version",
     "leader.imbalance.per.broker.percentage",
@@ -144,5 +151,10 @@ const NAMES: &[&str] = &[
     "socket.receive.buffer.bytes",
     "socket.send.buffer.bytes",
     "telemetry.max.bytes",
+    "transaction.abort.timed.out.transaction.cleanup.interval.ms",
+    "transaction.partition.verification.enable",
+    "transaction.remove.expired.transaction.cleanup.interval.ms",
+    "transaction.state.log.load.buffer.size",
+    "transaction.two.phase.commit.enable",
     "unclean.leader.election.interval.ms",
 ];

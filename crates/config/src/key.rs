@@ -18,7 +18,7 @@ pub struct Key {
     pub(crate) default: DefaultValue,
     pub(crate) dynamic: bool,
     pub(crate) has_effect: bool,
-    /// For a topic key, the broker key that supplies its default.
+    /// For a topic or group key, the broker key that supplies its default.
     pub(crate) broker_name: Option<&'static str>,
     /// Broker keys to consult, in order, when this one is not set.
     pub(crate) fallbacks: &'static [Fallback],

@@ -1,8 +1,8 @@
 //! Typed settings, each declared once. Start at [`Settings`].
 //!
-//! The keys are declared in `topic.rs` and `broker.rs`. The typed structs, validation, the replies to
-//! DescribeConfigs and `docs/configuration.md` all follow from those declarations. [`Sources`] reads a
-//! node's static settings from a file, the environment and the command line.
+//! The keys are declared in `topic.rs`, `group.rs` and `broker.rs`. The typed structs, validation, the
+//! replies to DescribeConfigs and `docs/configuration.md` all follow from those declarations.
+//! [`Sources`] reads a node's static settings from a file, the environment and the command line.
 //!
 //! ```
 //! use moldau_config::{ConfigMap, Settings};
@@ -20,6 +20,7 @@ mod describe;
 mod endpoint;
 mod environment;
 mod error;
+mod group;
 mod kafka_only;
 mod key;
 mod load;
@@ -32,10 +33,11 @@ mod validate;
 mod value;
 
 pub use broker::{BrokerConfig, Role};
-pub use catalog::{broker_key, topic_key};
+pub use catalog::{broker_key, group_key, topic_key};
 pub use describe::{Entry, Synonym};
 pub use endpoint::{Address, Endpoint, ProtocolMap, SecurityProtocol, Voter};
 pub use error::ConfigError;
+pub use group::GroupConfig;
 pub use key::Key;
 pub use load::{LoadError, Loaded, Origin, Sources};
 pub use settings::{Settings, Source};

@@ -1,7 +1,7 @@
 //! Writes the key tables of `docs/configuration.md`, and holds that page to the declarations.
 
 use crate::key::{DefaultValue, Key};
-use crate::{broker, topic};
+use crate::{broker, group, topic};
 
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/configuration.md");
 const MARKER: &str =
@@ -39,6 +39,7 @@ fn tables() -> String {
             broker::KEYS.iter().map(node),
         ),
         table("Topic keys", topic_columns, topic_keys(true).map(topic)),
+        table("Group keys", topic_columns, group::KEYS.iter().map(topic)),
         table(
             "Other spellings of broker keys",
             ["Key", "Default", "Values", "Meaning"],

@@ -12,6 +12,7 @@ use crate::{BrokerConfig, ConfigError, ConfigMap, TopicConfig, broker_key};
 #[repr(i8)]
 pub enum Source {
     Topic = 1,
+    Group = 8,
     /// Set at run time for this broker.
     DynamicBroker = 2,
     /// Set at run time for every broker.
@@ -81,7 +82,7 @@ impl Settings {
             return self.0.topic_defaults.clone();
         }
         TopicConfig::read(|key| {
-            override_of(key, overrides).or_else(|| self.layers().topic_default(key))
+            override_of(key, overrides).or_else(|| self.layers().inherited(key))
         })
     }
 
@@ -91,7 +92,7 @@ impl Settings {
 
     fn resolve(layers: Layers) -> Self {
         let broker = BrokerConfig::read(|key| layers.effective(key));
-        let topic_defaults = TopicConfig::read(|key| layers.topic_default(key));
+        let topic_defaults = TopicConfig::read(|key| layers.inherited(key));
         Self(Arc::new(Resolved { layers, broker, topic_defaults }))
     }
 }
@@ -115,8 +116,8 @@ impl Layers {
         })
     }
 
-    /// What the broker's settings make of a topic key.
-    pub(crate) fn topic_default(&self, key: &Key) -> Option<String> {
+    /// What the broker's settings make of a topic or group key.
+    pub(crate) fn inherited(&self, key: &Key) -> Option<String> {
         self.effective(broker_key(key.broker_name?)?)
     }
 }

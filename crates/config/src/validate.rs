@@ -5,7 +5,7 @@ use crate::error::excerpt;
 use crate::key::Case;
 use crate::{
     BrokerConfig, ConfigError, ConfigMap, Endpoint, Key, SecurityProtocol, Settings, TopicConfig,
-    broker_key, kafka_only, topic_key,
+    broker_key, group, kafka_only, topic_key,
 };
 
 /// Checks all the overrides that a topic is to have.
@@ -59,6 +59,7 @@ pub(crate) fn check_node(settings: &Settings) -> Result<(), ConfigError> {
         ("group.min.session.timeout.ms", config.group_min_session_timeout_ms.into()),
         ("group.max.session.timeout.ms", config.group_max_session_timeout_ms.into()),
     )?;
+    group::check_defaults(settings)?;
     check_compaction_lags(&settings.topic(&ConfigMap::new()), "log.cleaner.")?;
     check_listeners(config)?;
     check_controller_protocols(config)

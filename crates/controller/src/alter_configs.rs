@@ -3,7 +3,9 @@
 
 use std::collections::BTreeSet;
 
-use moldau_config::{Key, broker_key, list_items, topic_key, validate_broker, validate_topic};
+use moldau_config::{
+    Key, Settings, broker_key, group_key, list_items, topic_key, validate_broker, validate_topic,
+};
 use moldau_metadata::{Configs, Image, MetadataRecord, validate_topic_name};
 use moldau_wire::ErrorCode;
 use moldau_wire::messages::{
@@ -12,24 +14,27 @@ use moldau_wire::messages::{
 };
 
 use crate::duplicates::repeated;
+use crate::limits::{MAX_CONFIGURED_GROUP_ID_BYTES, MAX_CONFIGURED_GROUPS};
 use crate::refusal::{error_fields, refuse};
 use crate::{Proposal, Refusal};
 
 /// Replaces all the settings of each resource, so that keys left out return to their defaults.
 pub fn alter_configs(
     image: &Image,
+    settings: &Settings,
     request: &AlterConfigsRequest,
 ) -> Proposal<AlterConfigsResponse> {
     let resources: Vec<_> = request.resources.iter().map(as_changes).collect();
-    alter_all(image, &resources, Base::Nothing, request.validate_only)
+    alter_all(image, settings, &resources, Base::Nothing, request.validate_only)
 }
 
 /// Sets, deletes, appends to and subtracts from single keys.
 pub fn incremental_alter_configs(
     image: &Image,
+    settings: &Settings,
     request: &IncrementalAlterConfigsRequest,
 ) -> Proposal<AlterConfigsResponse> {
-    alter_all(image, &request.resources, Base::Current, request.validate_only)
+    alter_all(image, settings, &request.resources, Base::Current, request.validate_only)
 }
 
 /// What the changes are applied to.
@@ -63,6 +68,7 @@ fn as_changes(resource: &ResourceToReplace) -> ResourceToChange {
 
 fn alter_all(
     image: &Image,
+    settings: &Settings,
     resources: &[ResourceToChange],
     base: Base,
     validate_only: bool,
@@ -74,8 +80,14 @@ fn alter_all(
 
     let mut records = Vec::new();
     let mut reply = AlterConfigsResponse::default();
+    // Kept up to date, so that limits count the request's earlier resources.
+    let mut image = image.clone();
     for resource in resources {
-        let outcome = alter(image, resource, base, repeated.contains(&identity(resource)));
+        let is_repeated = repeated.contains(&identity(resource));
+        let outcome = alter(&image, settings, resource, base, is_repeated);
+        if let Ok(Some(record)) = &outcome {
+            image.replay(record.clone()).expect("the record was made for this image");
+        }
         let (error_code, error_message) =
             error_fields(outcome.map(|record| records.extend(record)));
         reply.results.push(AlteredResource {
@@ -94,6 +106,7 @@ fn alter_all(
 /// Returns no record if nothing would change.
 fn alter(
     image: &Image,
+    settings: &Settings,
     resource: &ResourceToChange,
     base: Base,
     is_repeated: bool,
@@ -112,10 +125,11 @@ fn alter(
     }
     match resource.resource_type {
         resource_type::TOPIC => alter_topic(image, name, changes, base),
-        resource_type::BROKER => alter_broker(image, name, changes, base),
+        resource_type::BROKER => alter_broker(image, settings, name, changes, base),
+        resource_type::GROUP => alter_group(image, settings, name, changes, base),
         other => refuse!(
             INVALID_REQUEST,
-            "resources of type {other} have no settings here; name a topic or a broker"
+            "resources of type {other} have no settings here; name a topic, a broker or a group"
         ),
     }
 }
@@ -145,6 +159,7 @@ fn alter_topic(
 
 fn alter_broker(
     image: &Image,
+    settings: &Settings,
     name: &str,
     changes: &[ConfigChange],
     base: Base,
@@ -161,8 +176,50 @@ fn alter_broker(
         ),
     };
     let configs = apply(base.of(Some(current)), changes, broker_key)?;
-    validate_broker(&configs).map_err(|error| Refusal::new(ErrorCode::INVALID_REQUEST, error))?;
+    validate_broker(&configs)
+        .and_then(|()| settings.validate_group_defaults(&configs))
+        .map_err(|error| Refusal::new(ErrorCode::INVALID_REQUEST, error))?;
     Ok((configs != *current).then_some(MetadataRecord::BrokerConfigs { broker_id, configs }))
+}
+
+fn alter_group(
+    image: &Image,
+    settings: &Settings,
+    name: &str,
+    changes: &[ConfigChange],
+    base: Base,
+) -> Result<Option<MetadataRecord>, Refusal> {
+    if name.is_empty() {
+        refuse!(INVALID_REQUEST, "name a group; the defaults for all groups are broker settings");
+    }
+    if name.len() > MAX_CONFIGURED_GROUP_ID_BYTES {
+        refuse!(
+            INVALID_REQUEST,
+            "a group with settings needs an id of at most {MAX_CONFIGURED_GROUP_ID_BYTES} bytes"
+        );
+    }
+    let current = image.configs_of_group(name);
+    let mut configs = apply(base.of(Some(current)), changes, group_key)?;
+    settings
+        .validate_group(&configs)
+        .map_err(|error| Refusal::new(ErrorCode::INVALID_CONFIG, error))?;
+    // A number may come padded to any length.
+    for value in configs.values_mut() {
+        if let Ok(number) = value.trim().parse::<i64>() {
+            *value = number.to_string();
+        }
+    }
+    if configs == *current {
+        return Ok(None);
+    }
+    if current.is_empty() && image.group_configs().len() >= MAX_CONFIGURED_GROUPS {
+        refuse!(
+            POLICY_VIOLATION,
+            "{MAX_CONFIGURED_GROUPS} groups have settings, which is the most; delete those of \
+             unused groups"
+        );
+    }
+    Ok(Some(MetadataRecord::GroupConfigs { group_id: name.to_owned(), configs }))
 }
 
 fn apply(

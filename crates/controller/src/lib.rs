@@ -46,7 +46,10 @@ pub use create_topics::create_topics;
 pub use delete_topics::delete_topics;
 pub use elect_leaders::elect_leaders;
 pub use health::describe_health;
-pub use limits::{MAX_PARTITIONS_PER_CLUSTER, MAX_PARTITIONS_PER_REQUEST};
+pub use limits::{
+    MAX_CONFIGURED_GROUP_ID_BYTES, MAX_CONFIGURED_GROUPS, MAX_PARTITIONS_PER_CLUSTER,
+    MAX_PARTITIONS_PER_REQUEST,
+};
 pub use plan_moves::plan_moves;
 pub use producer_ids::allocate_producer_ids;
 pub use reassignments::{alter_reassignments, list_reassignments};

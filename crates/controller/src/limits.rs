@@ -1,5 +1,5 @@
-//! How many partitions may be asked for. A request of a few bytes can name any number, and each
-//! partition costs memory on every broker and a directory on some.
+//! How much metadata may be asked for. A request of a few bytes can name any number of partitions,
+//! and each costs memory on every broker and a directory on some.
 
 use crate::Refusal;
 use crate::refusal::refuse;
@@ -8,6 +8,11 @@ use crate::refusal::refuse;
 pub const MAX_PARTITIONS_PER_REQUEST: usize = 10_000;
 
 pub const MAX_PARTITIONS_PER_CLUSTER: usize = 200_000;
+
+/// Settings outlive their group, so nothing else bounds them.
+pub const MAX_CONFIGURED_GROUPS: usize = 10_000;
+
+pub const MAX_CONFIGURED_GROUP_ID_BYTES: usize = 1024;
 
 pub(crate) fn check_request_size(added: impl Iterator<Item = usize>) -> Result<(), Refusal> {
     let total = added.fold(0, usize::saturating_add);

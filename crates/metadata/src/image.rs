@@ -24,6 +24,7 @@ pub struct Image {
     names_by_collision_key: OrdMap<Arc<str>, Arc<str>>,
     partition_count: usize,
     broker_configs: OrdMap<Option<i32>, Arc<Configs>>,
+    group_configs: OrdMap<Arc<str>, Arc<Configs>>,
     next_producer_id: i64,
 }
 
@@ -123,6 +124,16 @@ impl Image {
         self.broker_configs.get(&Some(id)).map_or(&NO_CONFIGS, Arc::as_ref)
     }
 
+    /// The groups that have overrides, in order of id.
+    pub fn group_configs(&self) -> impl ExactSizeIterator<Item = (&str, &Configs)> {
+        self.group_configs.iter().map(|(group_id, configs)| (&**group_id, &**configs))
+    }
+
+    /// One group's overrides.
+    pub fn configs_of_group(&self, group_id: &str) -> &Configs {
+        self.group_configs.get(group_id).map_or(&NO_CONFIGS, Arc::as_ref)
+    }
+
     /// The lowest producer id that no broker has been given.
     pub fn next_producer_id(&self) -> i64 {
         self.next_producer_id
@@ -154,6 +165,12 @@ impl Image {
             MetadataRecord::BrokerConfigs { broker_id, configs } => {
                 self.broker_configs.insert(broker_id, Arc::new(configs));
             }
+            MetadataRecord::GroupConfigs { group_id, configs } if configs.is_empty() => {
+                self.group_configs.remove(group_id.as_str());
+            }
+            MetadataRecord::GroupConfigs { group_id, configs } => {
+                self.group_configs.insert(group_id.into(), Arc::new(configs));
+            }
             MetadataRecord::NextProducerId(id) => self.next_producer_id = id,
         }
         Ok(())
@@ -176,6 +193,9 @@ impl Image {
         records.extend(self.all_nodes().cloned().map(MetadataRecord::Node));
         records.extend(self.broker_configs.iter().map(|(&broker_id, configs)| {
             MetadataRecord::BrokerConfigs { broker_id, configs: Configs::clone(configs) }
+        }));
+        records.extend(self.group_configs().map(|(group_id, configs)| {
+            MetadataRecord::GroupConfigs { group_id: group_id.to_owned(), configs: configs.clone() }
         }));
         records.extend(self.topics().flat_map(|topic| MetadataRecord::for_new_topic(topic)));
         records

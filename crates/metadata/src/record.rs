@@ -49,6 +49,11 @@ pub enum MetadataRecord {
         broker_id: Option<i32>,
         configs: Configs,
     },
+    /// Replaces all of a group's overrides. The group need not exist.
+    GroupConfigs {
+        group_id: String,
+        configs: Configs,
+    },
     /// Marks every lower producer id as given out.
     NextProducerId(i64),
 }
@@ -82,6 +87,7 @@ const BROKER_CONFIGS: i8 = 6;
 const NEXT_PRODUCER_ID: i8 = 7;
 const CLUSTER: i8 = 8;
 const REPLICATION_CHOSEN: i8 = 9;
+const GROUP_CONFIGS: i8 = 10;
 
 const ALL_BROKERS: i32 = -1;
 
@@ -141,6 +147,10 @@ wire_structs! {
     }
     struct StoredBrokerConfigs {
         broker_id: i32,
+        configs: Vec<StoredConfig>,
+    }
+    struct StoredGroupConfigs {
+        group_id: String,
         configs: Vec<StoredConfig>,
     }
     struct StoredConfig {
@@ -232,6 +242,10 @@ impl MetadataRecord {
                     (broker_id.unwrap_or(ALL_BROKERS), store_configs(configs));
                 write(writer, BROKER_CONFIGS, StoredBrokerConfigs { broker_id, configs });
             }
+            Self::GroupConfigs { group_id, configs } => {
+                let configs = store_configs(configs);
+                write(writer, GROUP_CONFIGS, StoredGroupConfigs { group_id, configs });
+            }
             Self::NextProducerId(id) => {
                 write(writer, NEXT_PRODUCER_ID, StoredNextProducerId { id })
             }
@@ -264,6 +278,10 @@ impl MetadataRecord {
                 let StoredBrokerConfigs { broker_id, configs } = reader.read()?;
                 let broker_id = (broker_id != ALL_BROKERS).then_some(broker_id);
                 Self::BrokerConfigs { broker_id, configs: load_configs(configs) }
+            }
+            (GROUP_CONFIGS, RECORD_VERSION) => {
+                let StoredGroupConfigs { group_id, configs } = reader.read()?;
+                Self::GroupConfigs { group_id, configs: load_configs(configs) }
             }
             (NEXT_PRODUCER_ID, RECORD_VERSION) => {
                 Self::NextProducerId(reader.read::<StoredNextProducerId>()?.id)

@@ -171,3 +171,17 @@ fn a_snapshot_reproduces_an_image_larger_than_any_request() {
     }
     assert!(Image::from_snapshot(&image.snapshot()).unwrap() == image);
 }
+
+#[test]
+fn a_groups_settings_are_in_snapshots_until_they_are_emptied() {
+    let record = |configs| MetadataRecord::GroupConfigs { group_id: "g".into(), configs };
+    let stored = MetadataRecord::encode_batch(&[record(configs("v"))]);
+    assert_eq!(&stored[..], b"\0\x01\0\0\0\x01\x0a\0\x02g\x02\x02k\x02v\0\0");
+
+    let mut image = sample();
+    image.replay_batch(&stored).unwrap();
+    let mut image = Image::from_snapshot(&image.snapshot()).unwrap();
+    assert_eq!(Vec::from_iter(image.group_configs()), [("g", &configs("v"))]);
+    image.replay(record(Configs::new())).unwrap();
+    assert_eq!(image, sample());
+}

@@ -45,6 +45,9 @@ impl Shard {
         }
 
         let mut state = old.clone().entering(Phase::Prepared { is_commit }, now);
+        if old.phase() != Phase::Ongoing {
+            state.started_at = now;
+        }
         let mut next = caller;
         if is_version_2 {
             (state.last_epoch, state.producer_epoch) = (caller.epoch, caller.epoch + 1);

@@ -16,6 +16,7 @@ _IDENTITIES = (
     "TopicName",
     "TopicId",
     "GroupId",
+    "TransactionalId",
     "Key",
     "ResourceName",
     "ApiKey",
@@ -31,6 +32,7 @@ _IDENTITIES = (
     "ReplicaId",
 )
 _ORDERED = {"Records", "Synonyms"}
+_UNORDERED_SCALARS = {"Partitions", "SubscribedTopicNames", "UnknownStateFilters"}
 _ORDERED_APIS = {"DescribeTopicPartitions"}
 _PROSE = {"ErrorMessage", "BatchIndexErrorMessage", "Documentation"}
 _LOCAL = {"ClusterId", "LogDir", "TotalBytes", "UsableBytes", "FinalizedFeaturesEpoch"}
@@ -43,6 +45,7 @@ _TIMES = {
     "LogAppendTimeMs",
     "LastFetchTimestamp",
     "LastCaughtUpTimestamp",
+    "TransactionStartTimeMs",
 }
 _ID_KINDS = {
     "MemberId": "member",
@@ -51,9 +54,9 @@ _ID_KINDS = {
     "SessionId": "session",
 }
 # Where a broker gives out each kind of id.
-_ISSUED_IN = {"JoinGroup": "MemberId", "InitProducerId": "ProducerId", "Fetch": "SessionId"}
+_ISSUED_IN = {"JoinGroup": "MemberId", "ConsumerGroupHeartbeat": "MemberId", "InitProducerId": "ProducerId", "Fetch": "SessionId"}
 # What stands for no id, and the member id that scenarios make up, which a refusal may repeat.
-_NOT_ISSUED: dict[str, set[object]] = {"member": {"", "nobody"}, "producer": {-1}, "session": {0}}
+_NOT_ISSUED: dict[str, set[object]] = {"member": {None, "", "nobody"}, "producer": {-1}, "session": {0}}
 
 
 class ByIdentity(dict[str, Any]):
@@ -83,6 +86,8 @@ class Normalizer:
             self._issued[kind].setdefault(reply[field], f"<{kind} {len(self._issued[kind]) + 1}>")
 
     def reply(self, api: str, reply: Struct) -> Struct:
+        if reply.get("AbortedTransactions"):
+            reply = reply | {"AbortedTransactions": _aborts_that_matter(reply)}
         return {name: self._value(api, name, value) for name, value in reply.items()}
 
     def _value(self, api: str, name: str, value: Any) -> Any:
@@ -97,11 +102,9 @@ class Normalizer:
         if isinstance(value, list):
             items = [self._value(api, "", item) for item in value]
             ordered = name in _ORDERED or api in _ORDERED_APIS
-            return (
-                items
-                if ordered or not all(isinstance(i, dict) for i in items)
-                else _by_identity(items)
-            )
+            if all(isinstance(item, dict) for item in items):
+                return items if ordered else _by_identity(items)
+            return sorted(items) if name in _UNORDERED_SCALARS else items
         return self._scalar(name, value)
 
     def _scalar(self, name: str, value: Any) -> Any:
@@ -128,6 +131,13 @@ class Normalizer:
         if isinstance(value, bytes):
             return value.replace(self._prefix.encode(), b"")
         return value
+
+
+def _aborts_that_matter(fetched: Struct) -> list[Struct]:
+    """Kafka also lists transactions that begin after the records that it returns."""
+    batches = open_batches(fetched["Records"] or b"")
+    last = max((batch["BaseOffset"] + batch["LastOffsetDelta"] for batch in batches), default=-1)
+    return [abort for abort in fetched["AbortedTransactions"] if abort["FirstOffset"] <= last]
 
 
 def _time(value: int) -> int | str:

@@ -9,6 +9,9 @@ from .connection import NO_REPLY, PATIENCE_SECONDS, Address, Connection, Request
 from .normalize import Normalizer
 from .spec import Spec, Struct
 
+_LISTINGS = ("Topics", "Groups", "Results", "TransactionStates", "ConfigResources")
+_NAMES = ("Name", "GroupId", "TransactionalId", "ResourceName")
+
 
 class Stuck(Exception):
     """A scenario's set-up failed, so that its remaining cases would mean nothing."""
@@ -57,7 +60,7 @@ class Session:
         return self.finish(case, self.start(message, version, self.connection()))
 
     def check_listing(self, case: str, message: Request) -> None:
-        """Like `check`, for a reply that also lists the topics or groups of other scenarios."""
+        """Like `check`, for a reply that also lists what belongs to other scenarios."""
         sent = self.start(message, on=self.connection())
         self.record(case, sent, self._only_ours(self.receive(sent)))
 
@@ -157,11 +160,12 @@ class Session:
 
     def _only_ours(self, value: Struct) -> Struct:
         def is_ours(item: Struct) -> bool:
-            return str(item.get("Name", item.get("GroupId", self.prefix))).startswith(self.prefix)
+            name = next((item[key] for key in _NAMES if key in item), self.prefix)
+            return str(name).startswith(self.prefix)
 
         return {
             name: [self._only_ours(item) for item in field if is_ours(item)]
-            if name in ("Topics", "Groups", "Results")
+            if name in _LISTINGS
             else field
             for name, field in value.items()
         }

@@ -14,9 +14,10 @@ from harness.spec import Struct
 NODE = 1
 TIMEOUT_MS = 30_000
 MIB = 1 << 20
-OFFSETS_TOPIC = "__consumer_offsets"
+OFFSETS_TOPIC, TRANSACTIONS_TOPIC = "__consumer_offsets", "__transaction_state"
+GROUP_KEY, TRANSACTION_KEY = 0, 1
 LATEST, EARLIEST, MAX_TIMESTAMP = -1, -2, -3
-TOPIC_RESOURCE, BROKER_RESOURCE = 2, 4
+TOPIC_RESOURCE, BROKER_RESOURCE, GROUP_RESOURCE = 2, 4, 32
 SET, DELETE, APPEND, SUBTRACT = range(4)
 
 Configs = Mapping[str, str | None]
@@ -119,17 +120,27 @@ def _await_config(s: Session, topic: str, key: str, value: str) -> None:
 
 
 def await_coordinators(s: Session) -> None:
+    for kind in (GROUP_KEY, TRANSACTION_KEY):
+        s.until(
+            "the coordinators' topics exist",
+            request("FindCoordinator", KeyType=kind, CoordinatorKeys=["compare"]),
+            lambda reply: reply["Coordinators"][0]["ErrorCode"] == Error.NONE,
+        )
+    new_producer(s)
+    # These one-letter names hash to each of the 50 partitions of either topic.
+    names = [chr(ord("A") + index) for index in range(50)]
     s.until(
-        "the offsets topic exists",
-        request("FindCoordinator", CoordinatorKeys=["compare"]),
-        lambda reply: reply["Coordinators"][0]["ErrorCode"] == Error.NONE,
-    )
-    # These one-letter names hash to each of the offsets topic's 50 partitions.
-    groups = [{"GroupId": chr(ord("A") + index), "Topics": None} for index in range(50)]
-    s.until(
-        "every coordinator has loaded",
-        request("OffsetFetch", Groups=groups),
+        "every group coordinator has loaded",
+        request("OffsetFetch", Groups=[{"GroupId": name, "Topics": None} for name in names]),
         lambda reply: not any(group["ErrorCode"] for group in reply["Groups"]),
+    )
+    s.until(
+        "every transaction coordinator has loaded",
+        request("DescribeTransactions", TransactionalIds=names),
+        lambda reply: all(
+            state["ErrorCode"] == Error.TRANSACTIONAL_ID_NOT_FOUND
+            for state in reply["TransactionStates"]
+        ),
     )
 
 

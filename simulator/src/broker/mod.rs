@@ -2,7 +2,9 @@
 //! namesake in `moldau-broker`.
 
 mod coordinator;
+mod enrolment;
 mod housekeeping;
+mod markers;
 mod member;
 mod partition;
 mod reconcile;
@@ -16,11 +18,12 @@ use std::sync::Arc;
 use fastrand::Rng;
 use moldau_log::Storage;
 use moldau_log::disk::MemoryDisk;
-use moldau_metadata::Image;
+use moldau_metadata::{Image, NO_LEADER};
 use moldau_wire::Uuid;
 use moldau_wire::messages::NodeHeartbeatRequest;
 
-use self::partition::Held;
+pub(crate) use self::coordinator::{MARKER_PATIENCE_MS, Transaction, waiter_for};
+use self::partition::{Held, Place};
 use crate::Bug;
 use crate::plan::TopicNo;
 use crate::world::{World, note};
@@ -90,6 +93,12 @@ impl World {
 
     pub(crate) fn process(&mut self, pid: Pid) -> &mut Process {
         self.machine(pid.node).process.as_mut().expect("only a live process acts")
+    }
+
+    fn leader_known_to(&mut self, pid: Pid, topic: TopicNo) -> Option<i32> {
+        let name = self.plan.topics[topic].name;
+        let leader = self.process(pid).image.topic(name)?.partitions[0].leader;
+        (leader != NO_LEADER).then_some(leader)
     }
 
     /// Runs the event now, or when the process thaws, or never if it has ended.

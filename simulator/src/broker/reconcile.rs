@@ -9,7 +9,7 @@ use moldau_wire::ErrorCode;
 
 use super::Pid;
 use super::partition::{Held, Place};
-use crate::plan::TopicNo;
+use crate::plan::{Kind, OFFSETS_SEGMENT_BYTES, TopicNo};
 use crate::world::{World, note};
 use crate::{Breach, Bug};
 
@@ -50,7 +50,10 @@ impl World {
     fn open(&mut self, pid: Pid, number: TopicNo, topic: &Topic, image: &Image) {
         let mut config = self.settings.topic(&topic.configs);
         // Far below what a user may set, so that a short run has many segments.
-        config.segment_bytes = self.plan.segment_bytes;
+        config.segment_bytes = match self.plan.topics[number].kind {
+            Kind::Offsets => OFFSETS_SEGMENT_BYTES,
+            _ => self.plan.segment_bytes,
+        };
         if self.has_bug(Bug::SkippedSync) {
             config.flush_policy = FlushPolicy::Background;
         }

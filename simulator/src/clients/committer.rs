@@ -13,7 +13,7 @@ use crate::network::CLIENTS;
 use crate::plan::TopicNo;
 use crate::world::{Phase, World, note};
 
-const VERSION: i16 = 8;
+pub(super) const VERSION: i16 = 8;
 
 pub(super) struct Committer {
     /// The offsets topic.
@@ -25,7 +25,7 @@ pub(super) struct Committer {
     acknowledged: Option<(i64, i32)>,
 }
 
-fn topics_of(image: Image) -> impl TopicLookup {
+pub(super) fn topics_of(image: Image) -> impl TopicLookup {
     move |name: &str| image.topic(name).map(|topic| TopicInfo { id: topic.id, partitions: 1 })
 }
 
@@ -61,32 +61,37 @@ impl World {
         self.within(10..=400, move |world| world.commit_or_check(number));
     }
 
-    fn commit_offset(&mut self, pid: Pid, number: usize, offset: i64) {
-        let Committer { topic, last_sent, .. } = self.clients.committers[number];
-        // A client's commits do not overtake each other.
-        let Some(place) = self.place(pid, topic).filter(|_| offset == last_sent) else { return };
-        let epoch = self.held(place).replica.leader_epoch();
-        let request = OffsetCommitRequest {
-            group_id: format!("group-{number}"),
+    pub(super) fn commit_request(&self, group_id: String, offset: i64) -> OffsetCommitRequest {
+        OffsetCommitRequest {
+            group_id,
             topics: vec![OffsetCommitTopic {
                 name: self.plan.topics[0].name.into(),
                 partitions: vec![OffsetCommitPartition { offset, ..Default::default() }],
                 ..Default::default()
             }],
             ..Default::default()
-        };
-        let waiter = Box::new(move |world: &mut Self, reply| {
+        }
+    }
+
+    fn commit_offset(&mut self, pid: Pid, number: usize, offset: i64) {
+        let Committer { topic, last_sent, .. } = self.clients.committers[number];
+        // A client's commits do not overtake each other.
+        let Some(place) = self.place(pid, topic).filter(|_| offset == last_sent) else { return };
+        let epoch = self.held(place).replica.leader_epoch();
+        let request = self.commit_request(format!("group-{number}"), offset);
+        let waiter = Box::new(move |world: &mut Self, outcome| {
+            let Ok(reply) = outcome else { return };
             let Reply::OffsetCommit(reply) = reply else { panic!("a commit got {reply:?}") };
             assert_eq!(reply.topics[0].partitions[0].error_code, ErrorCode::NONE);
             world.send(pid.node, CLIENTS, move |world| {
                 note!(world, "  node {} acknowledges offset {offset} of group {number}", pid.node);
-                world.tally.add("acknowledged commits", 1);
+                world.tally.add("acknowledged offsets", 1);
                 let known = &mut world.clients.committers[number].acknowledged;
                 *known = Some((offset, epoch)).max(*known);
             });
         });
-        let (now, topics) = (self.now, topics_of(self.process(pid).image.clone()));
-        self.operate(place, |shard| shard.commit_offsets(now, waiter, VERSION, &request, topics));
+        let topics = topics_of(self.process(pid).image.clone());
+        self.ask_groups(pid, None, waiter, |shard, now, waiter| shard.commit_offsets(now, waiter, VERSION, &request, topics));
     }
 
     fn fetch_offset(&mut self, pid: Pid, number: usize, (acknowledged, epoch): (i64, i32)) {
@@ -101,7 +106,8 @@ impl World {
             topics: None,
             ..Default::default()
         };
-        let waiter = Box::new(move |world: &mut Self, reply| {
+        let waiter = Box::new(move |world: &mut Self, outcome| {
+            let Ok(reply) = outcome else { return };
             let Reply::OffsetFetch(reply) = reply else { panic!("a fetch got {reply:?}") };
             let offset = reply.topics.first().map_or(-1, |topic| topic.partitions[0].offset);
             world.clients.committers[number].served_at = world.now;
@@ -111,6 +117,6 @@ impl World {
             }
         });
         let topics = topics_of(self.process(pid).image.clone());
-        self.operate(place, |shard| shard.fetch_offsets(waiter, VERSION, &request, false, topics));
+        self.ask_groups(pid, None, waiter, |shard, _, waiter| shard.fetch_offsets(waiter, VERSION, &request, false, topics));
     }
 }

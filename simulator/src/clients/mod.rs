@@ -3,12 +3,15 @@
 mod committer;
 mod consumer;
 mod producer;
+mod transactions;
 
 use moldau_metadata::{NO_LEADER, Partition};
 
 use self::committer::Committer;
 use self::consumer::Consumer;
 use self::producer::Producer;
+use self::transactions::{Application, Transactor};
+use crate::network::Route;
 use crate::plan::{Kind, TopicNo};
 use crate::world::World;
 
@@ -17,23 +20,36 @@ pub(crate) struct Clients {
     producers: Vec<Producer>,
     consumers: Vec<Consumer>,
     committers: Vec<Committer>,
+    applications: Vec<Application>,
+    transactors: Vec<Transactor>,
 }
 
 impl World {
     pub(crate) fn start_clients(&mut self) {
         for topic in 0..self.plan.topics.len() {
-            if self.plan.topics[topic].kind == Kind::Offsets {
-                (0..2).for_each(|_| self.start_committer(topic));
-            } else {
-                (0..2).for_each(|_| self.start_producer(topic));
-                self.start_consumer(topic);
+            match self.plan.topics[topic].kind {
+                Kind::Offsets => self.start_committer(topic),
+                Kind::Transactions => {
+                    self.start_application("version-1", false);
+                    self.start_application("version-2", true);
+                    let is_version_2 = self.rng.bool();
+                    self.start_application("another", is_version_2);
+                }
+                _ => {
+                    self.start_producer(topic);
+                    self.start_consumer(topic, false);
+                    self.start_consumer(topic, true);
+                }
             }
         }
     }
 
     /// A client that has not been served since `time`, if there is one.
     pub(crate) fn starved_client(&self, time: i64) -> Option<String> {
-        let Clients { producers, consumers, committers } = &self.clients;
+        let Clients { producers, consumers, committers, applications, .. } = &self.clients;
+        if let Some(starved) = applications.iter().find(|it| it.served_at.iter().any(|&at| at < time)) {
+            return Some(format!("{} does not commit, or cannot read its offset", starved.name));
+        }
         let producers = producers.iter().map(|it| ("producer", it.topic, it.served_at));
         let consumers = consumers.iter().map(|it| ("consumer", it.topic, it.served_at));
         let committers = committers.iter().map(|it| ("group", it.topic, it.served_at));
@@ -45,6 +61,10 @@ impl World {
     fn look_up(&mut self, topic: TopicNo) -> Option<Partition> {
         let node = self.rng.i32(self.node_ids());
         Some(self.running(node)?.image.topic(self.plan.topics[topic].name)?.partitions[0].clone())
+    }
+
+    fn route_to(&mut self, topic: TopicNo) -> Route {
+        Route::from_client(self.find_leader(topic))
     }
 
     fn find_leader(&mut self, topic: TopicNo) -> Option<i32> {

@@ -35,7 +35,11 @@ pub(super) trait Brokers: Sized {
 
 impl Brokers for Server {
     fn start_with(program: &Program, settings: &[(&str, &str)]) -> Result<Self> {
-        let mut settings = [settings, &[("group.initial.rebalance.delay.ms", "0")]].concat();
+        const DELAY: &str = "group.initial.rebalance.delay.ms";
+        let mut settings = settings.to_vec();
+        if settings.iter().all(|(key, _)| *key != DELAY) {
+            settings.push((DELAY, "0"));
+        }
         if *program != Program::Kafka {
             settings.push(("log.flush.policy", "background"));
         }

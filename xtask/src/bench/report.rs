@@ -16,6 +16,8 @@ pub(super) enum Target {
     TimesMore(f64),
     /// Any amount less.
     Less,
+    /// Less or equal.
+    NoMore,
     /// At most [`LEVEL_TOLERANCE`] times as much.
     Level,
     /// The figure is only reported.
@@ -30,6 +32,7 @@ impl Target {
             Self::TimesLess(times) => Some(moldau * times <= kafka),
             Self::TimesMore(times) => Some(moldau >= kafka * times),
             Self::Less => Some(moldau < kafka),
+            Self::NoMore => Some(moldau <= kafka),
             Self::Level => Some(moldau <= kafka * LEVEL_TOLERANCE),
             Self::None => None,
         }
@@ -40,6 +43,7 @@ impl Target {
             Self::TimesLess(times) => format!("{times}× less"),
             Self::TimesMore(times) => format!("{times}× more"),
             Self::Less => "less".into(),
+            Self::NoMore => "no more".into(),
             Self::Level => "level".into(),
             Self::None => String::new(),
         }
@@ -129,6 +133,8 @@ mod tests {
         assert!(row(Target::Level, kafka, 80.0).contains("met"));
         assert!(row(Target::Level, kafka, 85.0).contains("missed"));
         assert!(row(Target::Less, kafka, 75.0).contains("missed"));
+        assert!(row(Target::NoMore, kafka, 75.0).contains("met"));
+        assert!(row(Target::NoMore, kafka, 75.1).contains("missed"));
         assert_eq!(row(Target::Less, None, 1.0), "| w |  | 1.00 s |  | less |  |");
     }
 

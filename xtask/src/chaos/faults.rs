@@ -33,7 +33,7 @@ pub(super) enum Fault {
 }
 
 impl Fault {
-    pub(super) const ALL: [Self; 10] = [
+    const ALL: [Self; 10] = [
         Self::Kill,
         Self::KillController,
         Self::KillAll,
@@ -45,6 +45,11 @@ impl Fault {
         Self::CutOneWay,
         Self::Reassign,
     ];
+
+    /// Those that so many nodes have to survive. A lone one has no peer to lose or to copy from.
+    pub(super) fn all_for(nodes: usize) -> &'static [Self] {
+        if nodes == 1 { &[Self::Kill, Self::Freeze, Self::RollingRestart] } else { &Self::ALL }
+    }
 
     /// Nothing is promised if such a fault strikes before the cluster is whole, or twice at once.
     /// `kill -9` is not one of them: what the process wrote stays in the page cache.

@@ -1,4 +1,4 @@
-//! Runs `interop/chaos/Workload.java`, and hands its journal to the [`Audit`] as it grows.
+//! Runs the programs in `interop/chaos`, and hands their journal to the [`Audit`] as it grows.
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
@@ -10,7 +10,8 @@ use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
 use super::audit::Audit;
-use super::interrupt;
+use super::ledger::Ledger;
+use super::{Figures, interrupt};
 use crate::cluster::Cluster;
 use crate::command::Process;
 use crate::connection::PATIENCE;
@@ -20,12 +21,34 @@ use crate::kafka;
 const TOPICS: [(&str, &[(&str, &str)]); 2] =
     [("auto", &[]), ("always", &[("flush.policy", "always")])];
 const PARTITIONS: i32 = 4;
+const TRANSACTIONS_TOPIC: &str = "transactions";
+/// All append to it, a line at a time, so its order is that of time.
 const JOURNAL: &str = "journal";
 /// The workload winds up when this file appears.
 const STOP: &str = "stop";
 
+/// A process of `Transactions.java`. The client's release decides the version of the protocol.
+struct Transactor {
+    release: &'static str,
+    request_timeout_ms: &'static str,
+    writers: &'static [&'static str],
+}
+
+const TRANSACTORS: [Transactor; 2] = [
+    // It sends a request again while the first may yet succeed.
+    Transactor { release: kafka::VERSION, request_timeout_ms: "5000", writers: &["v2-a", "v2-b"] },
+    // It does not, because under version 1 a delayed EndTxn can end the next transaction.
+    Transactor { release: "3.9.1", request_timeout_ms: "60000", writers: &["v1"] },
+];
+
+/// The compiled programs, without their arguments.
+pub(super) struct Programs {
+    plain: Command,
+    transactors: Vec<Command>,
+}
+
 pub(super) struct Workload {
-    process: Process,
+    processes: Vec<Process>,
     journal: BufReader<File>,
     /// The journal's last line, until it is whole.
     line: String,
@@ -34,32 +57,47 @@ pub(super) struct Workload {
 }
 
 impl Workload {
-    pub(super) fn build() -> Result<Command> {
+    pub(super) fn build() -> Result<Programs> {
         setup::require_java_and_maven()?;
-        setup::java_program("chaos", "Workload", kafka::VERSION)
+        let transactor = |it: &Transactor| setup::java_program("chaos", "Transactions", it.release);
+        Ok(Programs {
+            plain: setup::java_program("chaos", "Workload", kafka::VERSION)?,
+            transactors: TRANSACTORS.iter().map(transactor).collect::<Result<_>>()?,
+        })
     }
 
-    pub(super) fn start(mut java: Command, cluster: &mut Cluster) -> Result<Self> {
+    pub(super) fn start(mut programs: Programs, cluster: &mut Cluster) -> Result<Self> {
         let mut partitions = Vec::new();
         for (topic, configs) in TOPICS {
             cluster.create_topic(topic, PARTITIONS, configs)?;
             partitions.extend((0..PARTITIONS).map(|index| format!("{topic}-{index}")));
         }
+        cluster.create_topic(TRANSACTIONS_TOPIC, PARTITIONS, &[])?;
         let dir = tempfile::tempdir()?;
         let journal = dir.path().join(JOURNAL);
         File::create(&journal)?;
-        java.arg(cluster.bootstrap()).arg(&journal).arg(dir.path().join(STOP));
-        java.arg(PARTITIONS.to_string()).args(TOPICS.map(|(name, _)| name));
-        let (process, journal) = (Process::spawn(&mut java)?, BufReader::new(File::open(journal)?));
-        Ok(Self { process, journal, line: String::new(), audit: Audit::new(partitions), dir })
+
+        let spawn = |java: &mut Command, arguments: &[&str]| {
+            java.arg(cluster.bootstrap()).arg(&journal).arg(dir.path().join(STOP));
+            Process::spawn(java.arg(PARTITIONS.to_string()).args(arguments))
+        };
+        let mut processes = vec![spawn(&mut programs.plain, &TOPICS.map(|(name, _)| name))?];
+        for (java, it) in programs.transactors.iter_mut().zip(&TRANSACTORS) {
+            let arguments = [&[TRANSACTIONS_TOPIC, it.request_timeout_ms], it.writers].concat();
+            processes.push(spawn(java, &arguments)?);
+        }
+        let writers = TRANSACTORS.iter().flat_map(|it| it.writers.iter().copied());
+        let audit = Audit::new(partitions, Ledger::new(writers, PARTITIONS as usize));
+        let journal = BufReader::new(File::open(journal)?);
+        Ok(Self { processes, journal, line: String::new(), audit, dir })
     }
 
     pub(super) fn audit_so_far(&mut self) -> Result<()> {
         self.read_journal()?;
-        match self.process.exit_status()? {
+        self.processes.iter_mut().try_for_each(|process| match process.exit_status()? {
             None => Ok(()),
-            Some(status) => Err(self.process.failure(&format!("gave up ({status})"))),
-        }
+            Some(status) => Err(process.failure(&format!("gave up ({status})"))),
+        })
     }
 
     /// Waits until records from now on have been written, read and committed in every partition.
@@ -79,17 +117,23 @@ impl Workload {
     }
 
     /// Lets it wind up and read everything back, and returns what the audit counted.
-    pub(super) fn finish(&mut self) -> Result<Vec<(&'static str, usize)>> {
+    pub(super) fn finish(&mut self) -> Result<Figures> {
         File::create(self.dir.path().join(STOP))?;
-        let status = self.process.wait(2 * PATIENCE);
+        let ended = self.processes.iter_mut().try_for_each(|process| {
+            ensure!(process.wait(2 * PATIENCE)?.success(), process.failure("could not wind up"));
+            Ok(())
+        });
+        // The journal may explain a failure better.
         self.read_journal()?;
-        ensure!(status?.success(), self.process.failure("could not wind up"));
-        self.audit.conclude()
+        ended.and_then(|()| self.audit.conclude())
     }
 
     pub(super) fn copy_evidence_to(&self, dir: &Path) -> Result<()> {
         fs::copy(self.dir.path().join(JOURNAL), dir.join(JOURNAL))?;
-        Ok(fs::write(dir.join("clients.log"), self.process.stderr())?)
+        for (number, process) in (1..).zip(&self.processes) {
+            fs::write(dir.join(format!("clients-{number}.log")), process.stderr())?;
+        }
+        Ok(())
     }
 
     fn read_journal(&mut self) -> Result<()> {

@@ -9,7 +9,12 @@ use crate::command::Process;
 use crate::server::{Program, Server};
 
 /// What `interop/compare/README.md` asks of both brokers.
-const SETTINGS: &[(&str, &str)] = &[("group.initial.rebalance.delay.ms", "0")];
+const SETTINGS: &[(&str, &str)] = &[
+    ("group.initial.rebalance.delay.ms", "0"),
+    ("group.consumer.assignment.interval.ms", "0"),
+    ("group.consumer.assignor.offload.enable", "false"),
+    ("transaction.abort.timed.out.transaction.cleanup.interval.ms", "200"),
+];
 const LIMIT: Duration = Duration::from_secs(900);
 
 pub(super) fn with_kafka(program: &Program) -> Result<()> {

@@ -1,4 +1,4 @@
-//! DescribeConfigs: the settings of a topic, of this broker, or those set for all brokers.
+//! DescribeConfigs: the settings of a topic, of a group, of this broker, or those set for all brokers.
 
 use moldau_config::Entry;
 use moldau_controller::Refusal;
@@ -62,9 +62,11 @@ fn entries(cx: &Context, resource: &ResourceToDescribe) -> Result<Vec<Entry>, Re
         resource_type::BROKER => {
             invalid(format!("this is broker {}, not {name:?}; ask that broker", cx.node.id))
         }
-        other => {
-            invalid(format!("only topics and brokers have settings, not resource type {other}"))
-        }
+        resource_type::GROUP if name.is_empty() => invalid("name a group".to_owned()),
+        resource_type::GROUP => Ok(view.settings.describe_group(view.image.configs_of_group(name))),
+        other => invalid(format!(
+            "only topics, groups and brokers have settings, not resource type {other}"
+        )),
     }
 }
 

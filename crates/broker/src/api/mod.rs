@@ -25,6 +25,7 @@ mod init_producer_id;
 mod join_group;
 mod leaders;
 mod leave_group;
+mod list_config_resources;
 mod list_groups;
 mod list_offsets;
 mod list_transactions;
@@ -184,6 +185,7 @@ handlers![
     UnregisterBrokerRequest,
     DescribeTransactionsRequest,
     ListTransactionsRequest,
+    ListConfigResourcesRequest,
     DescribeTopicPartitionsRequest,
     DescribeHealthRequest,
     PlanMovesRequest,

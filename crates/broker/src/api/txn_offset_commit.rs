@@ -34,6 +34,9 @@ impl Handler for TxnOffsetCommitRequest {
             ..Default::default()
         };
         let committed = async {
+            if request.group_id.is_empty() {
+                return Err(ErrorCode::INVALID_GROUP_ID);
+            }
             let transaction = enrol(cx, transactional_id, producer, &request.group_id).await?;
             groups::ask(&cx.node, cx.waiter, &request.group_id, Some(transaction), |shard, turn| {
                 let topics = turn.topics();

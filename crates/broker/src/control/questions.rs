@@ -97,8 +97,8 @@ questions! { |request, desk, version|
         controller::create_topics(desk.image, desk.settings, &mut fastrand::Rng::new(), request);
     DeleteTopicsRequest => controller::delete_topics(desk.image, desk.settings, version, request);
     CreatePartitionsRequest => controller::create_partitions(desk.image, request);
-    AlterConfigsRequest => controller::alter_configs(desk.image, request);
-    IncrementalAlterConfigsRequest => controller::incremental_alter_configs(desk.image, request);
+    AlterConfigsRequest => controller::alter_configs(desk.image, desk.settings, request);
+    IncrementalAlterConfigsRequest => controller::incremental_alter_configs(desk.image, desk.settings, request);
     ElectLeadersRequest => controller::elect_leaders(desk.image, desk.settings, request);
     AlterPartitionReassignmentsRequest =>
         controller::alter_reassignments(desk.image, desk.settings, request);

@@ -7,6 +7,7 @@ use moldau_wire::batch::{Attributes, Batch, BatchError};
 use moldau_wire::compression::{Codec, Decompressor};
 
 use super::OwnedRecord;
+use super::aborted::Aborted;
 use super::state::Cursor;
 use crate::{Error, ErrorKind, Result, TopicPartition};
 
@@ -53,14 +54,16 @@ impl Chunk {
         partition: TopicPartition,
         fetched: Bytes,
         from: Cursor,
+        mut aborted: Aborted,
         check_crcs: bool,
         decompressor: &mut Decompressor,
     ) -> Result<Self> {
         let mut chunk = Self::empty(partition, fetched.clone(), from);
         for batch in Batch::all(&fetched) {
             let whole = chunk.entries.len();
-            let Err(error) = batch.and_then(|batch| chunk.index(&batch, check_crcs, decompressor))
-            else {
+            let indexed =
+                batch.and_then(|batch| chunk.index(&batch, &mut aborted, check_crcs, decompressor));
+            let Err(error) = indexed else {
                 if chunk.expanded.len() > MAX_EXPANDED_BYTES {
                     break;
                 }
@@ -125,6 +128,7 @@ impl Chunk {
     fn index(
         &mut self,
         batch: &Batch<'_>,
+        aborted: &mut Aborted,
         check_crcs: bool,
         decompressor: &mut Decompressor,
     ) -> Result<(), BatchError> {
@@ -132,10 +136,11 @@ impl Chunk {
         if check_crcs {
             batch.verify_checksum()?;
         }
+        let is_hidden = aborted.hides(header) || header.attributes.has(Attributes::CONTROL);
         if header.next_offset() <= self.end.offset {
             return Ok(());
         }
-        if !header.attributes.has(Attributes::CONTROL) {
+        if !is_hidden {
             let records = batch.records(decompressor)?;
             let source = records.as_bytes();
             let base = match header.attributes.codec()? {
@@ -189,7 +194,7 @@ mod tests {
     fn decode(bytes: &[u8], from: i64) -> Result<(Vec<String>, i64)> {
         let (partition, bytes) = (TopicPartition::new("t", 0), Bytes::copy_from_slice(bytes));
         let chunk =
-            Chunk::decode(partition, bytes, Cursor::at(from), true, &mut Default::default())?;
+            Chunk::decode(partition, bytes, Cursor::at(from), Aborted::default(), true, &mut Default::default())?;
         assert!(chunk.entries.iter().all(|entry| chunk.bytes(entry.key).is_none()));
         let value =
             |entry: &Entry| String::from_utf8_lossy(chunk.bytes(entry.value).unwrap()).into();

@@ -8,10 +8,10 @@ use moldau_wire::messages::{
     OffsetFetchTopic,
 };
 
-use super::control::{by_topic, call_up_to};
 use super::state::{Cursor, State};
-use super::{Control, Position};
+use super::{Control, IsolationLevel, Position};
 use crate::connection::Connection;
+use crate::metadata::by_topic;
 use crate::{Error, Result, TopicPartition};
 
 /// The last that names topics.
@@ -34,7 +34,8 @@ impl Control {
         self.0.client.retrying(|| self.commit_once(cursors)).await
     }
 
-    /// The offset that the group has committed for the partition, if any.
+    /// The offset that the group has committed for the partition, if any. Under `read_committed`
+    /// it waits for a transaction that is about to change it.
     pub async fn committed(&self, partition: &TopicPartition) -> Result<Option<i64>> {
         let asked = std::slice::from_ref(partition);
         let found = self.0.client.retrying(|| self.fetch_committed(asked)).await?;
@@ -80,10 +81,11 @@ impl Control {
         let request = OffsetFetchRequest {
             group_id: self.0.config.group()?.into(),
             topics: Some(topics.collect()),
+            require_stable: self.0.config.isolation_level == IsolationLevel::ReadCommitted,
             ..Default::default()
         };
         self.ask_coordinator(|connection| async move {
-            let response = call_up_to(&connection, &request, FETCH_VERSION, Duration::ZERO).await?;
+            let response = connection.call_up_to(&request, FETCH_VERSION, Duration::ZERO).await?;
             let doing = format!("read the offsets of group {:?}", request.group_id);
             Error::check(response.error_code, &doing, None)?;
             let mut found = BTreeMap::new();
@@ -133,7 +135,7 @@ impl Control {
         };
         self.ask_coordinator(|connection| async move {
             let response =
-                call_up_to(&connection, &request, COMMIT_VERSION, Duration::ZERO).await?;
+                connection.call_up_to(&request, COMMIT_VERSION, Duration::ZERO).await?;
             for topic in response.topics {
                 for outcome in topic.partitions {
                     let (name, index) = (&topic.name, outcome.index);

@@ -23,6 +23,17 @@ pub enum OffsetReset {
     None,
 }
 
+/// Which records of transactions are read.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum IsolationLevel {
+    /// All, as soon as they are replicated, even if they are aborted.
+    #[default]
+    ReadUncommitted = 0,
+    /// Only committed ones. Nothing is read beyond the start of a transaction that is still open.
+    ReadCommitted = 1,
+}
+
 /// How to consume. The defaults are those of the Java client.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -33,6 +44,8 @@ pub struct ConsumerConfig {
     pub group_instance_id: Option<String>,
     /// `auto.offset.reset`
     pub auto_offset_reset: OffsetReset,
+    /// `isolation.level`: read_uncommitted or read_committed.
+    pub isolation_level: IsolationLevel,
     /// `enable.auto.commit`: commits a poll's records once the next poll has begun, and on close.
     pub enable_auto_commit: bool,
     /// `auto.commit.interval.ms`
@@ -65,6 +78,7 @@ impl Default for ConsumerConfig {
             group_id: None,
             group_instance_id: None,
             auto_offset_reset: OffsetReset::Latest,
+            isolation_level: IsolationLevel::default(),
             enable_auto_commit: true,
             auto_commit_interval: Duration::from_secs(5),
             session_timeout: Duration::from_secs(45),
@@ -87,6 +101,7 @@ impl ConsumerConfig {
         "group.id",
         "group.instance.id",
         "auto.offset.reset",
+        "isolation.level",
         "enable.auto.commit",
         "auto.commit.interval.ms",
         "session.timeout.ms",
@@ -115,6 +130,13 @@ impl ConsumerConfig {
                     "latest" => OffsetReset::Latest,
                     "none" => OffsetReset::None,
                     _ => return Err(expected("earliest, latest or none")),
+                }
+            }
+            "isolation.level" => {
+                self.isolation_level = match &*value.trim().to_ascii_lowercase() {
+                    "read_uncommitted" => IsolationLevel::ReadUncommitted,
+                    "read_committed" => IsolationLevel::ReadCommitted,
+                    _ => return Err(expected("read_uncommitted or read_committed")),
                 }
             }
             "enable.auto.commit" => self.enable_auto_commit = flag()?,
@@ -169,9 +191,4 @@ impl ConsumerConfig {
 
 pub(super) fn invalid(message: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::Invalid, message)
-}
-
-/// A duration as the protocol has it.
-pub(super) fn millis(duration: Duration) -> i32 {
-    duration.as_millis().try_into().unwrap_or(i32::MAX)
 }

@@ -2,17 +2,14 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
 
 use bytes::Bytes;
-use moldau_wire::Request;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
 
 use super::config::invalid;
 use super::state::State;
 use super::{ConsumerConfig, Position};
-use crate::connection::Connection;
 use crate::{Client, Result, TopicPartition};
 
 /// Seeks, pauses and commits. A [`Consumer`](super::Consumer) dereferences to one, and its
@@ -45,8 +42,14 @@ impl Control {
         Some(self.state().partitions.get(partition)?.position?.offset)
     }
 
-    /// Whether there are partitions, and all have been delivered up to their high watermark as of
-    /// the last fetch. `poll` returns no records, once, when this becomes true.
+    /// Every position that is known: the offsets to commit once the polled records are dealt with.
+    pub fn positions(&self) -> Vec<(TopicPartition, i64)> {
+        self.state().delivered().into_iter().map(|(id, at)| (id, at.offset)).collect()
+    }
+
+    /// Whether there are partitions, and all have been delivered up to their end as of the last
+    /// fetch: the high watermark, or under `read_committed` the last stable offset.
+    /// `poll` returns no records, once, when this becomes true.
     pub fn is_at_end(&self) -> bool {
         self.state().is_at_end()
     }
@@ -115,28 +118,4 @@ impl fmt::Debug for Control {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Control").field("assignment", &self.assignment()).finish_non_exhaustive()
     }
-}
-
-/// Sends at no later a version than `newest`, for requests whose later ones have another shape.
-pub(super) async fn call_up_to<R: Request>(
-    connection: &Connection,
-    request: &R,
-    newest: i16,
-    may_park: Duration,
-) -> Result<R::Response> {
-    connection.send_at(request, connection.version::<R>()?.min(newest), may_park).await
-}
-
-/// Gathers neighbours of the same topic, as requests list them.
-pub(super) fn by_topic<'a, T>(
-    items: impl IntoIterator<Item = (&'a TopicPartition, T)>,
-) -> impl Iterator<Item = (String, Vec<T>)> {
-    let mut topics: Vec<(String, Vec<T>)> = Vec::new();
-    for (id, item) in items {
-        match topics.last_mut() {
-            Some((name, items)) if **name == *id.topic => items.push(item),
-            _ => topics.push((id.topic.to_string(), vec![item])),
-        }
-    }
-    topics.into_iter()
 }

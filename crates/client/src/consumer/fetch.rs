@@ -12,13 +12,14 @@ use moldau_wire::messages::{
 };
 use tokio::time::Instant;
 
-use super::Control;
+use super::aborted::Aborted;
 use super::chunk::Chunk;
-use super::config::millis;
-use super::control::{by_topic, call_up_to};
 use super::locate::reset_position;
 use super::state::{Cursor, State};
+use super::{Control, IsolationLevel};
+use crate::config::millis;
 use crate::connection::Connection;
+use crate::metadata::by_topic;
 use crate::{Error, Result, TopicPartition};
 
 /// The last that names topics.
@@ -84,7 +85,7 @@ fn plan(state: &State, busy: &HashSet<i32>) -> Option<BTreeMap<i32, Plan>> {
             && !partition.stalled
             && !busy.contains(&leader.id)
         {
-            let knows_end = partition.high_watermark.is_some();
+            let knows_end = partition.end.is_some();
             let asked =
                 Asked { version: partition.version, leader_epoch: leader.epoch, from, knows_end };
             plans.entry(leader.id).or_default().insert(id.clone(), asked);
@@ -119,6 +120,7 @@ async fn fetch(
         max_wait_ms: millis(wait),
         min_bytes: config.fetch_min_bytes as i32,
         max_bytes: config.fetch_max_bytes as i32,
+        isolation_level: config.isolation_level as i8,
         topics: by_topic(partitions)
             .map(|(name, partitions)| FetchTopic { name, partitions, ..Default::default() })
             .collect(),
@@ -129,7 +131,7 @@ async fn fetch(
             Some(connection) => connection,
             None => control.0.client.own_connection(broker).await?,
         };
-        let response = call_up_to(&connection, &request, VERSION, wait).await?;
+        let response = connection.call_up_to(&request, VERSION, wait).await?;
         Error::check(response.error_code, "fetch records", None)?;
         Ok((connection, response))
     };
@@ -171,16 +173,21 @@ fn accept_partition(
 ) {
     let (config, offset) = (&control.0.config, asked.from.offset);
     let bytes = fetched.records.unwrap_or_default().into_bytes();
+    let (end, aborted) = match config.isolation_level {
+        IsolationLevel::ReadUncommitted => (fetched.high_watermark, None),
+        IsolationLevel::ReadCommitted => (fetched.last_stable_offset, fetched.aborted_transactions),
+    };
+    let aborted = Aborted::new(aborted.unwrap_or_default());
     let decoded =
         Error::check(fetched.error_code, format_args!("read {id} at offset {offset}"), None)
             .and_then(|()| {
-                Chunk::decode(id.clone(), bytes, asked.from, config.check_crcs, decompressor)
+                Chunk::decode(id.clone(), bytes, asked.from, aborted, config.check_crcs, decompressor)
             });
     let mut state = control.state();
     let Some(partition) = state.current(id, asked.version) else { return };
     match (decoded, reset_position(config.auto_offset_reset)) {
         (Ok(chunk), _) => {
-            partition.high_watermark = Some(fetched.high_watermark);
+            partition.end = Some(end);
             partition.source = partition.source.map(|(leader, _)| (leader, chunk.end));
             if chunk.end != asked.from {
                 state.push(chunk);

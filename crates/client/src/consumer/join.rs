@@ -9,9 +9,8 @@ use moldau_wire::messages::{
 
 use super::Control;
 use super::assignor::{Assignment, Member, Subscription};
-use super::config::millis;
-use super::control::call_up_to;
 use super::state::Membership;
+use crate::config::millis;
 use crate::{Client, Error, ErrorKind, Result};
 
 const PROTOCOL_TYPE: &str = "consumer";
@@ -30,7 +29,7 @@ pub(super) async fn join(control: &Control, topics: &[String]) -> Result<Joined>
     let _no_commits = control.0.coordinating.lock().await;
     let joined = loop {
         let request = join_request(control, group, topics);
-        let joined = call_up_to(&connection, &request, i16::MAX, config.max_poll_interval).await?;
+        let joined = connection.call_up_to(&request, i16::MAX, config.max_poll_interval).await?;
         if joined.error_code != ErrorCode::MEMBER_ID_REQUIRED {
             break joined;
         }
@@ -65,7 +64,7 @@ pub(super) async fn join(control: &Control, topics: &[String]) -> Result<Joined>
         }
         led = Some((topics, counts));
     }
-    let synced = call_up_to(&connection, &request, i16::MAX, config.max_poll_interval).await?;
+    let synced = connection.call_up_to(&request, i16::MAX, config.max_poll_interval).await?;
     Error::check(synced.error_code, &doing, guess_cause(synced.error_code))?;
     control.state().upset.take_if(|upset| upset.code() == Some(ErrorCode::REBALANCE_IN_PROGRESS));
     Ok(Joined { assignment: Assignment::decode(&synced.assignment)?, led })

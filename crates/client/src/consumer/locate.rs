@@ -176,9 +176,9 @@ async fn list_offset(
         ListOffsetsPartition { index: id.partition, current_leader_epoch: leader.epoch, timestamp };
     let request = ListOffsetsRequest {
         replica_id: -1,
+        isolation_level: control.0.config.isolation_level as i8,
         topics: vec![ListOffsetsTopic { name: id.topic.to_string(), partitions: vec![asked] }],
-        timeout_ms: super::config::millis(control.0.client.config().request_timeout),
-        ..Default::default()
+        timeout_ms: crate::config::millis(control.0.client.config().request_timeout),
     };
     let response = connection.call(&request).await?;
     let listed = only(response.topics.into_iter().flat_map(|topic| topic.partitions), id)?;

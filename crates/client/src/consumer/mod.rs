@@ -3,6 +3,7 @@
 //! Background tasks find leaders and offsets (`locate`), fetch ahead (`fetch`) and take part in the
 //! group (`group`, `heartbeat`). They meet the caller in `state`, so a poll does no I/O of its own.
 
+mod aborted;
 pub mod assignor;
 mod chunk;
 mod commit;
@@ -13,16 +14,18 @@ mod group;
 mod heartbeat;
 mod join;
 mod locate;
+mod membership;
 mod records;
 mod state;
 
 use std::ops::Deref;
 use std::sync::Arc;
 
-pub use config::{ConsumerConfig, OffsetReset};
+pub use config::{ConsumerConfig, IsolationLevel, OffsetReset};
 pub use control::Control;
 use futures_util::{FutureExt, Stream, StreamExt};
 pub use group::Rebalance;
+pub use membership::GroupMetadata;
 pub use moldau_wire::batch::Header;
 pub use records::{ConsumedRecord, Interceptor, OwnedRecord, Records};
 use tokio::task::JoinSet;

@@ -46,7 +46,8 @@ pub(super) struct Partition {
     moved: (u64, Option<Cursor>),
     /// Known once the position has been checked against this leader: where to fetch, and from what.
     pub(super) source: Option<(Leader, Cursor)>,
-    pub(super) high_watermark: Option<i64>,
+    /// How far the leader lets us read.
+    pub(super) end: Option<i64>,
     pub(super) paused: bool,
     /// Has failed, and is not tried again until the caller has heard of it.
     pub(super) stalled: bool,
@@ -229,7 +230,7 @@ impl State {
 
     pub(super) fn is_at_end(&self) -> bool {
         let at_end = |partition: &Partition| {
-            (partition.position.zip(partition.high_watermark))
+            (partition.position.zip(partition.end))
                 .is_some_and(|(position, end)| position.offset >= end)
         };
         !self.partitions.is_empty() && self.partitions.values().all(at_end)

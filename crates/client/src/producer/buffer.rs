@@ -10,6 +10,7 @@ use tokio::time::Instant;
 
 use super::delivery::{self, Promise};
 use super::sequence::Sequence;
+use super::transaction::Transaction;
 use super::{Delivery, Partitioning, ProducerConfig, Record, partition_for_key};
 use crate::{Error, ErrorKind, Result, TopicPartition};
 
@@ -32,6 +33,8 @@ pub(super) struct Buffer {
     /// A batch has filled up since the sender last looked.
     pub(super) senders_turn: bool,
     first_failure: Option<Error>,
+    /// Unused without a `transactional.id`.
+    pub(super) transaction: Transaction,
 }
 
 struct Topic {
@@ -135,9 +138,11 @@ impl Buffer {
             let message = format!("a record needs up to {size} bytes, but `{key}` is {limit}");
             refuse(ErrorKind::Invalid, message)
         };
-        if self.closed {
-            refuse(ErrorKind::Closed, "the producer is closed".into())
-        } else if timestamp < 0 {
+        self.check_open().map_err(Obstacle::Refused)?;
+        if config.is_transactional() {
+            self.transaction.admit().map_err(Obstacle::Refused)?;
+        }
+        if timestamp < 0 {
             refuse(ErrorKind::Invalid, format!("the timestamp {timestamp} is before 1970"))
         } else if size > config.max_request_size {
             too_large("max.request.size", config.max_request_size)
@@ -152,10 +157,16 @@ impl Buffer {
         }
     }
 
+    #[inline]
+    pub(super) fn check_open(&self) -> Result<()> {
+        if self.closed { Err(Error::new(ErrorKind::Closed, "the producer is closed")) } else { Ok(()) }
+    }
+
     /// Takes in a topic's partitions and leaders, unless they come from a broker that lags behind
-    /// what is known. New partitions start at `sequence`.
+    /// what is known. New partitions start at `sequence`, or where the transaction says.
     pub(super) fn learn(&mut self, name: &str, found: &MetadataTopic, sequence: Option<Sequence>) {
         let name = Arc::<str>::from(name);
+        let sequence = self.transaction.session.map(|session| session.first).or(sequence);
         let topic = self.topics.entry(Arc::clone(&name)).or_insert_with(|| Topic {
             id: found.topic_id,
             count: 0,
@@ -213,15 +224,29 @@ impl Buffer {
         done.then(|| self.first_failure.take().map_or(Ok(()), Err))
     }
 
+    /// Keeps what an abort has dealt with out of the next flush.
+    pub(super) fn forget_failure(&mut self) {
+        self.first_failure = None;
+    }
+
+    pub(super) fn is_drained(&self) -> bool {
+        self.undelivered.is_empty() && !self.transaction.is_enrolling
+    }
+
     pub(super) fn is_finished(&self) -> bool {
-        self.closed && self.undelivered.is_empty()
+        self.closed && self.is_drained()
     }
 
     /// Closes, and fails whatever is left.
     pub(super) fn abandon(&mut self) {
         let lost = (!self.undelivered.is_empty()).then(delivery::abandoned);
+        let mut transaction = std::mem::take(&mut self.transaction);
+        transaction.is_enrolling = false;
+        if let Some(lost) = &lost {
+            transaction.lose_batch(lost.clone());
+        }
         let first_failure = self.first_failure.take().or(lost);
-        *self = Self { closed: true, first_failure, ..Self::default() };
+        *self = Self { closed: true, first_failure, transaction, ..Self::default() };
     }
 }
 

@@ -1,5 +1,6 @@
 //! The producer's settings.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,6 +12,7 @@ use crate::{Error, ErrorKind, Result};
 const REMEMBERED_BATCHES: usize = 5;
 /// What brokers take in one request unless told otherwise.
 const LARGEST_REQUEST: usize = 100 << 20;
+const ID_BYTES: RangeInclusive<usize> = 1..=i16::MAX as usize;
 
 /// Who must have a record before it counts as delivered.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -55,6 +57,14 @@ pub struct ProducerConfig {
     pub auto_create_topics: bool,
     /// `partitioner`: sticky or round-robin, for records without a key.
     pub partitioning: Partitioning,
+    /// `transactional.id`: makes the producer write in transactions only, and fences every earlier
+    /// producer with this id.
+    pub transactional_id: Option<String>,
+    /// `transaction.timeout.ms`: how long after its first write the broker aborts a transaction. A
+    /// minute by default.
+    pub transaction_timeout: Duration,
+    /// `max.transaction.version`: 2 by default. 1 keeps to the older protocol on any broker.
+    pub max_transaction_version: u8,
     /// They see each record, and each acknowledgement, in this order.
     pub interceptors: Vec<Arc<dyn Interceptor>>,
 }
@@ -74,6 +84,9 @@ impl Default for ProducerConfig {
             delivery_timeout: Duration::from_secs(120),
             auto_create_topics: true,
             partitioning: Partitioning::Sticky,
+            transactional_id: None,
+            transaction_timeout: Duration::from_secs(60),
+            max_transaction_version: 2,
             interceptors: Vec::new(),
         }
     }
@@ -94,6 +107,9 @@ impl ProducerConfig {
         "delivery.timeout.ms",
         "allow.auto.create.topics",
         "partitioner",
+        "transactional.id",
+        "transaction.timeout.ms",
+        "max.transaction.version",
     ];
 
     /// Sets one of [`KEYS`](Self::KEYS), by Kafka's name for it.
@@ -132,6 +148,11 @@ impl ProducerConfig {
                     [("sticky", Partitioning::Sticky), ("round-robin", Partitioning::RoundRobin)];
                 self.partitioning = choose(key, value, &choices)?;
             }
+            "transactional.id" => self.transactional_id = Some(value.into()),
+            "transaction.timeout.ms" => self.transaction_timeout = parse_millis(key, value)?,
+            "max.transaction.version" => {
+                self.max_transaction_version = parse(key, value, "1 or 2")?;
+            }
             _ => return Err(unknown_key(key, Self::KEYS)),
         }
         Ok(())
@@ -141,10 +162,22 @@ impl ProducerConfig {
         self.idempotence.unwrap_or(self.acks == Acks::All)
     }
 
+    pub(super) fn is_transactional(&self) -> bool {
+        self.transactional_id.is_some()
+    }
+
     pub(super) fn validate(&self) -> Result<()> {
         let longest = Duration::from_millis(u32::MAX.into());
         let problem = if self.is_idempotent() && self.acks != Acks::All {
             "`enable.idempotence` needs `acks` to be all; change one of them"
+        } else if self.is_transactional() && !self.is_idempotent() {
+            "`transactional.id` needs `enable.idempotence`, and `acks` to be all"
+        } else if self.transactional_id.as_ref().is_some_and(|id| !ID_BYTES.contains(&id.len())) {
+            "`transactional.id` must have 1 to 32767 bytes"
+        } else if self.transaction_timeout.as_millis() == 0 {
+            "`transaction.timeout.ms` must be at least 1"
+        } else if !(1..=2).contains(&self.max_transaction_version) {
+            "`max.transaction.version` must be 1 or 2"
         } else if self.max_in_flight == 0 {
             "`max.in.flight.requests.per.connection` must be at least 1"
         } else if self.is_idempotent() && self.max_in_flight > REMEMBERED_BATCHES {

@@ -23,6 +23,7 @@ mod pipeline;
 mod record;
 mod sender;
 mod sequence;
+mod transaction;
 
 use std::fmt;
 use std::sync::Arc;
@@ -39,6 +40,7 @@ pub use self::partitioner::{Partitioner, Partitioning, partition_for_key};
 pub use self::record::{Acknowledgement, Interceptor, Record, RecordHeader};
 use self::sender::Sender;
 use self::sequence::Sequence;
+use self::transaction::{Call, Coordinators};
 use crate::retry::Backoff;
 use crate::{Client, Error, ErrorKind, Result};
 pub use moldau_wire::compression::{Codec, Compression};
@@ -63,6 +65,9 @@ struct Shared {
     work: Notify,
     /// Wakes those who wait for room or for a flush.
     progress: Notify,
+    coordinators: Coordinators,
+    /// Held by each call that begins, ends or adds offsets to a transaction.
+    turn: tokio::sync::Mutex<()>,
 }
 
 impl Producer {
@@ -79,6 +84,8 @@ impl Producer {
             first_sequence: OnceCell::new(),
             work: Notify::new(),
             progress: Notify::new(),
+            coordinators: Coordinators::default(),
+            turn: tokio::sync::Mutex::default(),
         });
         runtime.spawn(Sender::new(Arc::clone(&shared)).run());
         Ok(Self(Arc::new(Handle(shared))))
@@ -88,17 +95,20 @@ impl Producer {
     /// new topic or for room in the buffer. If this fails or is cancelled, the record is not sent.
     ///
     /// The [`Delivery`] tells what became of the record. It may be dropped, since
-    /// [`flush`](Self::flush) reports failures too.
+    /// [`flush`](Self::flush) reports failures too. In a transaction, any failure or cancellation
+    /// means that it can only be aborted.
     pub async fn send(&self, mut record: Record<'_>) -> Result<Delivery> {
         let shared = self.shared();
         record.timestamp.get_or_insert_with(now_millis);
         for interceptor in &shared.config.interceptors {
-            interceptor.on_send(&mut record)?;
+            if let Err(error) = interceptor.on_send(&mut record) {
+                return Box::pin(shared.overcome(Obstacle::Refused(error), &record)).await;
+            }
         }
-        match shared.append(&record) {
+        match shared.append(&record, None) {
             Ok(delivery) => Ok(delivery),
             // Boxed, so that the usual case does not carry this future's size.
-            Err(obstacle) => Box::pin(shared.append_after(obstacle, &record)).await,
+            Err(obstacle) => Box::pin(shared.overcome(obstacle, &record)).await,
         }
     }
 
@@ -116,9 +126,15 @@ impl Producer {
         }
     }
 
-    /// Refuses further records, from clones too, and [flushes](Self::flush).
+    /// Refuses further records, from clones too, and [flushes](Self::flush). A transaction that is
+    /// still open is aborted.
     pub async fn close(&self) -> Result<()> {
         self.shared().buffer.lock().closed = true;
+        if self.shared().config.is_transactional() {
+            return self.abort_transaction().await.or_else(|error| {
+                if error.is_fenced() { Ok(()) } else { Err(error) }
+            });
+        }
         self.flush().await
     }
 
@@ -129,8 +145,9 @@ impl Producer {
 
 impl Shared {
     #[inline]
-    fn append(&self, record: &Record<'_>) -> Result<Delivery, Obstacle> {
+    fn append(&self, record: &Record<'_>, call: Option<&Call<'_>>) -> Result<Delivery, Obstacle> {
         let mut buffer = self.buffer.lock();
+        call.map_or(Ok(()), |call| call.check(&buffer.transaction)).map_err(Obstacle::Refused)?;
         let delivery = buffer.append(record, &self.config)?;
         let is_news = buffer.senders_turn || delivery.is_first_of_batch();
         drop(buffer);
@@ -140,7 +157,22 @@ impl Shared {
         Ok(delivery)
     }
 
-    async fn append_after(&self, mut obstacle: Obstacle, record: &Record<'_>) -> Result<Delivery> {
+    async fn overcome(&self, obstacle: Obstacle, record: &Record<'_>) -> Result<Delivery> {
+        if !self.config.is_transactional() {
+            return self.append_after(obstacle, record, None).await;
+        }
+        self.buffer.lock().check_open()?;
+        let call = Call::begin(self)?;
+        let outcome = self.append_after(obstacle, record, Some(&call)).await;
+        call.finish(outcome)
+    }
+
+    async fn append_after(
+        &self,
+        mut obstacle: Obstacle,
+        record: &Record<'_>,
+        call: Option<&Call<'_>>,
+    ) -> Result<Delivery> {
         let deadline = Instant::now() + self.config.max_block;
         let mut looked_up = false;
         let mut progress = None;
@@ -162,7 +194,7 @@ impl Shared {
                 }
             }
             progress = Some(self.progress.notified());
-            match self.append(record) {
+            match self.append(record, call) {
                 Ok(delivery) => return Ok(delivery),
                 Err(next) => obstacle = next,
             }
@@ -201,7 +233,7 @@ impl Shared {
             let code = crate::ErrorCode::LEADER_NOT_AVAILABLE;
             return Err(Error::broker(code, format_args!("find the partitions of {name:?}"), None));
         }
-        if self.config.is_idempotent() {
+        if self.config.is_idempotent() && !self.config.is_transactional() {
             self.first_sequence.get_or_try_init(|| Sequence::request(&self.client)).await?;
         }
         self.buffer.lock().learn(name, &topic, self.first_sequence.get().copied());

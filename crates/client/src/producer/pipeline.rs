@@ -3,7 +3,8 @@
 //! After a setback nothing is sent until all that is in flight is answered; sending then starts again
 //! at the oldest batch. A batch keeps its numbers for as long as the broker may have it, so a retry is
 //! never written twice. A batch that fails for good leaves a gap in the numbers, for which the broker
-//! refuses the next; the rest are then numbered afresh under a new producer id.
+//! refuses the next; the rest are then numbered afresh under a new producer id. In a
+//! transaction they fail instead.
 
 use std::collections::VecDeque;
 
@@ -56,6 +57,8 @@ pub(super) struct Pipeline {
     paused_until: Option<Instant>,
     backoff: Backoff,
     needs_producer_id: bool,
+    /// Sends nothing: the partition is not in the transaction yet, or that has failed.
+    pub(super) is_held: bool,
     last_setback: Option<Error>,
     /// Batches whose fate is known, for the sender to announce.
     pub(super) finished: Vec<(Batch, Result<Written>)>,
@@ -73,6 +76,7 @@ impl Pipeline {
             paused_until: None,
             backoff: Backoff::default(),
             needs_producer_id: false,
+            is_held: false,
             last_setback: None,
             finished: Vec::new(),
         }
@@ -106,7 +110,7 @@ impl Pipeline {
     }
 
     fn may_send(&self) -> bool {
-        self.in_flight < self.window && self.paused_until.is_none() && !self.needs_producer_id
+        self.in_flight < self.window && self.paused_until.is_none() && !self.needs_producer_id && !self.is_held
     }
 
     /// Whether one more batch would be next to go. If not, it is better left to fill.
@@ -214,6 +218,29 @@ impl Pipeline {
             (batch.was_appended, batch.is_proven) = (false, false);
         }
         self.needs_producer_id = false;
+    }
+
+    /// Starts afresh, since the next batch may be the first of an epoch.
+    pub(super) fn begin_transaction(&mut self, needs_enrolment: bool) {
+        (self.window, self.needs_producer_id, self.is_held) = (1, false, needs_enrolment);
+        (self.paused_until, self.backoff, self.last_setback) = Default::default();
+    }
+
+    pub(super) fn awaits_enrolment(&self) -> bool {
+        self.is_held && !self.queue.is_empty()
+    }
+
+    /// Why the broker will not take these numbers, once that is certain.
+    pub(super) fn refusal(&self) -> Option<&Error> {
+        self.last_setback.as_ref().filter(|_| self.awaits_producer_id())
+    }
+
+    /// Sends no more, and fails what is left once all that is in flight is answered.
+    pub(super) fn give_up(&mut self, error: &Error) {
+        self.is_held = true;
+        while self.in_flight == 0 && !self.queue.is_empty() {
+            self.finish(0, Err(error.clone()));
+        }
     }
 
     fn finish(&mut self, at: usize, result: Result<Written>) {

@@ -16,12 +16,16 @@ use tokio::time::{Instant, sleep_until};
 use super::delivery::Written;
 use super::pipeline::Pipeline;
 use super::sequence::Sequence;
+use super::transaction::guess_cause;
 use super::{Acknowledgement, Acks, Shared};
+use crate::config::millis;
 use crate::connection::Connection;
 use crate::{Error, ErrorCode, ErrorKind, Result, TopicPartition};
 
 /// The last that names topics; later ones take ids.
 const PRODUCE_VERSION: i16 = 12;
+/// The last that does not add its partitions to the transaction.
+const ENROLLED_PRODUCE_VERSION: i16 = 11;
 /// The least time between two requests for metadata.
 const REFRESH_PAUSE: Duration = Duration::from_millis(50);
 
@@ -34,6 +38,8 @@ pub(super) struct Sender {
     /// When metadata last came, or `None` while it is being fetched.
     refreshed: Option<Instant>,
     requesting_producer_id: bool,
+    /// The number of the transaction that the pipelines are set up for.
+    transaction: u64,
 }
 
 /// The way to one broker.
@@ -55,6 +61,10 @@ enum Event {
     },
     Metadata(Result<MetadataResponse>),
     ProducerId(Result<Sequence>),
+    Enrolled {
+        places: Vec<usize>,
+        outcome: Result<()>,
+    },
 }
 
 impl Sender {
@@ -66,6 +76,7 @@ impl Sender {
             events: FuturesUnordered::new(),
             refreshed: Some(Instant::now()),
             requesting_producer_id: false,
+            transaction: 0,
         }
     }
 
@@ -78,6 +89,9 @@ impl Sender {
                 return;
             }
             let next_draft = self.collect(now);
+            if self.shared.config.is_transactional() && self.steer_transaction() {
+                continue;
+            }
             self.dispatch(now);
             let alarm =
                 self.pipelines.iter().filter_map(Pipeline::next_tick).chain(next_draft).min();
@@ -99,9 +113,15 @@ impl Sender {
         let mut buffer = self.shared.buffer.lock();
         buffer.senders_turn = false;
         let hurry_below = buffer.hurry_below;
+        let needs_enrolment = buffer.transaction.session.is_some_and(|it| !it.is_version_2);
+        if self.transaction != buffer.transaction.number {
+            self.transaction = buffer.transaction.number;
+            self.pipelines.iter_mut().for_each(|it| it.begin_transaction(needs_enrolment));
+        }
         for (place, partition) in buffer.partitions.iter_mut().enumerate() {
             if place == self.pipelines.len() {
                 self.pipelines.push(Pipeline::new(partition.name.clone(), config));
+                self.pipelines[place].is_held = needs_enrolment;
             }
             let pipeline = &mut self.pipelines[place];
             pipeline.follow(partition.leader);
@@ -133,6 +153,34 @@ impl Sender {
             self.pipelines[place].push(draft, config);
         }
         next_due
+    }
+
+    /// Adds new partitions to the transaction, or winds it down if it has failed. Says whether that
+    /// has finished any batches.
+    fn steer_transaction(&mut self) -> bool {
+        let mut transaction = self.shared.transaction();
+        if let Some(refusal) = self.pipelines.iter().find_map(Pipeline::refusal) {
+            transaction.lose_batch(refusal.clone());
+        }
+        if let Some(failure) = &transaction.failure {
+            self.pipelines.iter_mut().for_each(|pipeline| pipeline.give_up(failure));
+            return self.pipelines.iter().any(|pipeline| !pipeline.finished.is_empty());
+        }
+        let waiting = self.pipelines.iter().enumerate().filter(|(_, it)| it.awaits_enrolment());
+        let (places, mut names): (Vec<_>, Vec<_>) =
+            waiting.map(|(place, pipeline)| (place, pipeline.name.clone())).unzip();
+        if let Some(session) = transaction.session
+            && !transaction.is_enrolling
+            && !places.is_empty()
+        {
+            transaction.is_enrolling = true;
+            names.sort_unstable();
+            let shared = Arc::clone(&self.shared);
+            self.events.push(Box::pin(async move {
+                Event::Enrolled { places, outcome: shared.enrol(session, &names).await }
+            }));
+        }
+        false
     }
 
     /// Starts every request that can start.
@@ -168,9 +216,13 @@ impl Sender {
     fn connect(&mut self, broker: i32) {
         self.links.insert(broker, Link::Connecting);
         let client = self.shared.client.clone();
+        let newest = match self.shared.transaction().session {
+            Some(session) if !session.is_version_2 => ENROLLED_PRODUCE_VERSION,
+            _ => PRODUCE_VERSION,
+        };
         let open = async move {
             let connection = client.own_connection(broker).await?;
-            let version = connection.version::<ProduceRequest>()?.min(PRODUCE_VERSION);
+            let version = connection.version::<ProduceRequest>()?.min(newest);
             Ok((connection, version))
         };
         self.events.push(open.map(move |outcome| Event::Connected { broker, outcome }).boxed());
@@ -193,10 +245,10 @@ impl Sender {
         // Oldest first, so that no partition starves.
         waiting.sort_unstable_by_key(|(id, ..)| *id);
 
-        let timeout = self.shared.client.config().request_timeout;
         let mut request = ProduceRequest {
             acks: config.acks as i16,
-            timeout_ms: timeout.as_millis().try_into().unwrap_or(i32::MAX),
+            timeout_ms: millis(self.shared.client.config().request_timeout),
+            transactional_id: config.transactional_id.clone(),
             ..Default::default()
         };
         let (mut batches, mut size) = (Vec::new(), 0);
@@ -253,9 +305,10 @@ impl Sender {
                 if let Some(Link::Open { in_flight, .. }) = self.links.get_mut(&broker) {
                     *in_flight -= 1;
                 }
+                let is_transactional = self.shared.config.is_transactional();
                 for (place, id) in batches {
                     let answer = match &reply {
-                        Ok(Some(response)) => answer_for(&self.pipelines[place].name, response),
+                        Ok(Some(response)) => answer_for(&self.pipelines[place].name, response, is_transactional),
                         Ok(None) => Ok(Written::SOMEWHERE),
                         Err(error) => Err(error.clone()),
                     };
@@ -279,6 +332,16 @@ impl Sender {
             Event::ProducerId(outcome) => {
                 self.requesting_producer_id = false;
                 self.renumber(&outcome, now);
+            }
+            Event::Enrolled { places, outcome } => {
+                let mut transaction = self.shared.transaction();
+                transaction.is_enrolling = false;
+                match outcome {
+                    Ok(()) => places.into_iter().for_each(|at| self.pipelines[at].is_held = false),
+                    Err(error) => _ = transaction.lose_batch(error),
+                }
+                drop(transaction);
+                self.shared.progress.notify_waiters();
             }
         }
     }
@@ -306,7 +369,14 @@ impl Sender {
     /// Tells interceptors, deliveries and flushes, in that order, of the batches that are finished.
     fn announce(&mut self) {
         for pipeline in &mut self.pipelines {
-            for (batch, result) in pipeline.finished.drain(..) {
+            for (batch, mut result) in pipeline.finished.drain(..) {
+                if self.shared.config.is_transactional() {
+                    result = result.map_err(|error| self.shared.transaction().lose_batch(error));
+                    if result.is_err() {
+                        // The batches that linger must fail too.
+                        self.shared.hurry();
+                    }
+                }
                 let acknowledgement = Acknowledgement {
                     partition: &pipeline.name,
                     record_count: batch.record_count,
@@ -346,7 +416,7 @@ fn add(request: &mut ProduceRequest, to: &TopicPartition, records: Records) {
     }
 }
 
-fn answer_for(name: &TopicPartition, response: &ProduceResponse) -> Result<Written> {
+fn answer_for(name: &TopicPartition, response: &ProduceResponse, is_transactional: bool) -> Result<Written> {
     let topics = response.topics.iter().filter(|topic| topic.name == *name.topic);
     let found = topics.flat_map(|topic| &topic.partitions).find(|p| p.index == name.partition);
     let found = found.ok_or_else(|| {
@@ -357,6 +427,7 @@ fn answer_for(name: &TopicPartition, response: &ProduceResponse) -> Result<Writt
         "the batch is above the topic's `max.message.bytes`; raise that, or lower `batch.size`",
     );
     let detail = too_large.or(detail).or(found.error_message.as_deref());
+    let detail = detail.or(guess_cause(found.error_code).filter(|_| is_transactional));
     Error::check(found.error_code, format_args!("write to {name}"), detail)?;
     Ok(Written { base_offset: found.base_offset, append_time: found.log_append_time_ms })
 }

@@ -8,9 +8,10 @@ use crate::{Client, Error, ErrorCode, Result};
 /// A producer id, and the number of a partition's next record under it.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Sequence {
-    producer_id: i64,
-    epoch: i16,
+    pub(super) producer_id: i64,
+    pub(super) epoch: i16,
     next: i32,
+    is_transactional: bool,
 }
 
 impl Sequence {
@@ -19,11 +20,20 @@ impl Sequence {
         let request = InitProducerIdRequest { transaction_timeout_ms: -1, ..Default::default() };
         let granted = client.any_broker().await?.call(&request).await?;
         Error::check(granted.error_code, "get a producer id", None)?;
-        Ok(Self { producer_id: granted.producer_id, epoch: granted.producer_epoch, next: 0 })
+        let (producer_id, epoch) = (granted.producer_id, granted.producer_epoch);
+        Ok(Self { producer_id, epoch, next: 0, is_transactional: false })
+    }
+
+    pub(super) fn transactional(producer_id: i64, epoch: i16) -> Self {
+        Self { producer_id, epoch, next: 0, is_transactional: true }
     }
 
     pub(super) fn begin_batch(self) -> BatchBuilder {
-        BatchBuilder::idempotent(self.producer_id, self.epoch, self.next)
+        if self.is_transactional {
+            BatchBuilder::transactional(self.producer_id, self.epoch, self.next)
+        } else {
+            BatchBuilder::idempotent(self.producer_id, self.epoch, self.next)
+        }
     }
 
     pub(super) fn advance(&mut self, records: i32) {
@@ -46,14 +56,12 @@ impl Sequence {
 
 /// Whether the broker cannot fit a batch's numbers to what it knows of the producer.
 pub(super) fn is_misnumbered(error: &Error) -> bool {
-    /// From brokers that have forgotten the producer and insist on starting at 0.
-    const UNKNOWN_PRODUCER_ID: ErrorCode = ErrorCode(59);
     matches!(
         error.code(),
         Some(
             ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER
                 | ErrorCode::INVALID_PRODUCER_EPOCH
-                | UNKNOWN_PRODUCER_ID
+                | ErrorCode::UNKNOWN_PRODUCER_ID
         )
     )
 }

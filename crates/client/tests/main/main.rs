@@ -7,3 +7,4 @@ mod consumer;
 mod consumer_groups;
 mod consumer_outages;
 mod producer;
+mod transactions;

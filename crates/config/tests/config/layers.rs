@@ -104,3 +104,44 @@ fn durability_follows_from_several_keys() {
     assert_eq!(policy("flush.messages=2"), FlushPolicy::Auto);
     assert_eq!(policy("flush.messages=1 flush.policy=background"), FlushPolicy::Always);
 }
+
+#[test]
+fn a_group_falls_back_on_the_broker_and_stays_within_its_bounds() {
+    let settings = settings("group.consumer.session.timeout.ms=50000")
+        .with_dynamic(&map("group.consumer.assignment.interval.ms=7"), &map(""));
+    let values = |overrides| {
+        let group = settings.group(&map(overrides));
+        let (session, heartbeat) =
+            (group.consumer_session_timeout_ms, group.consumer_heartbeat_interval_ms);
+        (session, heartbeat, group.consumer_assignment_interval_ms)
+    };
+    assert_eq!(values(""), (50_000, 5000, 7));
+    let own = "consumer.heartbeat.interval.ms=6000 consumer.assignment.interval.ms=0";
+    assert_eq!(values(own), (50_000, 6000, 0));
+    let outside = "consumer.session.timeout.ms=1 consumer.heartbeat.interval.ms=99999";
+    assert_eq!(values(outside), (45_000, 15_000, 7));
+
+    let entries = settings.describe_group(&map("consumer.heartbeat.interval.ms=6000"));
+    assert_eq!(
+        show(&entries, "consumer.heartbeat.interval.ms"),
+        "6000@8 [consumer.heartbeat.interval.ms=6000@8 group.consumer.heartbeat.interval.ms=5000@5]"
+    );
+    assert!(show(&entries, "consumer.session.timeout.ms").starts_with("50000@4 "));
+}
+
+#[test]
+fn group_settings_that_contradict_each_other_stop_the_start() {
+    for (at_start, expected) in [
+        ("group.consumer.session.timeout.ms=6000", "less than `group.consumer.min.session."),
+        ("group.consumer.max.assignment.interval.ms=5", "more than `group.consumer.max.assign"),
+        (
+            "group.consumer.session.timeout.ms=5000 group.consumer.min.session.timeout.ms=1",
+            "not less than `group.consumer.session.timeout.ms`",
+        ),
+        ("group.consumer.assignors=uniform,sticky", "uniform, range or both"),
+        ("group.consumer.assignors=", "uniform, range or both"),
+    ] {
+        let error = Settings::new(&map(at_start)).unwrap_err().to_string();
+        assert!(error.contains(expected), "{error}");
+    }
+}

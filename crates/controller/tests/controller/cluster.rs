@@ -248,7 +248,11 @@ impl Cluster {
     pub(crate) fn alter(&mut self, resources: &[ResourceToChange]) -> Vec<ErrorCode> {
         let request =
             IncrementalAlterConfigsRequest { resources: resources.to_vec(), validate_only: false };
-        let reply = self.commit(controller::incremental_alter_configs(&self.image, &request));
+        let reply = self.commit(controller::incremental_alter_configs(
+            &self.image,
+            &self.settings,
+            &request,
+        ));
         reply.results.iter().map(|resource| resource.error_code).collect()
     }
 

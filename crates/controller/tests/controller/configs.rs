@@ -1,6 +1,6 @@
-use moldau_controller::alter_configs;
+use moldau_controller::{MAX_CONFIGURED_GROUP_ID_BYTES, MAX_CONFIGURED_GROUPS, alter_configs};
 use moldau_wire::ErrorCode as E;
-use moldau_wire::messages::resource_type::{BROKER, TOPIC};
+use moldau_wire::messages::resource_type::{BROKER, GROUP, TOPIC};
 use moldau_wire::messages::{AlterConfigsRequest, ConfigChange, ConfigValue, ResourceToReplace};
 
 use crate::cluster::{Change, Cluster, map, resource, topic};
@@ -48,7 +48,7 @@ fn replacing_resets_the_keys_left_out_unless_it_only_validates() {
     for (validate_only, only) in [(true, ("retention.ms", "5")), (false, ("retention.bytes", "9"))]
     {
         let request = AlterConfigsRequest { resources: resources.clone(), validate_only };
-        let reply = cluster.commit(alter_configs(&cluster.image, &request));
+        let reply = cluster.commit(alter_configs(&cluster.image, &cluster.settings, &request));
         assert_eq!(reply.results[0].error_code, E::NONE);
         assert_eq!(cluster.image.topic("t").unwrap().configs, map(&[only]));
     }
@@ -107,4 +107,41 @@ fn a_list_cannot_grow_beyond_what_can_be_stored() {
         cluster.alter(&[resource(TOPIC, "t", &[append(key, &items.join(","))])])[0]
     };
     assert_eq!([add(1), add(2)], [E::NONE, E::INVALID_CONFIG]);
+}
+
+#[test]
+fn a_groups_settings_are_held_to_the_brokers_bounds() {
+    let mut cluster = cluster().with(&[("group.consumer.min.session.timeout.ms", "100")]);
+    let (session, heartbeat) = ("consumer.session.timeout.ms", "consumer.heartbeat.interval.ms");
+    let long_id = "g".repeat(MAX_CONFIGURED_GROUP_ID_BYTES + 1);
+    for (group, change, code) in [
+        ("g", set(session, " 06000"), E::NONE),
+        ("g", set(session, "60001"), E::INVALID_CONFIG),
+        ("g", set(heartbeat, "4999"), E::INVALID_CONFIG),
+        ("g", set(heartbeat, "6000"), E::INVALID_CONFIG),
+        ("g", set(session, "soon"), E::INVALID_CONFIG),
+        ("g", append(session, "1"), E::INVALID_CONFIG),
+        ("g", set("share.auto.offset.reset", "earliest"), E::INVALID_CONFIG),
+        ("", set(session, "6000"), E::INVALID_REQUEST),
+        (&long_id, set(session, "6000"), E::INVALID_REQUEST),
+    ] {
+        assert_eq!(cluster.alter(&[resource(GROUP, group, &[change])]), [code], "{change:?}");
+        assert_eq!(
+            Vec::from_iter(cluster.image.group_configs()),
+            [("g", &map(&[(session, "6000")]))]
+        );
+    }
+    let default = set("group.consumer.assignment.interval.ms", "15001");
+    assert_eq!(cluster.alter(&[resource(BROKER, "", &[default])]), [E::INVALID_REQUEST]);
+}
+
+#[test]
+fn only_so_many_groups_have_settings() {
+    let mut cluster = cluster();
+    let key = "consumer.assignment.interval.ms";
+    let give = |group: &str, value| resource(GROUP, group, &[set(key, value)]);
+    let all: Vec<_> = (0..=MAX_CONFIGURED_GROUPS).map(|n| give(&n.to_string(), "0")).collect();
+    assert_eq!(cluster.alter(&all)[MAX_CONFIGURED_GROUPS - 1..], [E::NONE, E::POLICY_VIOLATION]);
+    let free = resource(GROUP, "1", &[(key, ConfigChange::DELETE, None)]);
+    assert_eq!(cluster.alter(&[give("0", "1"), free, give("new", "0")]), [E::NONE; 3]);
 }

@@ -1,0 +1,68 @@
+//! A consumer's place in its group, as a transaction cites it.
+
+use moldau_wire::ErrorCode;
+
+use super::Control;
+use super::config::invalid;
+use crate::{Error, Result, TopicPartition};
+
+/// Who commits offsets in a transaction. By this the group refuses a member whose partitions have
+/// gone to others.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct GroupMetadata {
+    /// The `group.id`.
+    pub group_id: String,
+    /// The generation, or the member epoch under `group.protocol=consumer`. -1 for no member.
+    pub generation: i32,
+    /// Empty for no member.
+    pub member_id: String,
+    /// The `group.instance.id` of a static member.
+    pub instance_id: Option<String>,
+    /// Subscribed, and no member now. A broker would take that for an outsider, and check nothing.
+    is_between_memberships: bool,
+}
+
+impl GroupMetadata {
+    /// For offsets that are committed from outside the group, so that nothing is checked.
+    pub fn new(group_id: impl Into<String>) -> Self {
+        Self {
+            group_id: group_id.into(),
+            generation: -1,
+            member_id: String::new(),
+            instance_id: None,
+            is_between_memberships: false,
+        }
+    }
+
+    pub(crate) fn check(&self, offsets: &[(TopicPartition, i64)]) -> Result<()> {
+        if let Some((id, offset)) = offsets.iter().find(|(_, offset)| *offset < 0) {
+            return Err(invalid(format!("the offset {offset} for {id} is negative")));
+        }
+        if self.is_between_memberships {
+            let doing = format!("commit for group {:?}", self.group_id);
+            let detail = Some("the consumer is no member now; abort, and poll again");
+            return Err(Error::broker(ErrorCode::UNKNOWN_MEMBER_ID, doing, detail));
+        }
+        Ok(())
+    }
+}
+
+impl Control {
+    /// For [`send_offsets_to_transaction`](crate::producer::Producer::send_offsets_to_transaction).
+    /// Take it anew after each poll.
+    pub fn group_metadata(&self) -> Result<GroupMetadata> {
+        let outsider = GroupMetadata::new(self.0.config.group()?);
+        let state = self.state();
+        if state.subscription.is_none() {
+            return Ok(outsider);
+        }
+        Ok(GroupMetadata {
+            generation: state.membership.generation,
+            member_id: state.membership.id.clone(),
+            instance_id: self.0.config.group_instance_id.clone(),
+            is_between_memberships: state.membership.generation < 0,
+            ..outsider
+        })
+    }
+}
