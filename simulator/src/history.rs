@@ -75,7 +75,17 @@ impl History {
     pub(crate) fn new(kind: Kind) -> Self {
         let (entries, offsets_by_origin, newest_by_key, ends_by_epoch) = Default::default();
         let (open, fates, untold_fates, trimmed_to) = Default::default();
-        Self { kind, entries, offsets_by_origin, newest_by_key, open, fates, untold_fates, ends_by_epoch, trimmed_to }
+        Self {
+            kind,
+            entries,
+            offsets_by_origin,
+            newest_by_key,
+            open,
+            fates,
+            untold_fates,
+            ends_by_epoch,
+            trimmed_to,
+        }
     }
 
     pub(crate) fn open_transactions(&self) -> impl Iterator<Item = Serial> {

@@ -47,7 +47,12 @@ impl Ledger {
     }
 
     /// For a marker that ends one of the transaction's records.
-    pub(crate) fn note_marker(&mut self, serial: Serial, topic: TopicNo, is_commit: bool) -> Verdict {
+    pub(crate) fn note_marker(
+        &mut self,
+        serial: Serial,
+        topic: TopicNo,
+        is_commit: bool,
+    ) -> Verdict {
         let account = self.account(serial);
         if *account.is_committed.get_or_insert(is_commit) != is_commit {
             let detail = format!("transaction {serial} is part committed and part aborted");

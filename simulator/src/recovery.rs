@@ -40,7 +40,9 @@ impl World {
         let unless = |breach, found: Option<String>| found.map_or(Ok(()), |it| Err((breach, it)));
         match self.phase {
             Phase::Founding => unless(Breach::Stuck, self.absent_node()),
-            Phase::Faults => unless(Breach::Stuck, (self.now < since + FAULTS_MS).then(String::new)),
+            Phase::Faults => {
+                unless(Breach::Stuck, (self.now < since + FAULTS_MS).then(String::new))
+            }
             Phase::Recovery => {
                 unless(Breach::Stuck, self.unhealthy())?;
                 unless(Breach::Hanging, self.open_transaction_from_before(since))?;
@@ -67,7 +69,8 @@ impl World {
                 let replica = self.replica_on(node, topic);
                 let (stable, end) = (replica.last_stable_offset(), replica.high_watermark());
                 let name = plan.name;
-                (stable < end).then(|| format!("{name} on node {node} is stable to {stable} of {end}"))
+                (stable < end)
+                    .then(|| format!("{name} on node {node} is stable to {stable} of {end}"))
             })
         })
     }
@@ -140,7 +143,9 @@ impl World {
     fn compare_producers(&self, node: i32, topic: TopicNo) -> Verdict {
         let [own, leaders] = [node, self.state(topic).leader].map(|node| {
             let producers = self.replica_on(node, topic).active_producers().into_iter();
-            producers.map(|it| (it.producer_id, it.producer_epoch, it.last_sequence)).collect::<Vec<_>>()
+            producers
+                .map(|it| (it.producer_id, it.producer_epoch, it.last_sequence))
+                .collect::<Vec<_>>()
         });
         if own == leaders || self.plan.topics[topic].kind.is_trimmed() {
             return Ok(());

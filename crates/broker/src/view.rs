@@ -1,9 +1,10 @@
 //! What requests see: the metadata, and the partitions that it gives this broker, as of one moment.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 use moldau_config::{Settings, TopicConfig};
+use moldau_groups::Catalog;
 use moldau_metadata::{Image, Partition as State, Topic};
 use moldau_wire::{ErrorCode, Uuid};
 
@@ -14,6 +15,8 @@ use crate::partition::Partition;
 pub(crate) struct View {
     pub(crate) image: Image,
     pub(crate) settings: Settings,
+    /// The same for the group coordinator, which fills it in when it first needs it.
+    pub(crate) catalog: OnceLock<Arc<Catalog>>,
     by_name: HashMap<String, Arc<LocalTopic>>,
     by_id: HashMap<Uuid, Arc<LocalTopic>>,
 }
@@ -39,6 +42,7 @@ impl View {
         Self {
             image,
             settings,
+            catalog: OnceLock::new(),
             by_name: topics().map(|topic| (topic.metadata.name.clone(), topic)).collect(),
             by_id: topics().map(|topic| (topic.metadata.id, topic)).collect(),
         }

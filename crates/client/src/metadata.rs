@@ -177,7 +177,8 @@ impl Client {
         const VERSION: i16 = 3;
         let connection = self.any_broker().await?;
         let version = connection.version::<FindCoordinatorRequest>()?.min(VERSION);
-        let request = FindCoordinatorRequest { key: name.into(), key_type: kind as i8, ..Default::default() };
+        let request =
+            FindCoordinatorRequest { key: name.into(), key_type: kind as i8, ..Default::default() };
         let found = connection.send_at(&request, version, Default::default()).await?;
         let doing = match kind {
             Coordinated::Group => format!("find the coordinator of group {name:?}"),

@@ -1,5 +1,7 @@
 //! The coordinator's settings.
 
+use crate::Assignor;
+
 /// Limits and delays of a [`Shard`](crate::Shard). The defaults are Kafka's.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Config {
@@ -9,6 +11,10 @@ pub struct Config {
     pub max_session_timeout_ms: i32,
     /// `group.max.size`
     pub max_group_size: usize,
+    /// `group.consumer.max.size`
+    pub max_consumer_group_size: usize,
+    /// `group.consumer.assignors`
+    pub assignors: Vec<Assignor>,
     /// `group.initial.rebalance.delay.ms`
     pub initial_rebalance_delay_ms: i64,
     /// `offset.metadata.max.bytes`
@@ -30,6 +36,8 @@ impl Default for Config {
             min_session_timeout_ms: 6_000,
             max_session_timeout_ms: 30 * 60_000,
             max_group_size: i32::MAX as usize,
+            max_consumer_group_size: i32::MAX as usize,
+            assignors: vec![Assignor::Uniform, Assignor::Range],
             initial_rebalance_delay_ms: 3_000,
             max_offset_metadata_bytes: 4096,
             offsets_retention_ms: 7 * 24 * 60 * 60_000,

@@ -1,7 +1,10 @@
 //! What every operation works with.
 
+use std::sync::Arc;
+
+use crate::history::Ongoing;
 use crate::store::Store;
-use crate::{Config, Effects, Record, ReplayError, Reply};
+use crate::{Catalog, Config, Effects, Record, ReplayError, Reply};
 
 /// A batch's header.
 const BATCH_OVERHEAD: usize = 61;
@@ -13,7 +16,9 @@ const RECORD_OVERHEAD: usize = 32;
 /// The store is lent out read-only, so the one way to change it is to write a record.
 pub(crate) struct Context<W> {
     pub(crate) config: Config,
+    pub(crate) catalog: Arc<Catalog>,
     pub(crate) now: i64,
+    pub(crate) rebalances: Ongoing,
     rng: fastrand::Rng,
     store: Store,
     effects: Effects<W>,
@@ -21,7 +26,8 @@ pub(crate) struct Context<W> {
 
 impl<W> Context<W> {
     pub(crate) fn new(config: Config, rng: fastrand::Rng) -> Self {
-        Self { config, now: 0, rng, store: Store::default(), effects: Effects::default() }
+        let (catalog, rebalances, store, effects) = Default::default();
+        Self { config, catalog, now: 0, rebalances, rng, store, effects }
     }
 
     pub(crate) fn store(&self) -> &Store {

@@ -28,6 +28,10 @@ impl Deadlines {
         self.by_id.remove_entry(id).is_some_and(|(id, at)| self.by_time.remove(&(at, id)))
     }
 
+    pub(crate) fn contains(&self, id: &str) -> bool {
+        self.by_id.contains_key(id)
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.by_id.len()
     }

@@ -1,7 +1,8 @@
 //! What an operation asks the broker to do.
 
 use moldau_wire::messages::{
-    DeletedGroup, DescribedGroup, GroupOffsets, HeartbeatResponse, JoinGroupResponse,
+    ConsumerGroupHeartbeatResponse, DeletedGroup, DescribeRebalancesResponse,
+    DescribedConsumerGroup, DescribedGroup, GroupOffsets, HeartbeatResponse, JoinGroupResponse,
     LeaveGroupResponse, ListGroupsResponse, OffsetCommitResponse, OffsetDeleteResponse,
     SyncGroupResponse,
 };
@@ -14,9 +15,9 @@ use crate::Record;
 pub struct Effects<W> {
     /// To be appended as one batch.
     ///
-    /// What a commit or a sync writes fits [`Config::max_batch_bytes`](crate::Config). Deleting
-    /// and [`tick`](crate::Shard::tick) may write more; their records stand each on its own, so
-    /// those may be split over several batches, in order.
+    /// What a commit writes fits [`Config::max_batch_bytes`](crate::Config). Other operations may
+    /// write more; the log may end after any of their records, so those may be split over several
+    /// batches, in order.
     pub records: Vec<Record>,
     /// Often for other waiters than the caller's: one join can complete everybody's.
     pub replies: Vec<(W, Reply)>,
@@ -70,10 +71,13 @@ replies! {
     SyncGroup(SyncGroupResponse),
     Heartbeat(HeartbeatResponse),
     LeaveGroup(LeaveGroupResponse),
+    ConsumerHeartbeat(ConsumerGroupHeartbeatResponse),
     OffsetCommit(OffsetCommitResponse),
     OffsetFetch(GroupOffsets),
     OffsetDelete(OffsetDeleteResponse),
     DescribeGroup(DescribedGroup),
+    DescribeConsumerGroup(DescribedConsumerGroup),
+    DescribeRebalances(DescribeRebalancesResponse),
     ListGroups(ListGroupsResponse),
     DeleteGroup(DeletedGroup),
 }

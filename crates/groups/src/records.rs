@@ -3,12 +3,17 @@
 //! A key starts with the record's type, and a value with its version, both as `i16`.
 
 use bytes::Bytes;
+use moldau_wire::messages::Rebalance;
 use moldau_wire::{DecodeError, Reader, Uuid, Wire, Writer, wire_structs};
+
+use crate::consumer::records::Entry;
 
 const OFFSET_COMMIT: i16 = 1;
 const GROUP_METADATA: i16 = 2;
+/// Moldau's own. Kafka's tools skip types that they do not know.
+const REBALANCE: i16 = 20_000;
 
-/// The newest version of both values, and their only flexible one.
+/// The newest version of an offset and of a generation, and their only flexible one.
 const NEWEST_VERSION: i16 = 4;
 /// Kafka writes generations in this version too.
 const GROUP_METADATA_VERSION: i16 = 3;
@@ -55,6 +60,16 @@ wire_structs! {
         subscription: Bytes,
         assignment: Bytes,
     }
+
+    pub(crate) struct RebalanceKey {
+        group: String,
+        slot: i16,
+    }
+    pub(crate) struct RebalanceValue {
+        /// Counts the group's rebalances.
+        serial: i64,
+        rebalance: Rebalance,
+    }
 }
 
 /// A record for `__consumer_offsets`.
@@ -77,14 +92,20 @@ impl Record {
             NO_EXPIRY => encode_value(NEWEST_VERSION, value),
             _ => encode_value(EXPIRING_OFFSET_VERSION, value),
         });
-        Self { key: encode_key(OFFSET_COMMIT, &key), value }
+        Self { key: encode_key(OFFSET_COMMIT, &key).into_bytes(), value }
     }
 
     pub(crate) fn group(group: &str, value: Option<&GroupMetadataValue>) -> Self {
         Self {
-            key: encode_key(GROUP_METADATA, &GroupMetadataKey { group: group.to_owned() }),
+            key: encode_key(GROUP_METADATA, &GroupMetadataKey { group: group.to_owned() })
+                .into_bytes(),
             value: value.map(|value| encode_value(GROUP_METADATA_VERSION, value)),
         }
+    }
+
+    pub(crate) fn rebalance(group: &str, slot: i16, value: Option<&RebalanceValue>) -> Self {
+        let key = encode_key(REBALANCE, &RebalanceKey { group: group.to_owned(), slot });
+        Self { key: key.into_bytes(), value: value.map(encode_flexible) }
     }
 }
 
@@ -108,6 +129,8 @@ pub enum ReplayError {
 pub(crate) enum Change {
     Offset(OffsetCommitKey, Option<OffsetCommitValue>),
     Group(GroupMetadataKey, Option<GroupMetadataValue>),
+    Consumers(String, Entry),
+    Rebalance(RebalanceKey, Option<RebalanceValue>),
 }
 
 impl Change {
@@ -116,16 +139,33 @@ impl Change {
         match key.read()? {
             OFFSET_COMMIT => Ok(Self::Offset(key.read()?, value.map(decode_value).transpose()?)),
             GROUP_METADATA => Ok(Self::Group(key.read()?, value.map(decode_value).transpose()?)),
-            other => Err(ReplayError::UnknownType(other)),
+            REBALANCE => Ok(Self::Rebalance(key.read()?, decode_flexible(value)?)),
+            other => Entry::decode(other, &mut key, value).map(|(id, it)| Self::Consumers(id, it)),
         }
     }
 }
 
-fn encode_key(record_type: i16, key: &impl Wire) -> Vec<u8> {
+pub(crate) fn encode_key(record_type: i16, key: &impl Wire) -> Writer {
     let mut writer = Writer::new(0, false);
     writer.write(&record_type);
     writer.write(key);
+    writer
+}
+
+/// For the values that have only version 0, with tagged fields.
+pub(crate) fn encode_flexible(value: &impl Wire) -> Vec<u8> {
+    let mut writer = Writer::new(0, true);
+    writer.write(&0i16);
+    writer.write(value);
     writer.into_bytes()
+}
+
+pub(crate) fn decode_flexible<T: Wire>(value: Option<&[u8]>) -> Result<Option<T>, ReplayError> {
+    let Some(mut reader) = value.map(|value| Reader::new(value, 0, true)) else { return Ok(None) };
+    match reader.read()? {
+        0 => Ok(Some(reader.read()?)),
+        version => Err(ReplayError::UnknownVersion(version)),
+    }
 }
 
 fn encode_value(version: i16, value: &impl Wire) -> Vec<u8> {

@@ -1,8 +1,12 @@
 //! The coordinator of one partition of `__consumer_offsets`: its life cycle and timers.
 
+use std::sync::Arc;
+
 use crate::classic::ClassicGroups;
+use crate::consumer::ConsumerGroup;
 use crate::context::Context;
-use crate::{Config, Effects, ReplayError, Reply};
+use crate::live::LiveGroups;
+use crate::{Catalog, Config, Effects, ReplayError, Reply};
 
 /// The groups of one partition of `__consumer_offsets`.
 ///
@@ -19,6 +23,7 @@ use crate::{Config, Effects, ReplayError, Reply};
 pub struct Shard<W> {
     pub(crate) cx: Context<W>,
     pub(crate) classic: ClassicGroups<W>,
+    pub(crate) consumers: LiveGroups<ConsumerGroup>,
     /// When to look for expired offsets. `None` while loading.
     next_expiry: Option<i64>,
 }
@@ -29,6 +34,7 @@ impl<W> Shard<W> {
         Self {
             cx: Context::new(config, fastrand::Rng::with_seed(seed)),
             classic: ClassicGroups::default(),
+            consumers: LiveGroups::default(),
             next_expiry: None,
         }
     }
@@ -57,17 +63,29 @@ impl<W> Shard<W> {
         self.cx.replay_marker(producer_id, is_commit);
     }
 
+    /// Tells the shard of the cluster, before [`loaded`](Self::loaded) and then at any time. A group
+    /// notices a change with its next heartbeat. Giving the same catalog again costs nothing.
+    pub fn set_catalog(&mut self, catalog: &Arc<Catalog>) {
+        if !Arc::ptr_eq(&self.cx.catalog, catalog) {
+            self.cx.catalog = Arc::clone(catalog);
+        }
+    }
+
     /// Ends loading, and gives each restored member a full session to get in touch.
     pub fn loaded(&mut self, now: i64) {
         assert!(self.next_expiry.is_none(), "the shard is already loaded");
         self.cx.now = now;
         self.classic.restore(&mut self.cx);
+        self.consumers.restore(&mut self.cx);
         self.schedule_expiry();
     }
 
     /// When [`tick`](Self::tick) next has work. Any operation may move it.
     pub fn next_deadline(&self) -> Option<i64> {
-        self.classic.next_deadline().into_iter().chain(self.next_expiry).min()
+        [self.classic.next_deadline(), self.consumers.next_deadline(), self.next_expiry]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     /// Ends the sessions and rebalances whose time is up, and once in each
@@ -75,6 +93,7 @@ impl<W> Shard<W> {
     pub fn tick(&mut self, now: i64) -> Effects<W> {
         self.begin(now);
         self.classic.tick(&mut self.cx);
+        self.remove_late_consumers();
         if self.next_expiry.is_some_and(|at| at <= now) {
             self.expire_offsets();
             self.schedule_expiry();

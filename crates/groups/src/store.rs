@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use crate::ReplayError;
+use crate::consumer::Consumers;
 use crate::offsets::PendingOffsets;
 use crate::records::{
-    Change, GroupMetadataValue, MemberMetadata, OffsetCommitKey, OffsetCommitValue,
+    Change, GroupMetadataValue, MemberMetadata, OffsetCommitKey, OffsetCommitValue, RebalanceValue,
 };
 
 /// Committed offsets by topic, then partition. No inner map is empty.
@@ -17,13 +18,16 @@ pub(crate) struct Store {
     pending: PendingOffsets,
 }
 
-/// A group exists from its first record of any kind until its tombstone.
+/// A group exists from its first record of any kind until a tombstone, other than an offset's,
+/// leaves it without any.
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct StoredGroup {
-    /// The last completed generation, members sorted by id. A group that nobody ever asked to
-    /// join, and that only keeps offsets, has none.
+    /// A classic group's last completed generation, members sorted by id. A group that nobody
+    /// ever asked to join, and that only keeps offsets, has none.
     pub(crate) generation: Option<GroupMetadataValue>,
+    pub(crate) consumers: Consumers,
     pub(crate) offsets: Offsets,
+    pub(crate) rebalances: BTreeMap<i16, RebalanceValue>,
 }
 
 impl Store {
@@ -60,7 +64,17 @@ impl Store {
                 generation.members.sort_by(|a, b| a.member_id.cmp(&b.member_id));
                 self.groups.entry(key.group).or_default().generation = Some(generation);
             }
-            Change::Group(key, None) => self.remove_group(&key.group),
+            Change::Group(key, None) => self.trim(&key.group, |group| group.generation = None),
+            Change::Consumers(id, entry) => {
+                self.groups.entry(id.clone()).or_default();
+                self.trim(&id, |group| group.consumers.replay(entry));
+            }
+            Change::Rebalance(key, Some(value)) => {
+                self.groups.entry(key.group).or_default().rebalances.insert(key.slot, value);
+            }
+            Change::Rebalance(key, None) => {
+                self.trim(&key.group, |group| drop(group.rebalances.remove(&key.slot)));
+            }
         }
         Ok(())
     }
@@ -100,10 +114,10 @@ impl Store {
     }
 
     /// A tombstone speaks for its own key only, as compaction assumes: offsets outlive it.
-    fn remove_group(&mut self, id: &str) {
+    fn trim(&mut self, id: &str, change: impl FnOnce(&mut StoredGroup)) {
         let Some(group) = self.groups.get_mut(id) else { return };
-        group.generation = None;
-        if group.offsets.is_empty() {
+        change(group);
+        if *group == StoredGroup::default() {
             self.groups.remove(id);
         }
     }

@@ -2,16 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use moldau_wire::ErrorCode;
 use moldau_wire::messages::{DescribedTransaction, ListTransactionsRequest, ListedTransaction};
-use regex_lite::{Regex, RegexBuilder};
+use moldau_wire::{ErrorCode, Pattern};
 
 use crate::Shard;
 use crate::records::{PHASES, State};
 
 /// Kafka knows these states too, and no transaction here is ever in one.
 const OTHER_STATES: [&str; 2] = ["Dead", "PrepareEpochFence"];
-const MAX_COMPILED_PATTERN_BYTES: usize = 64 << 10;
 
 /// What a ListTransactions request asks for.
 #[derive(Debug)]
@@ -21,18 +19,13 @@ pub struct Filter {
     states: BTreeSet<String>,
     producer_ids: BTreeSet<i64>,
     min_duration_ms: i64,
-    pattern: Option<Regex>,
+    pattern: Option<Pattern>,
 }
 
 impl Filter {
     pub fn new(request: ListTransactionsRequest) -> Result<Self, ErrorCode> {
-        let compile = |pattern: &str| {
-            (RegexBuilder::new(pattern).size_limit(MAX_COMPILED_PATTERN_BYTES).build())
-                .map_err(|_| ErrorCode::INVALID_REGULAR_EXPRESSION)
-        };
         let pattern = request.transactional_id_pattern.filter(|pattern| !pattern.is_empty());
-        // Alone first, or a stray bracket could close the group around it.
-        let whole = |pattern: String| compile(&pattern).and(compile(&format!("^(?:{pattern})$")));
+        let pattern = pattern.as_deref().map(Pattern::new).transpose();
         let states: BTreeSet<_> = request.states_filter.into_iter().collect();
         let known = || PHASES.iter().map(|(_, name)| name).chain(&OTHER_STATES);
         Ok(Self {
@@ -44,7 +37,7 @@ impl Filter {
             states,
             producer_ids: request.producer_ids_filter.into_iter().collect(),
             min_duration_ms: request.duration_filter_ms,
-            pattern: pattern.map(whole).transpose()?,
+            pattern: pattern.map_err(|_| ErrorCode::INVALID_REGULAR_EXPRESSION)?,
         })
     }
 
@@ -52,7 +45,7 @@ impl Filter {
         (self.states.is_empty() || self.states.contains(state.phase_name()))
             && (self.producer_ids.is_empty() || self.producer_ids.contains(&state.producer_id))
             && (self.min_duration_ms < 0 || now - state.started_at > self.min_duration_ms)
-            && self.pattern.as_ref().is_none_or(|pattern| pattern.is_match(id))
+            && self.pattern.as_ref().is_none_or(|pattern| pattern.matches(id))
     }
 }
 

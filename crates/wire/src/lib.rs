@@ -5,9 +5,11 @@
 pub mod batch;
 mod codec;
 pub mod compression;
+pub mod consumer_protocol;
 mod error_code;
 mod frame;
 pub mod messages;
+mod pattern;
 pub mod schema;
 mod uuid;
 
@@ -18,6 +20,7 @@ pub use error_code::ErrorCode;
 pub use frame::{
     Request, RequestHeader, decode_request, decode_response, encode_request, encode_response,
 };
+pub use pattern::{Pattern, PatternError};
 pub use uuid::{ParseUuidError, Uuid};
 
 /// The checksum of record batches, and of Moldau's own files.

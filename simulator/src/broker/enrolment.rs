@@ -61,6 +61,8 @@ impl World {
 
     /// The coordinator's end, also of AddPartitionsToTxn. Answers the transaction's number.
     pub(crate) fn grant(&mut self, pid: Pid, asked: TxnPartitions, answer: Answer<i32>) {
-        self.ask_transactions(pid, MARKER_PATIENCE_MS, answer, move |it, now| it.enrol(&asked, now));
+        self.ask_transactions(pid, MARKER_PATIENCE_MS, answer, move |it, now| {
+            it.enrol(&asked, now)
+        });
     }
 }

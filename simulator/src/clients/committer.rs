@@ -91,7 +91,9 @@ impl World {
             });
         });
         let topics = topics_of(self.process(pid).image.clone());
-        self.ask_groups(pid, None, waiter, |shard, now, waiter| shard.commit_offsets(now, waiter, VERSION, &request, topics));
+        self.ask_groups(pid, None, waiter, |shard, now, waiter| {
+            shard.commit_offsets(now, waiter, VERSION, &request, topics)
+        });
     }
 
     fn fetch_offset(&mut self, pid: Pid, number: usize, (acknowledged, epoch): (i64, i32)) {
@@ -117,6 +119,8 @@ impl World {
             }
         });
         let topics = topics_of(self.process(pid).image.clone());
-        self.ask_groups(pid, None, waiter, |shard, _, waiter| shard.fetch_offsets(waiter, VERSION, &request, false, topics));
+        self.ask_groups(pid, None, waiter, |shard, _, waiter| {
+            shard.fetch_offsets(waiter, VERSION, &request, false, topics)
+        });
     }
 }

@@ -47,7 +47,9 @@ impl World {
     /// A client that has not been served since `time`, if there is one.
     pub(crate) fn starved_client(&self, time: i64) -> Option<String> {
         let Clients { producers, consumers, committers, applications, .. } = &self.clients;
-        if let Some(starved) = applications.iter().find(|it| it.served_at.iter().any(|&at| at < time)) {
+        if let Some(starved) =
+            applications.iter().find(|it| it.served_at.iter().any(|&at| at < time))
+        {
             return Some(format!("{} does not commit, or cannot read its offset", starved.name));
         }
         let producers = producers.iter().map(|it| ("producer", it.topic, it.served_at));

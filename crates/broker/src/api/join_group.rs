@@ -9,7 +9,7 @@ impl Handler for JoinGroupRequest {
     const MAY_PARK: bool = true;
 
     async fn handle(self, cx: &mut Context) -> JoinGroupResponse {
-        let host = format!("/{}", cx.peer.ip().to_canonical());
+        let host = cx.client_host();
         let client = Client { id: &cx.client_id, host: &host };
         let joined = cx
             .ask_coordinator(&self.group_id, |shard, turn| {

@@ -5,6 +5,8 @@ mod add_to_transaction;
 mod api_versions;
 mod auto_create;
 pub(crate) mod batches;
+mod consumer_group_describe;
+mod consumer_group_heartbeat;
 mod delete_groups;
 mod delete_records;
 mod describe_cluster;
@@ -14,6 +16,7 @@ mod describe_health;
 mod describe_log_dirs;
 mod describe_producers;
 mod describe_quorum;
+mod describe_rebalances;
 mod describe_topic_partitions;
 mod describe_transactions;
 mod end_txn;
@@ -106,6 +109,11 @@ impl Context {
         self.node.cluster_id().unwrap_or_default().to_owned()
     }
 
+    /// As a group's description shows it.
+    fn client_host(&self) -> String {
+        format!("/{}", self.peer.ip().to_canonical())
+    }
+
     async fn ask_coordinator<R: TryFrom<Reply>>(
         &self,
         group_id: &str,
@@ -185,10 +193,13 @@ handlers![
     UnregisterBrokerRequest,
     DescribeTransactionsRequest,
     ListTransactionsRequest,
+    ConsumerGroupHeartbeatRequest,
+    ConsumerGroupDescribeRequest,
     ListConfigResourcesRequest,
     DescribeTopicPartitionsRequest,
     DescribeHealthRequest,
     PlanMovesRequest,
+    DescribeRebalancesRequest,
     AlterNodeRequest,
     RaftRequest,
     FindQuorumRequest,

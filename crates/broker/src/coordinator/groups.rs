@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use moldau_config::BrokerConfig;
-use moldau_groups::{Config, Effects, Reply, TopicInfo, TopicLookup};
+use moldau_config::{BrokerConfig, ConfigMap};
+use moldau_groups::{Assignor, Catalog, Config, Effects, Reply, Timing, TopicInfo, TopicLookup};
 use moldau_metadata::OFFSETS_TOPIC;
 use moldau_replica::{Mark, WaiterId};
 use moldau_wire::ErrorCode;
@@ -38,6 +38,23 @@ fn topics_of(view: &View) -> impl TopicLookup {
         let topic = view.topic(name).ok()?;
         Some(TopicInfo { id: topic.metadata.id, partitions: topic.partitions.len() as i32 })
     }
+}
+
+fn catalog_of(view: &View) -> &Arc<Catalog> {
+    view.catalog.get_or_init(|| {
+        let timing = |overrides: &ConfigMap| {
+            let config = view.settings.group(overrides);
+            Timing {
+                session_timeout_ms: config.consumer_session_timeout_ms,
+                heartbeat_interval_ms: config.consumer_heartbeat_interval_ms,
+                assignment_interval_ms: config.consumer_assignment_interval_ms,
+            }
+        };
+        let names = view.image.topics().map(|topic| topic.name.as_str());
+        let topics = names.filter_map(|name| Some((name, topics_of(view)(name)?)));
+        let own = view.image.group_configs().map(|(id, configs)| (id.to_owned(), timing(configs)));
+        Arc::new(Catalog::new(topics, timing(&ConfigMap::new()), own.collect()))
+    })
 }
 
 /// Runs an operation on the group's shard, and waits for its reply to be committed. What it writes
@@ -80,6 +97,7 @@ async fn ask_slot<R: TryFrom<Reply>>(
         }
         // The view is taken under the shard's lock, so a topic's deletion comes before or after.
         let turn = Turn { now: journal.now, waiter: sender, view: &node.view.load() };
+        shard.set_catalog(catalog_of(turn.view));
         carry_out(operation(shard, turn), journal, transaction).map(Ok)
     })??;
     // A shard that is given up drops its waiters.
@@ -142,6 +160,12 @@ impl Core for Shard {
             min_session_timeout_ms: config.group_min_session_timeout_ms,
             max_session_timeout_ms: config.group_max_session_timeout_ms,
             max_group_size: config.group_max_size as usize,
+            max_consumer_group_size: config.group_consumer_max_size as usize,
+            assignors: config
+                .group_consumer_assignors
+                .iter()
+                .filter_map(|name| Assignor::from_name(name))
+                .collect(),
             initial_rebalance_delay_ms: config.group_initial_rebalance_delay_ms.into(),
             max_offset_metadata_bytes: config.offset_metadata_max_bytes as usize,
             offsets_retention_ms: i64::from(config.offsets_retention_minutes) * 60_000,
@@ -168,6 +192,7 @@ impl Core for Shard {
     }
 
     fn resume(&mut self, journal: &mut Journal<'_, Self>) -> Result<(), ErrorCode> {
+        self.set_catalog(catalog_of(&journal.node.view.load()));
         self.loaded(journal.now);
         // Topics may have been deleted while nobody was there to drop their offsets.
         forget_deleted_topics_of(self, journal)
@@ -178,6 +203,7 @@ impl Core for Shard {
     }
 
     fn meet_deadline(&mut self, journal: &mut Journal<'_, Self>) -> Result<(), ErrorCode> {
+        self.set_catalog(catalog_of(&journal.node.view.load()));
         carry_out(self.tick(journal.now), journal, None)
     }
 }

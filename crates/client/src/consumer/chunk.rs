@@ -193,8 +193,14 @@ mod tests {
 
     fn decode(bytes: &[u8], from: i64) -> Result<(Vec<String>, i64)> {
         let (partition, bytes) = (TopicPartition::new("t", 0), Bytes::copy_from_slice(bytes));
-        let chunk =
-            Chunk::decode(partition, bytes, Cursor::at(from), Aborted::default(), true, &mut Default::default())?;
+        let chunk = Chunk::decode(
+            partition,
+            bytes,
+            Cursor::at(from),
+            Aborted::default(),
+            true,
+            &mut Default::default(),
+        )?;
         assert!(chunk.entries.iter().all(|entry| chunk.bytes(entry.key).is_none()));
         let value =
             |entry: &Entry| String::from_utf8_lossy(chunk.bytes(entry.value).unwrap()).into();

@@ -134,8 +134,7 @@ impl Control {
             ..Default::default()
         };
         self.ask_coordinator(|connection| async move {
-            let response =
-                connection.call_up_to(&request, COMMIT_VERSION, Duration::ZERO).await?;
+            let response = connection.call_up_to(&request, COMMIT_VERSION, Duration::ZERO).await?;
             for topic in response.topics {
                 for outcome in topic.partitions {
                     let (name, index) = (&topic.name, outcome.index);

@@ -181,7 +181,14 @@ fn accept_partition(
     let decoded =
         Error::check(fetched.error_code, format_args!("read {id} at offset {offset}"), None)
             .and_then(|()| {
-                Chunk::decode(id.clone(), bytes, asked.from, aborted, config.check_crcs, decompressor)
+                Chunk::decode(
+                    id.clone(),
+                    bytes,
+                    asked.from,
+                    aborted,
+                    config.check_crcs,
+                    decompressor,
+                )
             });
     let mut state = control.state();
     let Some(partition) = state.current(id, asked.version) else { return };

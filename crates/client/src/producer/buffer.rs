@@ -159,7 +159,11 @@ impl Buffer {
 
     #[inline]
     pub(super) fn check_open(&self) -> Result<()> {
-        if self.closed { Err(Error::new(ErrorKind::Closed, "the producer is closed")) } else { Ok(()) }
+        if self.closed {
+            Err(Error::new(ErrorKind::Closed, "the producer is closed"))
+        } else {
+            Ok(())
+        }
     }
 
     /// Takes in a topic's partitions and leaders, unless they come from a broker that lags behind

@@ -131,9 +131,10 @@ impl Producer {
     pub async fn close(&self) -> Result<()> {
         self.shared().buffer.lock().closed = true;
         if self.shared().config.is_transactional() {
-            return self.abort_transaction().await.or_else(|error| {
-                if error.is_fenced() { Ok(()) } else { Err(error) }
-            });
+            return self
+                .abort_transaction()
+                .await
+                .or_else(|error| if error.is_fenced() { Ok(()) } else { Err(error) });
         }
         self.flush().await
     }

@@ -110,7 +110,10 @@ impl Pipeline {
     }
 
     fn may_send(&self) -> bool {
-        self.in_flight < self.window && self.paused_until.is_none() && !self.needs_producer_id && !self.is_held
+        self.in_flight < self.window
+            && self.paused_until.is_none()
+            && !self.needs_producer_id
+            && !self.is_held
     }
 
     /// Whether one more batch would be next to go. If not, it is better left to fill.

@@ -308,7 +308,9 @@ impl Sender {
                 let is_transactional = self.shared.config.is_transactional();
                 for (place, id) in batches {
                     let answer = match &reply {
-                        Ok(Some(response)) => answer_for(&self.pipelines[place].name, response, is_transactional),
+                        Ok(Some(response)) => {
+                            answer_for(&self.pipelines[place].name, response, is_transactional)
+                        }
                         Ok(None) => Ok(Written::SOMEWHERE),
                         Err(error) => Err(error.clone()),
                     };
@@ -416,7 +418,11 @@ fn add(request: &mut ProduceRequest, to: &TopicPartition, records: Records) {
     }
 }
 
-fn answer_for(name: &TopicPartition, response: &ProduceResponse, is_transactional: bool) -> Result<Written> {
+fn answer_for(
+    name: &TopicPartition,
+    response: &ProduceResponse,
+    is_transactional: bool,
+) -> Result<Written> {
     let topics = response.topics.iter().filter(|topic| topic.name == *name.topic);
     let found = topics.flat_map(|topic| &topic.partitions).find(|p| p.index == name.partition);
     let found = found.ok_or_else(|| {

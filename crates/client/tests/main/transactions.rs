@@ -293,7 +293,8 @@ async fn a_member_that_has_left_cannot_commit_offsets(version: &str) {
     consumer.close().await.unwrap();
     for member in [unjoined, gone] {
         begin(&producer, &topic, 1..2).await;
-        let error = soon(producer.send_offsets_to_transaction(&offsets, &member)).await.unwrap_err();
+        let error =
+            soon(producer.send_offsets_to_transaction(&offsets, &member)).await.unwrap_err();
         assert_eq!((error.code(), error.needs_abort()), (Some(ErrorCode::UNKNOWN_MEMBER_ID), true));
         assert_eq!(soon(producer.commit_transaction()).await, Err(error));
         soon(producer.abort_transaction()).await.unwrap();
@@ -320,7 +321,10 @@ async fn a_transaction_that_timed_out_does_not_commit(version: &str) {
         outcome = soon(producer.abort_transaction()).await;
     }
     // Under version 1, a timeout looks the same as a newer producer.
-    assert_eq!(outcome.map_err(|it| it.is_fenced()), if version == "2" { Ok(()) } else { Err(true) });
+    assert_eq!(
+        outcome.map_err(|it| it.is_fenced()),
+        if version == "2" { Ok(()) } else { Err(true) }
+    );
 }
 
 #[tokio::test]
@@ -334,7 +338,8 @@ async fn mistakes_are_explained() {
     says(plain.begin_transaction().await, "set `transactional.id`");
     let greedy = producer(&topic, "2", &[("transaction.timeout.ms", "2000000000")]);
     says(soon(greedy.begin_transaction()).await, "`transaction.max.timeout.ms`");
-    for (key, value) in [("acks", "1"), ("transactional.id", ""), ("max.transaction.version", "3")] {
+    for (key, value) in [("acks", "1"), ("transactional.id", ""), ("max.transaction.version", "3")]
+    {
         let mut config = ProducerConfig::default();
         config.set("transactional.id", "id").and(config.set(key, value)).unwrap();
         says(Producer::new(&topic.client, config).map(drop), key);

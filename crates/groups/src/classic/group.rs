@@ -4,15 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
 use moldau_wire::ErrorCode;
-use moldau_wire::messages::{DescribedGroup, DescribedMember};
+use moldau_wire::messages::{DescribedGroup, DescribedMember, JoinGroupProtocol};
 
-use super::members::{Member, Members, Protocol};
+use super::members::{Member, Members};
 use super::rebalance::Timer;
 use super::subscriptions::Subscriptions;
 use super::{join, sync};
 use crate::Record;
 use crate::context::Context;
 use crate::deadlines::{Deadlines, Id};
+use crate::history::{Cause, Trigger};
 use crate::records::{GroupMetadataValue, MemberMetadata};
 use crate::store::Store;
 
@@ -27,9 +28,6 @@ pub(crate) enum Phase {
 }
 
 impl Phase {
-    pub(crate) const ALL: [Self; 4] =
-        [Self::Empty, Self::Preparing, Self::Completing, Self::Stable];
-
     /// The group state that clients are told.
     pub(crate) fn name(self) -> &'static str {
         match self {
@@ -97,7 +95,7 @@ impl<W> ClassicGroup<W> {
         let protocol = stored.protocol.clone().unwrap_or_default();
         for member in &stored.members {
             let offered =
-                Protocol { name: protocol.clone(), metadata: member.subscription.clone() };
+                JoinGroupProtocol { name: protocol.clone(), metadata: member.subscription.clone() };
             let restored = Member {
                 instance_id: member.group_instance_id.clone(),
                 client_id: member.client_id.clone(),
@@ -121,8 +119,23 @@ impl<W> ClassicGroup<W> {
             self.sessions.set(id, cx.after(member.session_timeout_ms));
         }
         if self.members.len() > cx.config.max_group_size {
-            self.rebalance(cx);
+            self.rebalance(cx, Cause::TooLarge.by_nobody());
         }
+    }
+
+    /// A group that was under the other protocol until `leavers` left it.
+    pub(crate) fn take_over(
+        cx: &mut Context<W>,
+        id: &str,
+        stored: &GroupMetadataValue,
+        leavers: &[Id],
+        trigger: Trigger<'_>,
+    ) -> Self {
+        let mut group = Self::restore(id.into(), stored);
+        leavers.iter().for_each(|id| drop(group.members.remove(id)));
+        group.resume(cx);
+        group.rebalance(cx, trigger);
+        group
     }
 
     /// The current generation as a record.
@@ -150,6 +163,14 @@ impl<W> ClassicGroup<W> {
 
     pub(crate) fn phase(&self) -> Phase {
         self.phase
+    }
+
+    pub(crate) fn generation(&self) -> i32 {
+        self.generation
+    }
+
+    pub(crate) fn members(&self) -> impl Iterator<Item = (&Id, &Member)> {
+        self.members.iter()
     }
 
     pub(crate) fn protocol_type(&self) -> &str {
@@ -184,7 +205,7 @@ impl<W> ClassicGroup<W> {
         member.metadata(self.protocol.as_deref().unwrap_or_default())
     }
 
-    pub(super) fn assignment_of(&self, store: &Store, member_id: &str) -> Bytes {
+    pub(crate) fn assignment_of(&self, store: &Store, member_id: &str) -> Bytes {
         store
             .member(&self.id, member_id)
             .map(|member| member.assignment.clone())

@@ -14,8 +14,9 @@ impl<W> Shard<W> {
         let outcome = if request.group_id.is_empty() {
             Err(ErrorCode::INVALID_GROUP_ID)
         } else {
-            self.classic
-                .update(&request.group_id, |group| group.heartbeat(&self.cx, request))
+            let (id, cx) = (&request.group_id, &mut self.cx);
+            (self.classic.update(id, |group| group.heartbeat(cx, request)))
+                .or_else(|| self.consumers.update(id, |group| group.guest_heartbeat(cx, request)))
                 .unwrap_or(Err(ErrorCode::UNKNOWN_MEMBER_ID))
         };
         let error_code = outcome.err().unwrap_or(ErrorCode::NONE);

@@ -1,13 +1,14 @@
 //! JoinGroup.
 
-use moldau_wire::messages::{JoinGroupRequest, JoinGroupResponse, JoinedMember};
+use moldau_wire::messages::{JoinGroupProtocol, JoinGroupRequest, JoinGroupResponse, JoinedMember};
 use moldau_wire::{ErrorCode, MAX_STRING_BYTES};
 
-use super::members::{Member, Protocol};
+use super::members::Member;
 use super::rebalance::Timer;
 use super::{ClassicGroup, Phase};
 use crate::context::Context;
 use crate::deadlines::Id;
+use crate::history::Cause;
 use crate::{Config, Effects, Shard};
 
 /// From this version a new dynamic member first asks for its id, so that a client that times out
@@ -43,8 +44,13 @@ impl<W> Shard<W> {
         request: &JoinGroupRequest,
     ) -> Effects<W> {
         self.begin(now);
-        if let Err(error) = self.admit_join(client, request) {
-            self.cx.reply(waiter, refusal(error, &request.member_id));
+        let refuse = |error| refusal(error, &request.member_id);
+        if let Err(error) = check_limits(&self.cx.config, client, request) {
+            self.cx.reply(waiter, refuse(error));
+        } else if let Some(joined) = self.guest_join(version, client, request) {
+            self.cx.reply(waiter, joined.unwrap_or_else(refuse));
+        } else if let Err(error) = self.admit_join(request) {
+            self.cx.reply(waiter, refuse(error));
         } else {
             let cx = &mut self.cx;
             self.classic
@@ -55,12 +61,7 @@ impl<W> Shard<W> {
     }
 
     /// Makes sure that there is a group to join.
-    fn admit_join(
-        &mut self,
-        client: Client<'_>,
-        request: &JoinGroupRequest,
-    ) -> Result<(), ErrorCode> {
-        check_limits(&self.cx.config, client, request)?;
+    fn admit_join(&mut self, request: &JoinGroupRequest) -> Result<(), ErrorCode> {
         if self.classic.get(&request.group_id).is_some() {
             return Ok(());
         }
@@ -71,6 +72,7 @@ impl<W> Shard<W> {
             return Err(ErrorCode::INCONSISTENT_GROUP_PROTOCOL);
         }
         self.classic.create(&mut self.cx, &request.group_id);
+        self.consumers.erase(&mut self.cx, &request.group_id);
         Ok(())
     }
 }
@@ -91,7 +93,7 @@ fn check_limits(
     let held_bytes: usize = request
         .protocols
         .iter()
-        .map(|p| size_of::<Protocol>() + p.name.len() + p.metadata.len())
+        .map(|p| size_of::<JoinGroupProtocol>() + p.name.len() + p.metadata.len())
         .sum();
     if member_id_bytes > MAX_STRING_BYTES || held_bytes > config.max_batch_bytes {
         return Err(ErrorCode::INVALID_REQUEST);
@@ -107,11 +109,21 @@ fn member_id_prefix<'a>(client: Client<'a>, request: &'a JoinGroupRequest) -> &'
     request.group_instance_id.as_deref().unwrap_or(client.id)
 }
 
-fn member_from(client: Client<'_>, request: &JoinGroupRequest) -> Member {
-    let protocols = request.protocols.iter().map(|protocol| Protocol {
-        name: protocol.name.clone(),
-        metadata: protocol.metadata.clone(),
-    });
+pub(crate) fn new_member_id<W>(
+    cx: &mut Context<W>,
+    client: Client<'_>,
+    request: &JoinGroupRequest,
+) -> Id {
+    format!("{}-{}", member_id_prefix(client, request), cx.random_uuid()).into()
+}
+
+pub(crate) fn must_ask_for_id(version: i16, request: &JoinGroupRequest) -> bool {
+    version >= MEMBER_ID_REQUIRED_SINCE
+        && request.member_id.is_empty()
+        && request.group_instance_id.is_none()
+}
+
+pub(crate) fn member_from(client: Client<'_>, request: &JoinGroupRequest) -> Member {
     Member {
         instance_id: request.group_instance_id.clone(),
         client_id: client.id.to_owned(),
@@ -122,11 +134,11 @@ fn member_from(client: Client<'_>, request: &JoinGroupRequest) -> Member {
             ..0 => request.session_timeout_ms,
             timeout => timeout,
         },
-        protocols: protocols.collect(),
+        protocols: request.protocols.clone(),
     }
 }
 
-pub(super) fn refusal(error_code: ErrorCode, member_id: &str) -> JoinGroupResponse {
+pub(crate) fn refusal(error_code: ErrorCode, member_id: &str) -> JoinGroupResponse {
     JoinGroupResponse { error_code, member_id: member_id.to_owned(), ..Default::default() }
 }
 
@@ -152,20 +164,19 @@ impl<W> ClassicGroup<W> {
 
         let member = member_from(client, request);
         if claimed_id.is_empty() {
-            let id =
-                Id::from(format!("{}-{}", member_id_prefix(client, request), cx.random_uuid()));
+            let id = new_member_id(cx, client, request);
             match holder {
                 Some(old_id) => self.replace_static(cx, waiter, version, &old_id, id, member),
-                None if instance_id.is_none() && version >= MEMBER_ID_REQUIRED_SINCE => {
+                None if must_ask_for_id(version, request) => {
                     self.hand_out_id(cx, waiter, &id, member.session_timeout_ms);
                 }
-                None => self.add(cx, waiter, id, member, &request.protocol_type),
+                None => self.add(cx, waiter, id, member, request),
             }
         } else if instance_id.is_none() && self.pending_ids.clear(claimed_id) {
-            self.add(cx, waiter, claimed_id.into(), member, &request.protocol_type);
+            self.add(cx, waiter, claimed_id.into(), member, request);
         } else {
             match self.members.identify(claimed_id, instance_id) {
-                Ok(id) => self.rejoin(cx, waiter, id, member),
+                Ok(id) => self.rejoin(cx, waiter, id, member, request.reason.as_deref()),
                 Err(error) => cx.reply(waiter, refusal(error, claimed_id)),
             }
         }
@@ -207,21 +218,36 @@ impl<W> ClassicGroup<W> {
         cx.reply(waiter, refusal(ErrorCode::MEMBER_ID_REQUIRED, id));
     }
 
-    fn add(&mut self, cx: &mut Context<W>, waiter: W, id: Id, member: Member, protocol_type: &str) {
+    fn add(
+        &mut self,
+        cx: &mut Context<W>,
+        waiter: W,
+        id: Id,
+        member: Member,
+        request: &JoinGroupRequest,
+    ) {
         if self.members.is_empty() {
-            self.protocol_type = protocol_type.to_owned();
+            self.protocol_type = request.protocol_type.clone();
             self.leader = Some(id.clone());
         }
         if let Some((_, Timer::InitialDelay { newcomer, .. })) = &mut self.timer {
             *newcomer = true;
         }
+        cx.note_change(&self.id, Cause::Joined.by(&id, &member.client_id));
         self.members.insert(id.clone(), member);
         self.sessions.set(&id, cx.after(FIRST_JOIN_TIMEOUT_MS));
         self.joining.insert(id, waiter);
-        self.rebalance(cx);
+        self.gather(cx);
     }
 
-    fn rejoin(&mut self, cx: &mut Context<W>, waiter: W, id: Id, asked: Member) {
+    fn rejoin(
+        &mut self,
+        cx: &mut Context<W>,
+        waiter: W,
+        id: Id,
+        asked: Member,
+        reason: Option<&str>,
+    ) {
         let known = self.members.get(&id).expect("the member was identified");
         let unchanged = known.protocols == asked.protocols;
         let only_missed_the_reply = match self.phase {
@@ -234,9 +260,12 @@ impl<W> ClassicGroup<W> {
             cx.reply(waiter, self.join_response(&id));
             return self.renew_session(cx, &id);
         }
+        if self.phase != Phase::Preparing {
+            cx.note_change(&self.id, Cause::Rejoined.by(&id, &known.client_id).saying(reason));
+        }
         let updated = known.updated(asked);
         self.members.insert(id.clone(), updated);
-        self.park_and_rebalance(cx, waiter, id);
+        self.park_and_gather(cx, waiter, id);
     }
 
     /// A restarted static member takes over its predecessor's place, and fences it.
@@ -257,14 +286,14 @@ impl<W> ClassicGroup<W> {
         }
         // While `Completing`, the leader may be assigning to the old id.
         if self.phase != Phase::Stable || self.elect_protocol() != self.protocol.as_deref() {
-            return self.park_and_rebalance(cx, waiter, id);
+            return self.park_restarted(cx, waiter, id);
         }
 
         let record = self.record(cx.now, |member_id| {
             self.assignment_of(cx.store(), if member_id == &*id { old_id } else { member_id })
         });
         if cx.write_bounded([record]).is_err() {
-            return self.park_and_rebalance(cx, waiter, id);
+            return self.park_restarted(cx, waiter, id);
         }
         let mut response = self.join_response(&id);
         if was_leader && version >= SKIP_ASSIGNMENT_SINCE {
@@ -278,12 +307,18 @@ impl<W> ClassicGroup<W> {
         self.renew_session(cx, &id);
     }
 
-    fn park_and_rebalance(&mut self, cx: &mut Context<W>, waiter: W, id: Id) {
+    fn park_restarted(&mut self, cx: &mut Context<W>, waiter: W, id: Id) {
+        let member = self.members.get(&id).expect("it has just come");
+        cx.note_change(&self.id, Cause::Restarted.by(&id, &member.client_id));
+        self.park_and_gather(cx, waiter, id);
+    }
+
+    fn park_and_gather(&mut self, cx: &mut Context<W>, waiter: W, id: Id) {
         self.sessions.clear(&id);
         if let Some(superseded) = self.joining.insert(id.clone(), waiter) {
             cx.reply(superseded, refusal(ErrorCode::REBALANCE_IN_PROGRESS, &id));
         }
-        self.rebalance(cx);
+        self.gather(cx);
     }
 
     /// The current generation as `member_id` is told it. Only the leader sees the others.

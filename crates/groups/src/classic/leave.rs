@@ -5,6 +5,7 @@ use moldau_wire::messages::{LeaveGroupRequest, LeaveGroupResponse, LeftMember};
 
 use super::{ClassicGroup, Phase};
 use crate::context::Context;
+use crate::history::Cause;
 use crate::{Effects, Shard};
 
 /// From this version a request names a list of members, and each gets an error code of its own.
@@ -36,7 +37,11 @@ impl<W> Shard<W> {
         } else {
             vec![unknown(&request.member_id, &None)]
         };
-        self.classic.update(&request.group_id, |group| group.leave(&mut self.cx, &mut leavers));
+        let (id, cx) = (&request.group_id, &mut self.cx);
+        let reason = request.members.first().and_then(|member| member.reason.as_deref());
+        if self.classic.update(id, |group| group.leave(cx, &mut leavers, reason)).is_none() {
+            self.leave_consumer_group(id, &mut leavers, reason);
+        }
         if version >= BATCHED_SINCE {
             response.members = leavers;
         } else {
@@ -48,14 +53,15 @@ impl<W> Shard<W> {
 
 impl<W> ClassicGroup<W> {
     /// Fills in each leaver's error code. All of them together cost one rebalance.
-    fn leave(&mut self, cx: &mut Context<W>, leavers: &mut [LeftMember]) {
+    fn leave(&mut self, cx: &mut Context<W>, leavers: &mut [LeftMember], reason: Option<&str>) {
         for leaver in &mut *leavers {
-            let outcome = self.let_go(cx, &leaver.member_id, leaver.group_instance_id.as_deref());
+            let instance_id = leaver.group_instance_id.as_deref();
+            let outcome = self.let_go(cx, &leaver.member_id, instance_id, reason);
             leaver.error_code = outcome.err().unwrap_or(ErrorCode::NONE);
         }
         let anyone_left = leavers.iter().any(|leaver| leaver.error_code == ErrorCode::NONE);
         if anyone_left && self.phase != Phase::Empty {
-            self.rebalance(cx);
+            self.gather(cx);
         }
     }
 
@@ -64,6 +70,7 @@ impl<W> ClassicGroup<W> {
         cx: &mut Context<W>,
         member_id: &str,
         instance_id: Option<&str>,
+        reason: Option<&str>,
     ) -> Result<(), ErrorCode> {
         if self.pending_ids.clear(member_id) {
             return Ok(());
@@ -74,7 +81,7 @@ impl<W> ClassicGroup<W> {
             }
             _ => self.members.identify(member_id, instance_id)?,
         };
-        self.remove_member(cx, &id, ErrorCode::UNKNOWN_MEMBER_ID);
+        self.dismiss(cx, &id, Cause::Left, reason);
         Ok(())
     }
 }

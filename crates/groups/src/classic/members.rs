@@ -5,25 +5,20 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
 use moldau_wire::ErrorCode;
+use moldau_wire::messages::JoinGroupProtocol;
 
 use crate::deadlines::Id;
+use crate::tally::Tally;
 
-/// An assignment strategy, with what the member tells the leader under it.
-#[derive(PartialEq)]
-pub(super) struct Protocol {
-    pub(super) name: String,
-    pub(super) metadata: Bytes,
-}
-
-pub(super) struct Member {
+pub(crate) struct Member {
     /// Set for a static member, which keeps its place across restarts.
-    pub(super) instance_id: Option<String>,
-    pub(super) client_id: String,
-    pub(super) client_host: String,
-    pub(super) session_timeout_ms: i32,
-    pub(super) rebalance_timeout_ms: i32,
+    pub(crate) instance_id: Option<String>,
+    pub(crate) client_id: String,
+    pub(crate) client_host: String,
+    pub(crate) session_timeout_ms: i32,
+    pub(crate) rebalance_timeout_ms: i32,
     /// The favourite first.
-    pub(super) protocols: Vec<Protocol>,
+    pub(crate) protocols: Vec<JoinGroupProtocol>,
 }
 
 impl Member {
@@ -43,8 +38,17 @@ impl Member {
     }
 
     /// Each name once, even if the client repeated it.
-    fn protocol_names(&self) -> BTreeSet<&str> {
-        self.protocols.iter().map(|protocol| protocol.name.as_str()).collect()
+    fn protocol_names(&self) -> BTreeSet<String> {
+        self.protocols.iter().map(|protocol| protocol.name.clone()).collect()
+    }
+}
+
+/// `known` is the member that a request's instance id names, or failing that its member id.
+pub(crate) fn confirm_identity(known: Option<&Id>, claimed: &str) -> Result<Id, ErrorCode> {
+    match known {
+        None => Err(ErrorCode::UNKNOWN_MEMBER_ID),
+        Some(known) if **known != *claimed => Err(ErrorCode::FENCED_INSTANCE_ID),
+        Some(known) => Ok(known.clone()),
     }
 }
 
@@ -53,7 +57,7 @@ pub(super) struct Members {
     by_id: BTreeMap<Id, Member>,
     by_instance: BTreeMap<String, Id>,
     /// How many members offer each protocol.
-    support: BTreeMap<String, usize>,
+    support: Tally<String>,
 }
 
 impl Members {
@@ -83,18 +87,12 @@ impl Members {
             Some(instance_id) => self.by_instance.get(instance_id),
             None => self.by_id.get_key_value(id).map(|(id, _)| id),
         };
-        match known {
-            None => Err(ErrorCode::UNKNOWN_MEMBER_ID),
-            Some(known) if **known != *id => Err(ErrorCode::FENCED_INSTANCE_ID),
-            Some(known) => Ok(known.clone()),
-        }
+        confirm_identity(known, id)
     }
 
     pub(super) fn insert(&mut self, id: Id, member: Member) {
         self.remove(&id);
-        for name in member.protocol_names() {
-            *self.support.entry(name.to_owned()).or_default() += 1;
-        }
+        self.support.add(member.protocol_names(), 1);
         if let Some(instance_id) = &member.instance_id {
             self.by_instance.insert(instance_id.clone(), id.clone());
         }
@@ -103,13 +101,7 @@ impl Members {
 
     pub(super) fn remove(&mut self, id: &str) -> Option<Member> {
         let member = self.by_id.remove(id)?;
-        for name in member.protocol_names() {
-            let count = self.support.get_mut(name).expect("counted on insertion");
-            *count -= 1;
-            if *count == 0 {
-                self.support.remove(name);
-            }
-        }
+        self.support.add(member.protocol_names(), -1);
         if let Some(instance_id) = &member.instance_id {
             self.by_instance.remove(instance_id);
         }
@@ -117,7 +109,7 @@ impl Members {
     }
 
     pub(super) fn all_support(&self, protocol: &str) -> bool {
-        self.support.get(protocol).copied().unwrap_or(0) == self.len()
+        self.support.count(protocol) == self.len()
     }
 
     /// Each member votes for its favourite among the protocols that all support. A tie goes to

@@ -21,80 +21,52 @@ mod rebalance;
 mod subscriptions;
 mod sync;
 
-use std::collections::BTreeMap;
+use moldau_wire::ErrorCode;
 
 pub(crate) use self::group::{ClassicGroup, Phase};
 pub use self::join::Client;
+pub(crate) use self::join::{member_from, must_ask_for_id, new_member_id, refusal as join_refusal};
+pub(crate) use self::members::{Member, confirm_identity};
+use crate::Record;
 use crate::context::Context;
-use crate::deadlines::{Deadlines, Id};
+use crate::live::LiveGroups;
 
 /// One entry for each group that has a stored generation.
-pub(crate) struct ClassicGroups<W> {
-    groups: BTreeMap<Id, ClassicGroup<W>>,
-    /// Each group's earliest deadline.
-    deadlines: Deadlines,
-}
-
-impl<W> Default for ClassicGroups<W> {
-    fn default() -> Self {
-        Self { groups: BTreeMap::new(), deadlines: Deadlines::default() }
-    }
-}
+pub(crate) type ClassicGroups<W> = LiveGroups<ClassicGroup<W>>;
 
 impl<W> ClassicGroups<W> {
-    pub(crate) fn get(&self, id: &str) -> Option<&ClassicGroup<W>> {
-        self.groups.get(id)
-    }
-
-    /// Runs `change` on a group if it exists. The one way to a mutable group, so that its
-    /// deadline is never stale.
-    pub(crate) fn update<T>(
-        &mut self,
-        id: &str,
-        change: impl FnOnce(&mut ClassicGroup<W>) -> T,
-    ) -> Option<T> {
-        let group = self.groups.get_mut(id)?;
-        let outcome = change(group);
-        match group.next_deadline() {
-            Some(at) => self.deadlines.set(&group.id, at),
-            None => drop(self.deadlines.clear(id)),
-        }
-        Some(outcome)
-    }
-
-    pub(crate) fn remove(&mut self, id: &str) {
-        self.groups.remove(id);
-        self.deadlines.clear(id);
-    }
-
     fn create(&mut self, cx: &mut Context<W>, id: &str) {
         let group = ClassicGroup::new(id.into());
         cx.write(group.record(cx.now, |_| Default::default()));
-        self.groups.insert(group.id.clone(), group);
+        self.insert(group);
+    }
+
+    /// Deletes the generation of a group that goes on under the other protocol, and sends those
+    /// who wait for it to join again.
+    pub(crate) fn erase(&mut self, cx: &mut Context<W>, id: &str) {
+        let Some(group) = self.remove(id) else { return };
+        let again = ErrorCode::REBALANCE_IN_PROGRESS;
+        group.joining.into_iter().for_each(|(id, it)| cx.reply(it, join::refusal(again, &id)));
+        group.syncing.into_values().for_each(|waiter| cx.reply(waiter, sync::refusal(again)));
+        cx.write(Record::group(id, None));
     }
 
     /// Rebuilds every group from its stored generation.
     pub(crate) fn restore(&mut self, cx: &mut Context<W>) {
-        let restored: Vec<_> = cx
-            .store()
-            .groups()
+        let restored: Vec<_> = (cx.store().groups())
+            .filter(|(_, group)| !group.consumers.exists())
             .filter_map(|(id, group)| {
                 Some(ClassicGroup::restore(id.into(), group.generation.as_ref()?))
             })
             .collect();
-        for group in restored {
-            let id = group.id.clone();
-            self.groups.insert(id.clone(), group);
-            self.update(&id, |group| group.resume(cx));
+        for mut group in restored {
+            group.resume(cx);
+            self.insert(group);
         }
     }
 
-    pub(crate) fn next_deadline(&self) -> Option<i64> {
-        self.deadlines.earliest()
-    }
-
     pub(crate) fn tick(&mut self, cx: &mut Context<W>) {
-        while let Some(id) = self.deadlines.pop_due(cx.now) {
+        while let Some(id) = self.pop_due(cx.now) {
             self.update(&id, |group| group.tick(cx));
         }
     }
@@ -102,6 +74,6 @@ impl<W> ClassicGroups<W> {
     pub(crate) fn into_waiters(self) -> Vec<W> {
         let parked =
             |group: ClassicGroup<W>| group.joining.into_values().chain(group.syncing.into_values());
-        self.groups.into_values().flat_map(parked).collect()
+        self.into_groups().flat_map(parked).collect()
     }
 }

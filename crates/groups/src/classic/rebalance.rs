@@ -6,6 +6,8 @@ use moldau_wire::ErrorCode;
 use super::{ClassicGroup, Phase, sync};
 use crate::context::Context;
 use crate::deadlines::Id;
+use crate::history::{Cause, Trigger};
+use crate::live::Timed;
 
 /// The shortest wait before looking again at a group whose static members are all away.
 const MIN_JOIN_RETRY_MS: i64 = 1_000;
@@ -21,9 +23,26 @@ pub(super) enum Timer {
     Sync,
 }
 
+impl<W> Timed for ClassicGroup<W> {
+    fn id(&self) -> &Id {
+        &self.id
+    }
+
+    fn next_deadline(&self) -> Option<i64> {
+        let timer = self.timer.map(|(at, _)| at);
+        [self.sessions.earliest(), self.pending_ids.earliest(), timer].into_iter().flatten().min()
+    }
+}
+
 impl<W> ClassicGroup<W> {
     /// Answers a change of membership: starts a rebalance, or moves the running one along.
-    pub(super) fn rebalance(&mut self, cx: &mut Context<W>) {
+    pub(super) fn rebalance(&mut self, cx: &mut Context<W>, trigger: Trigger<'_>) {
+        cx.note_change(&self.id, trigger);
+        self.gather(cx);
+    }
+
+    /// Like [`rebalance`](Self::rebalance), for what is no news.
+    pub(super) fn gather(&mut self, cx: &mut Context<W>) {
         if self.phase != Phase::Preparing {
             self.start_gathering(cx);
         }
@@ -66,7 +85,7 @@ impl<W> ClassicGroup<W> {
             .map(|(id, _)| id.clone())
             .collect();
         for id in absentees {
-            self.remove_member(cx, &id, ErrorCode::UNKNOWN_MEMBER_ID);
+            self.dismiss(cx, &id, Cause::RebalanceTimeout, None);
         }
 
         let timeout = self.members.rebalance_timeout_ms();
@@ -87,7 +106,7 @@ impl<W> ClassicGroup<W> {
             self.phase = Phase::Empty;
             self.timer = None;
             cx.write(self.record(cx.now, |_| Bytes::new()));
-            return;
+            return cx.note_rest(&self.id, self.generation, 0);
         }
         self.phase = Phase::Completing;
         self.timer = Some((cx.after(timeout), Timer::Sync));
@@ -102,9 +121,17 @@ impl<W> ClassicGroup<W> {
         self.members.elect_protocol(self.leader.as_deref()?)
     }
 
-    pub(super) fn next_deadline(&self) -> Option<i64> {
-        let timer = self.timer.map(|(at, _)| at);
-        [self.sessions.earliest(), self.pending_ids.earliest(), timer].into_iter().flatten().min()
+    /// Takes a member out that has left or is late. The caller goes on to [`gather`](Self::gather).
+    pub(super) fn dismiss(
+        &mut self,
+        cx: &mut Context<W>,
+        id: &str,
+        why: Cause,
+        reason: Option<&str>,
+    ) {
+        if let Some(member) = self.remove_member(cx, id, ErrorCode::UNKNOWN_MEMBER_ID) {
+            cx.note_change(&self.id, why.by(id, &member.client_id).saying(reason));
+        }
     }
 
     pub(super) fn tick(&mut self, cx: &mut Context<W>) {
@@ -112,8 +139,8 @@ impl<W> ClassicGroup<W> {
             self.complete_join_if_ready(cx);
         }
         while let Some(id) = self.sessions.pop_due(cx.now) {
-            self.remove_member(cx, &id, ErrorCode::UNKNOWN_MEMBER_ID);
-            self.rebalance(cx);
+            self.dismiss(cx, &id, Cause::SessionTimeout, None);
+            self.gather(cx);
         }
         match self.timer.take_if(|(at, _)| *at <= cx.now) {
             Some((_, Timer::InitialDelay { newcomer: true, limit })) if cx.now < limit => {
@@ -123,9 +150,9 @@ impl<W> ClassicGroup<W> {
             Some((_, Timer::InitialDelay { .. } | Timer::Join)) => self.complete_join(cx),
             Some((_, Timer::Sync)) if !self.unsynced.is_empty() => {
                 for id in std::mem::take(&mut self.unsynced) {
-                    self.remove_member(cx, &id, ErrorCode::UNKNOWN_MEMBER_ID);
+                    self.dismiss(cx, &id, Cause::RebalanceTimeout, None);
                 }
-                self.rebalance(cx);
+                self.gather(cx);
             }
             Some((_, Timer::Sync)) | None => {}
         }

@@ -2,12 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use moldau_wire::consumer_protocol::PROTOCOL_TYPE;
 use moldau_wire::{MAX_ELEMENTS, Reader};
 
 use super::{ClassicGroup, Phase};
-
-/// The one protocol type whose payloads we look into. Connect, for one, uses another.
-const CONSUMER: &str = "consumer";
 
 pub(super) enum Subscriptions {
     /// No generation has members yet, or some member's payload is not a subscription.
@@ -17,7 +15,7 @@ pub(super) enum Subscriptions {
 
 impl<W> ClassicGroup<W> {
     pub(crate) fn is_of_consumers(&self) -> bool {
-        self.protocol_type == CONSUMER
+        self.protocol_type == PROTOCOL_TYPE
     }
 
     /// False only if it is certain that no member reads `topic`.

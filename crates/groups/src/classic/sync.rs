@@ -9,6 +9,7 @@ use moldau_wire::messages::{SyncGroupRequest, SyncGroupResponse};
 use super::{ClassicGroup, Phase};
 use crate::context::Context;
 use crate::deadlines::Id;
+use crate::history::Cause;
 use crate::{Effects, Shard};
 
 /// From this version a member must say which protocol it believes the group to use.
@@ -24,7 +25,16 @@ impl<W> Shard<W> {
         request: &SyncGroupRequest,
     ) -> Effects<W> {
         self.begin(now);
-        match self.admit_sync(version, request) {
+        if let Err(error) = check(version, request) {
+            return self.finish(waiter, refusal(error));
+        }
+        let cx = &self.cx;
+        if let Some(synced) =
+            self.consumers.update(&request.group_id, |it| it.guest_sync(cx, request))
+        {
+            return self.finish(waiter, synced.unwrap_or_else(refusal));
+        }
+        match self.admit_sync(request) {
             Ok(id) => {
                 let cx = &mut self.cx;
                 self.classic
@@ -36,14 +46,8 @@ impl<W> Shard<W> {
         self.cx.take_effects()
     }
 
-    fn admit_sync(&self, version: i16, request: &SyncGroupRequest) -> Result<Id, ErrorCode> {
+    fn admit_sync(&self, request: &SyncGroupRequest) -> Result<Id, ErrorCode> {
         let (protocol_type, protocol) = (&request.protocol_type, &request.protocol_name);
-        if version >= PROTOCOL_REQUIRED_SINCE && (protocol_type.is_none() || protocol.is_none()) {
-            return Err(ErrorCode::INCONSISTENT_GROUP_PROTOCOL);
-        }
-        if request.group_id.is_empty() {
-            return Err(ErrorCode::INVALID_GROUP_ID);
-        }
         let group = self.classic.get(&request.group_id).ok_or(ErrorCode::UNKNOWN_MEMBER_ID)?;
         let instance_id = request.group_instance_id.as_deref();
         let id = group.identify_current(&request.member_id, instance_id, request.generation_id)?;
@@ -57,6 +61,14 @@ impl<W> Shard<W> {
             Phase::Empty | Phase::Preparing => Err(ErrorCode::REBALANCE_IN_PROGRESS),
         }
     }
+}
+
+fn check(version: i16, request: &SyncGroupRequest) -> Result<(), ErrorCode> {
+    let names_its_protocol = request.protocol_type.is_some() && request.protocol_name.is_some();
+    if version >= PROTOCOL_REQUIRED_SINCE && !names_its_protocol {
+        return Err(ErrorCode::INCONSISTENT_GROUP_PROTOCOL);
+    }
+    if request.group_id.is_empty() { Err(ErrorCode::INVALID_GROUP_ID) } else { Ok(()) }
 }
 
 pub(super) fn refusal(error_code: ErrorCode) -> SyncGroupResponse {
@@ -87,6 +99,7 @@ impl<W> ClassicGroup<W> {
         let parked = std::mem::take(&mut self.syncing);
         if cx.write_bounded([record]).is_ok() {
             self.phase = Phase::Stable;
+            cx.note_rest(&self.id, self.generation, self.members.len());
             for (id, waiter) in parked {
                 self.send_assignment(cx, waiter, &id);
             }
@@ -96,7 +109,7 @@ impl<W> ClassicGroup<W> {
                 cx.reply(waiter, refusal(ErrorCode::UNKNOWN_SERVER_ERROR));
                 self.renew_session(cx, &id);
             }
-            self.rebalance(cx);
+            self.rebalance(cx, Cause::TooLarge.by_nobody());
         }
     }
 

@@ -77,8 +77,9 @@ impl<W> Shard<W> {
         let max_metadata = self.cx.config.max_offset_metadata_bytes.min(MAX_STRING_BYTES);
         let fits = |commit: &Commit<'_>| commit.metadata().len() <= max_metadata;
         if !commits.is_empty() {
-            let written =
-                self.admit_commit(version, request, producer_id.is_some()).and_then(|()| {
+            let written = self
+                .admit_commit(version, request, &commits, producer_id.is_some())
+                .and_then(|()| {
                     let records =
                         commits.iter().filter(|c| fits(c)).map(|c| record(now, request, c));
                     let batch = self.cx.one_batch(records);
@@ -109,6 +110,7 @@ impl<W> Shard<W> {
         &mut self,
         version: i16,
         request: &OffsetCommitRequest,
+        commits: &[Commit<'_>],
         is_transactional: bool,
     ) -> Result<(), ErrorCode> {
         let group_id = request.group_id.as_str();
@@ -124,6 +126,10 @@ impl<W> Shard<W> {
         {
             // The producer's epoch is all that fences an older client.
             return Ok(());
+        }
+        if let Some(group) = self.consumers.get(group_id) {
+            let partitions = commits.iter().map(|it| (it.topic_id, it.partition.index));
+            return group.admit_commit(&self.cx, version, is_transactional, request, partitions);
         }
         let verdict = self.classic.update(group_id, |group| {
             group.admit_commit(

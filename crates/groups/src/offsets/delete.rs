@@ -66,7 +66,7 @@ impl<W> Shard<W> {
         }
         self.cx.store().group(group_id).ok_or(ErrorCode::GROUP_ID_NOT_FOUND)?;
         // Only consumers tell us which offsets they still need.
-        let consumers = self.classic.get(group_id).is_some_and(|group| group.is_of_consumers());
+        let consumers = self.classic.get(group_id).is_none_or(|group| group.is_of_consumers());
         if consumers || self.is_empty_group(group_id) {
             Ok(())
         } else {
@@ -75,7 +75,7 @@ impl<W> Shard<W> {
     }
 
     fn delete_offset(&mut self, group_id: &str, topic: &str, partition: i32) -> ErrorCode {
-        if self.classic.get(group_id).is_some_and(|group| group.may_read(topic)) {
+        if self.may_read(group_id, topic) {
             return ErrorCode::GROUP_SUBSCRIBED_TO_TOPIC;
         }
         let committed = self.cx.store().group(group_id).and_then(|group| group.offsets.get(topic));

@@ -27,8 +27,7 @@ impl<W> Shard<W> {
     }
 
     fn expired_offsets(&self, id: &str, stored: &StoredGroup) -> Vec<Record> {
-        let live = self.classic.get(id);
-        let emptied_at = match live.map_or(Phase::Empty, |group| group.phase()) {
+        let emptied_at = match self.classic.get(id).map_or(Phase::Empty, |group| group.phase()) {
             // Subscriptions are in flux.
             Phase::Preparing | Phase::Completing => return Vec::new(),
             Phase::Stable => None,
@@ -46,7 +45,7 @@ impl<W> Shard<W> {
             chosen_by_client => chosen_by_client,
         };
         offset_tombstones(id, &stored.offsets, |topic, offset| {
-            expires_at(offset) <= self.cx.now && !live.is_some_and(|group| group.may_read(topic))
+            expires_at(offset) <= self.cx.now && !self.may_read(id, topic)
         })
     }
 }

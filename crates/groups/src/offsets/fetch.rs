@@ -32,10 +32,12 @@ impl<W> Shard<W> {
         let none = Offsets::new();
         let offsets =
             self.cx.store().group(&request.group_id).map_or(&none, |group| &group.offsets);
-        let mut found = match &request.topics {
+        let group = self.consumers.get(&request.group_id);
+        let admitted = group.map_or(Ok(()), |group| group.admit_fetch(&self.cx, request));
+        let mut found = admitted.and_then(|()| match &request.topics {
             Some(asked) => named_offsets(offsets, version, asked, topics),
             None => Ok(all_offsets(offsets, topics)),
-        };
+        });
         let pending = self.cx.store().pending().of_group(&request.group_id);
         let unstable: BTreeSet<_> = pending.take_while(|_| require_stable).collect();
         for TopicOffsets { name, partitions, .. } in found.iter_mut().flatten() {

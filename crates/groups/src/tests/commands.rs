@@ -2,50 +2,58 @@
 //!
 //! ```text
 //! join CLIENT [instance=] [protocols=A,B] [type=] [topics=A,B] [session=] [rebalance=]
+//!             [owns=T-0,T-1] [reason=]
 //! sync CLIENT [MEMBER:ASSIGNMENT]... [protocol=] [type=]
 //! heartbeat CLIENT           leave CLIENT [MEMBER][@INSTANCE]...         forget CLIENT
 //! commit CLIENT TOPIC-PARTITION:OFFSET... [epoch=] [metadata=] [retention=]
 //! fetch [TOPIC-PARTITION]... [times=]        delete-offsets TOPIC-PARTITION...
 //! describe          list [states=A,B] [types=A,B]          delete
 //! create-topic NAME          drop-topic NAME          topics-deleted
-//! wait DURATION              failover [delay=] [max-size=] [max-batch=] [retention=]
+//! wait DURATION              failover [delay=] [max-size=] [max-consumers=] [max-batch=]
+//!                                     [retention=]
 //! ```
 //!
 //! Requests also take `v=` and `group=`, and `id=` and `generation=` in place of what the client
-//! remembers. `x*5` stands for `xxxxx`.
+//! remembers. `x*5` stands for `xxxxx`. An assignment such as `t-0,t-1` is a consumer's; any other
+//! is opaque. `consumers` has more commands.
 
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
+use moldau_wire::Uuid;
+use moldau_wire::consumer_protocol::{self, Assignment, NamedIndexes, Subscription};
 use moldau_wire::messages::*;
-use moldau_wire::{Uuid, Writer};
 
 use super::world::{Session, World};
 use crate::Client;
 
-struct Command<'a> {
-    words: Vec<&'a str>,
+pub(super) struct Command<'a> {
+    pub(super) words: Vec<&'a str>,
     options: BTreeMap<&'a str, &'a str>,
 }
 
 impl Command<'_> {
-    fn text(&self, option: &str) -> Option<String> {
+    pub(super) fn text(&self, option: &str) -> Option<String> {
         self.options.get(option).map(|value| expand(value))
     }
 
-    fn text_or(&self, option: &str, default: &str) -> String {
+    pub(super) fn text_or(&self, option: &str, default: &str) -> String {
         self.text(option).unwrap_or_else(|| default.to_owned())
     }
 
-    fn list(&self, option: &str, default: &str) -> Vec<String> {
+    pub(super) fn list(&self, option: &str, default: &str) -> Vec<String> {
         self.text_or(option, default).split_terminator(',').map(str::to_owned).collect()
     }
 
-    fn number<T: TryFrom<i64, Error: std::fmt::Debug>>(&self, option: &str, default: T) -> T {
+    pub(super) fn number<T: TryFrom<i64, Error: std::fmt::Debug>>(
+        &self,
+        option: &str,
+        default: T,
+    ) -> T {
         self.options.get(option).map_or(default, |value| quantity(value).try_into().unwrap())
     }
 
-    fn group(&self) -> String {
+    pub(super) fn group(&self) -> String {
         self.text_or("group", "g")
     }
 }
@@ -67,20 +75,30 @@ fn quantity(text: &str) -> i64 {
     number.parse::<i64>().unwrap() * unit
 }
 
-fn topic_partition(word: &str) -> (&str, i32) {
+pub(super) fn topic_partition(word: &str) -> (&str, i32) {
     let (topic, partition) = word.split_once('-').unwrap();
     (topic, partition.parse().unwrap())
 }
 
-fn subscription(topics: Vec<String>) -> Bytes {
+fn named_partitions(list: &str) -> Vec<NamedIndexes> {
+    let each = list.split(',').map(topic_partition);
+    each.map(|(name, index)| NamedIndexes { name: name.into(), partitions: vec![index] }).collect()
+}
+
+fn assignment_bytes(text: &str) -> Bytes {
+    if !text.contains('-') {
+        return expand(text).into();
+    }
+    consumer_protocol::encode(0, &Assignment { topics: named_partitions(text), user_data: None })
+}
+
+fn subscription(topics: Vec<String>, owned: Option<String>) -> Bytes {
     if topics == ["garbage"] {
         return Bytes::from_static(b"\0\0\x7f\xff\xff\xff");
     }
-    let mut writer = Writer::new(0, false);
-    writer.write(&0i16);
-    writer.write(&topics);
-    writer.write(&None::<Bytes>);
-    writer.into_bytes().into()
+    let version = owned.is_some().into();
+    let owned = owned.as_deref().map(named_partitions).unwrap_or_default();
+    consumer_protocol::encode(version, &Subscription { topics, owned, ..Default::default() })
 }
 
 impl World {
@@ -95,12 +113,20 @@ impl World {
             "join" | "sync" | "heartbeat" | "leave" | "commit" => {
                 self.member_request(verb, &command)
             }
-            "fetch" | "delete-offsets" | "describe" | "list" | "delete" => {
-                self.admin_request(verb, &command)
-            }
+            "fetch" | "delete-offsets" | "describe" | "list" | "delete" | "consumers"
+            | "history" => self.admin_request(verb, &command),
+            "beat" => self.beat(&command),
             "forget" => drop(self.sessions.remove(command.words[0])),
             "create-topic" => self.create_topic(command.words[0]),
-            "drop-topic" => drop(self.topics.remove(command.words[0])),
+            "drop-topic" | "grow-topic" => {
+                match command.words[..] {
+                    [name, size] => {
+                        self.topics.get_mut(name).unwrap().partitions = size.parse().unwrap()
+                    }
+                    _ => drop(self.topics.remove(command.words[0])),
+                }
+                self.shard.set_catalog(&self.catalog());
+            }
             "topics-deleted" => {
                 let effects = self.shard.topics_deleted(|name| self.topics.get(name).copied());
                 self.carry_out(effects);
@@ -111,6 +137,8 @@ impl World {
                 config.initial_rebalance_delay_ms =
                     command.number("delay", config.initial_rebalance_delay_ms);
                 config.max_group_size = command.number("max-size", config.max_group_size);
+                config.max_consumer_group_size =
+                    command.number("max-consumers", config.max_consumer_group_size);
                 config.max_batch_bytes = command.number("max-batch", config.max_batch_bytes);
                 config.offsets_retention_ms =
                     command.number("retention", config.offsets_retention_ms);
@@ -192,6 +220,8 @@ impl World {
                 self.shard.delete_offsets(waiter, &request, lookup)
             }
             "describe" => self.shard.describe_group(waiter, command.number("v", 6), &group_id),
+            "consumers" => self.shard.describe_consumer_group(waiter, &group_id),
+            "history" => self.shard.describe_rebalances(waiter, &group_id),
             "list" => {
                 let request = ListGroupsRequest {
                     states_filter: command.list("states", ""),
@@ -221,7 +251,7 @@ impl World {
             let (client, assignment) = word.split_once(':').unwrap();
             MemberAssignment {
                 member_id: self.member_id(client),
-                assignment: expand(assignment).into(),
+                assignment: assignment_bytes(assignment),
             }
         });
         SyncGroupRequest {
@@ -242,7 +272,7 @@ impl World {
             LeavingMember {
                 member_id: self.member_id(parts.next().unwrap()),
                 group_instance_id: parts.next().map(str::to_owned),
-                reason: None,
+                reason: command.text("reason"),
             }
         });
         LeaveGroupRequest {
@@ -280,7 +310,7 @@ impl World {
 }
 
 fn join(command: &Command<'_>, session: Session) -> JoinGroupRequest {
-    let metadata = subscription(command.list("topics", "t"));
+    let metadata = subscription(command.list("topics", "t"), command.text("owns"));
     let protocols = command.list("protocols", "range").into_iter();
     JoinGroupRequest {
         group_id: command.group(),
@@ -292,6 +322,6 @@ fn join(command: &Command<'_>, session: Session) -> JoinGroupRequest {
         protocols: protocols
             .map(|name| JoinGroupProtocol { name, metadata: metadata.clone() })
             .collect(),
-        reason: None,
+        reason: command.text("reason"),
     }
 }

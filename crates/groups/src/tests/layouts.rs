@@ -7,12 +7,13 @@ fn record(key: &[&[u8]], value: &[&[u8]]) -> Record {
     Record { key: key.concat(), value: Some(value.concat()) }
 }
 
+/// With the last record that is of one of Kafka's types.
 fn log_after(commands: &[&str]) -> (World, Record) {
     let mut world = World::new();
     for command in commands {
         world.run(command);
     }
-    let last = world.log.last().unwrap().clone();
+    let last = world.log.iter().rfind(|record| record.key[0] == 0).unwrap().clone();
     (world, last)
 }
 

@@ -30,3 +30,16 @@ fn unclaimed_member_ids_are_bounded() {
         ["second: generation 1, range, leader second, members [second]"]
     );
 }
+
+#[test]
+fn a_group_remembers_its_last_32_rebalances() {
+    let mut world = World::new();
+    for _ in 0..40 {
+        world.run("join a");
+        world.run("sync a");
+    }
+    let history = world.run("history").concat();
+    let lines: Vec<_> = history.lines().skip(1).collect();
+    assert_eq!(lines.len(), 32);
+    assert!(lines[0].contains("epoch 9 ") && lines[31].contains("epoch 40 "), "{history}");
+}

@@ -4,6 +4,7 @@
 //! commands. Run with `REWRITE_TRANSCRIPTS=1` to record new effects, then review the diff.
 
 mod commands;
+mod consumers;
 mod layouts;
 mod limits;
 mod random;
@@ -25,6 +26,7 @@ macro_rules! transcripts {
 }
 
 transcripts!(joining, rebalancing, timeouts, static_members, failover, offsets, expiry, admin);
+transcripts!(consumers, conversion, history);
 
 fn check(name: &str) {
     let path =

@@ -9,9 +9,34 @@ use crate::Record;
 
 const SEEDS: u64 = 100;
 const STEPS: usize = 300;
+const LONG_AFTER_A_WALK: i64 = 1 << 40;
 
 fn pick<'a>(rng: &mut Rng, choices: &[&'a str]) -> &'a str {
     choices[rng.usize(..choices.len())]
+}
+
+/// Mostly for the groups that the classic clients are in, so that those keep converting.
+fn consumer_command(rng: &mut Rng) -> String {
+    let client = pick(rng, &["p", "q", "r instance=i", "s instance=i", "v group=h", "w group=k"]);
+    let news = [
+        "",
+        "",
+        "",
+        "",
+        "",
+        "owns=?",
+        "owns=t-0,u-1",
+        "epoch=0",
+        "epoch=0",
+        "epoch=-1",
+        "epoch=-2",
+        "topics=u",
+        "pattern=.",
+        "assignor=range",
+        "rebalance=1s",
+        "epoch=0 id=p",
+    ];
+    format!("beat {client} {}", pick(rng, &news))
 }
 
 fn random_command(rng: &mut Rng) -> String {
@@ -36,7 +61,11 @@ fn random_command(rng: &mut Rng) -> String {
             )
         }
         28..52 => {
-            format!("sync {client} {identity} a:1 c:2 e:{}", pick(rng, &["3", "4", "5", "x*2000"]))
+            format!(
+                "sync {client} {identity} a:{} c:t-1 e:{}",
+                pick(rng, &["1", "t-0"]),
+                pick(rng, &["3", "u-0", "u-1", "x*2000"])
+            )
         }
         52..58 => format!("heartbeat {client} {identity}"),
         58..60 => format!("leave {client} {identity}"),
@@ -76,8 +105,7 @@ fn assert_log_reproduces_state(world: &mut World, seed: u64) {
     let live = world.shard.cx.store();
     assert_eq!(replayed.cx.store(), live, "seed {seed}");
     // A group with neither members nor offsets may have no record left.
-    let with_records =
-        live.groups().filter(|(_, group)| group.generation.is_some() || !group.offsets.is_empty());
+    let with_records = live.groups().filter(|(_, group)| **group != Default::default());
     assert!(with_records.eq(after_compaction.cx.store().groups()), "seed {seed}, compacted");
 }
 
@@ -87,7 +115,10 @@ fn walk(seed: u64) -> (Vec<String>, Vec<Record>) {
     let mut world = World::new();
     let mut transcript = world.run("failover retention=15m max-batch=1500");
     for step in 1..=STEPS {
-        transcript.extend(world.run(&random_command(&mut rng)));
+        let is_consumer = seed % 2 == 1 && rng.u8(..3) == 0;
+        let command =
+            if is_consumer { consumer_command(&mut rng) } else { random_command(&mut rng) };
+        transcript.extend(world.run(&command));
         if step % 25 == 0 {
             assert_log_reproduces_state(&mut world, seed);
         }
@@ -107,6 +138,10 @@ fn the_log_reproduces_the_state_and_each_waiter_is_answered_once() {
         "assigned '1'",
         "skip assignment",
         "dropped",
+        "under consumer/x",
+        "FENCED_MEMBER_EPOCH",
+        "UNRELEASED_INSTANCE_ID",
+        "epoch -2",
         "t-0 deleted",
         "'g' deleted",
         "join FENCED_INSTANCE_ID",
@@ -119,6 +154,22 @@ fn the_log_reproduces_the_state_and_each_waiter_is_answered_once() {
         unseen.retain(|event| !line.contains(event));
     }
     assert!(unseen.is_empty(), "the walks never reached {unseen:?}");
+}
+
+#[test]
+fn the_log_may_end_after_any_record() {
+    for seed in [1, 3, 5] {
+        let (_, log) = walk(seed);
+        for end in 0..log.len() {
+            let mut world = World::new();
+            (world.log, world.now) = (log[..end].to_vec(), LONG_AFTER_A_WALK);
+            world.shard = world.load([]);
+            for command in ["failover retention=15m", "beat p", "join a", "wait 60m"] {
+                world.run(command);
+            }
+            assert_eq!(compacted(&world.log), [], "seed {seed}, {end} records");
+        }
+    }
 }
 
 #[test]

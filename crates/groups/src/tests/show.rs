@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use moldau_wire::ErrorCode;
+use moldau_wire::consumer_protocol::{self, Assignment};
 use moldau_wire::messages::{DescribedGroup, GroupOffsets, JoinGroupResponse, TopicOutcome};
 
 use crate::records::Change;
@@ -16,7 +17,7 @@ fn name<'a>(names: &'a Names, member_id: &'a str) -> &'a str {
     names.get(member_id).map_or_else(|| member_id.split('-').next().unwrap(), String::as_str)
 }
 
-fn list(items: impl Iterator<Item = String>) -> String {
+pub(super) fn list(items: impl Iterator<Item = String>) -> String {
     format!("[{}]", items.collect::<Vec<_>>().join(", "))
 }
 
@@ -25,15 +26,19 @@ fn outcome(error: ErrorCode) -> String {
 }
 
 fn text(bytes: &[u8]) -> String {
-    format!("'{}'", bytes.escape_ascii())
+    let Ok((_, Assignment { topics, .. })) = consumer_protocol::decode(bytes) else {
+        return format!("'{}'", bytes.escape_ascii());
+    };
+    list(topics.iter().flat_map(|it| it.partitions.iter().map(|p| format!("{}-{p}", it.name))))
 }
 
 pub(super) fn time(ms: i64) -> String {
     if ms % 60_000 == 0 { format!("{}m", ms / 60_000) } else { format!("{}s", ms as f64 / 1000.0) }
 }
 
-pub(super) fn record(names: &Names, record: &Record) -> String {
-    match Change::decode(&record.key, record.value.as_deref()).unwrap() {
+/// `None` for those that `consumers` and `history` show better.
+pub(super) fn record(names: &Names, record: &Record) -> Option<String> {
+    Some(match Change::decode(&record.key, record.value.as_deref()).unwrap() {
         Change::Offset(key, value) => {
             let offset = value.map_or("deleted".to_owned(), |value| value.offset.to_string());
             format!("write '{}' {}-{} {offset}", key.group, key.topic, key.partition)
@@ -46,7 +51,8 @@ pub(super) fn record(names: &Names, record: &Record) -> String {
                 .map(|m| format!("{} {}", name(names, &m.member_id), text(&m.assignment)));
             format!("write '{}' generation {} {}", key.group, value.generation, list(members))
         }
-    }
+        Change::Consumers(..) | Change::Rebalance(..) => return None,
+    })
 }
 
 pub(super) fn reply(names: &Names, reply: &Reply) -> String {
@@ -79,6 +85,7 @@ pub(super) fn reply(names: &Names, reply: &Reply) -> String {
             )
         })),
         Reply::DeleteGroup(deleted) => outcome(deleted.error_code),
+        other => panic!("no way to show {other:?}"),
     }
 }
 

@@ -1,11 +1,13 @@
 //! A shard with all that surrounds it: a clock, a log, topics and clients.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
+use moldau_wire::messages::TopicIdIndexes;
 use moldau_wire::{ErrorCode, Uuid};
 
 use super::show;
-use crate::{Config, Effects, Record, Reply, Shard, TopicInfo};
+use crate::{Catalog, Config, Effects, Record, Reply, Shard, Timing, TopicInfo};
 
 /// A request's serial number.
 pub(super) type Waiter = u64;
@@ -17,11 +19,18 @@ pub(super) struct Session {
     pub(super) instance_id: Option<String>,
     pub(super) generation: i32,
     pub(super) protocol: Option<String>,
+    pub(super) assigned: Vec<TopicIdIndexes>,
 }
 
 impl Default for Session {
     fn default() -> Self {
-        Self { member_id: String::new(), instance_id: None, generation: -1, protocol: None }
+        Self {
+            member_id: String::new(),
+            instance_id: None,
+            generation: -1,
+            protocol: None,
+            assigned: Vec::new(),
+        }
     }
 }
 
@@ -70,6 +79,12 @@ impl World {
     pub(super) fn create_topic(&mut self, name: &str) {
         let id = Uuid::from_u128(self.next_serial().into());
         self.topics.insert(name.to_owned(), TopicInfo { id, partitions: 2 });
+        self.shard.set_catalog(&self.catalog());
+    }
+
+    pub(super) fn catalog(&self) -> Arc<Catalog> {
+        let topics = self.topics.iter().map(|(name, topic)| (name.as_str(), *topic));
+        Arc::new(Catalog::new(topics, Timing::default(), BTreeMap::new()))
     }
 
     pub(super) fn waiter(&mut self, client: &str) -> Waiter {
@@ -87,15 +102,25 @@ impl World {
             replies.push((client, reply));
         }
         for record in effects.records {
-            self.output.push(show::record(&self.names, &record));
+            self.output.extend(show::record(&self.names, &record));
             self.log.push(record);
         }
         for (client, reply) in replies {
-            self.output.push(format!("{client}: {}", show::reply(&self.names, &reply)));
+            let shown = self
+                .show_consumer_reply(&reply)
+                .unwrap_or_else(|| show::reply(&self.names, &reply));
+            self.output.push(format!("{client}: {shown}"));
         }
     }
 
     fn learn(&mut self, client: &str, reply: &Reply) {
+        if let Reply::ConsumerHeartbeat(beat) = reply
+            && beat.error_code == ErrorCode::NONE
+        {
+            let session = self.sessions.get_mut(client).unwrap();
+            session.generation = beat.member_epoch;
+            beat.assignment.iter().for_each(|it| session.assigned = it.topics.clone());
+        }
         let Reply::JoinGroup(joined) = reply else { return };
         if !joined.member_id.is_empty() && joined.error_code != ErrorCode::UNKNOWN_MEMBER_ID {
             self.names.entry(joined.member_id.clone()).or_insert_with(|| client.to_owned());
@@ -129,6 +154,7 @@ impl World {
         for record in log {
             shard.replay(&record.key, record.value.as_deref()).unwrap();
         }
+        shard.set_catalog(&self.catalog());
         shard.loaded(self.now);
         shard
     }

@@ -38,7 +38,9 @@ impl World {
             let (key, value) = (&entry.key, entry.value_or_tombstone());
             let replayed = match entry.role {
                 Role::Plain => shard.replay(key, value),
-                Role::Transactional { producer_id } => shard.replay_pending(producer_id, key, value),
+                Role::Transactional { producer_id } => {
+                    shard.replay_pending(producer_id, key, value)
+                }
                 Role::Marker { producer_id, is_commit } => {
                     shard.end_transaction(producer_id, is_commit);
                     continue;
@@ -91,7 +93,8 @@ impl World {
         marker: &Marker,
     ) -> Result<Mark, ErrorCode> {
         let place = self.coordinating(pid, Kind::Offsets).ok_or(ErrorCode::NOT_COORDINATOR)?;
-        let (now, is_commit) = (self.now, marker.is_commit || self.has_bug(Bug::KeptAbortedOffsets));
+        let (now, is_commit) =
+            (self.now, marker.is_commit || self.has_bug(Bug::KeptAbortedOffsets));
         let (_, is_written) = self.change(place, |replica| replica.append_marker(marker, now))?;
         if is_written {
             self.group_shard(place).end_transaction(marker.producer_id, is_commit);

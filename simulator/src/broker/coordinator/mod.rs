@@ -8,8 +8,8 @@ use moldau_replica::{CheckedBatch, Enrolment, Mark};
 use moldau_transactions::Producer;
 use moldau_wire::batch::{BatchBuilder, NO_SEQUENCE};
 
-pub(crate) use self::groups::waiter_for;
 use self::groups::GroupShard;
+pub(crate) use self::groups::waiter_for;
 pub(crate) use self::transactions::MARKER_PATIENCE_MS;
 use super::Pid;
 use super::partition::Place;

@@ -23,7 +23,12 @@ impl World {
                 Ok(enrolment) => world.commit_pending(pid, sender, enrolment, answer),
                 Err(code) => answer(world, Err(code)),
             };
-            world.enrol_if_first(pid, topic, world.enrolment_request(sender, topic), Box::new(then));
+            world.enrol_if_first(
+                pid,
+                topic,
+                world.enrolment_request(sender, topic),
+                Box::new(then),
+            );
         };
         let route = self.route_to(topic);
         self.call(route, serve, move |world, outcome| match outcome {
@@ -73,7 +78,8 @@ impl World {
         };
         let waiter: Answer<_> = Box::new(move |world, outcome| answer(world, outcome.map(accept)));
         let request = self.commit_request(name.into(), serial);
-        let (version, transaction) = (4 + i16::from(is_version_2), Transaction { producer, enrolment });
+        let (version, transaction) =
+            (4 + i16::from(is_version_2), Transaction { producer, enrolment });
         let topics = topics_of(self.process(pid).image.clone());
         self.ask_groups(pid, Some(transaction), waiter, |shard, now, waiter| {
             shard.commit_pending_offsets(now, waiter, version, producer.id, &request, topics)

@@ -91,7 +91,12 @@ impl World {
         let Sent { sender, topic, first, count, .. } = sent;
         let serve = move |world: &mut Self, pid, answer: Answer<(i32, i64)>| {
             let then = move |world: &mut Self, verdict| world.admit(pid, sent, verdict, answer);
-            world.enrol_if_first(pid, topic, world.enrolment_request(sender, topic), Box::new(then));
+            world.enrol_if_first(
+                pid,
+                topic,
+                world.enrolment_request(sender, topic),
+                Box::new(then),
+            );
         };
         let route = self.route_to(topic);
         self.call(route, serve, move |world, outcome| {

@@ -8,8 +8,8 @@ use moldau_wire::ErrorCode;
 use parking_lot::{MappedMutexGuard, MutexGuard};
 
 pub(super) use self::requests::{Coordinators, guess_cause};
-use self::state::{Phase, Session};
 pub(super) use self::state::Transaction;
+use self::state::{Phase, Session};
 use super::buffer::Buffer;
 use super::sequence::Sequence;
 use super::{Producer, Shared};

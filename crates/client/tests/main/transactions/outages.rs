@@ -23,7 +23,10 @@ async fn a_transaction_outlives_its_coordinators(version: &str) {
     let mut cluster = TestCluster::start_with(3, &settings);
     let client = Client::connect(&cluster.bootstrap_servers()).await.unwrap();
     let (topic, admin) = (Topic::create(&client, "outage", 2).await, Admin::new(&client));
-    let (producer, reader) = (producer(&topic, version, &[]), Consumer::new(&client, topic.config(&[COMMITTED])).unwrap());
+    let (producer, reader) = (
+        producer(&topic, version, &[]),
+        Consumer::new(&client, topic.config(&[COMMITTED])).unwrap(),
+    );
     let member = reader.group_metadata().unwrap();
     for (round, log) in [(0, "__transaction_state"), (1, "__consumer_offsets")] {
         let commit_up_to = async |offset| {

@@ -14,8 +14,9 @@ use moldau_wire::Uuid;
 /// Partition indexes by topic. An assignor's result lists no topic without partitions.
 pub(crate) type Partitions = BTreeMap<Uuid, BTreeSet<i32>>;
 
+/// How the coordinator shares partitions out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Assignor {
+pub enum Assignor {
     /// As even as the subscriptions allow and, within that, with the fewest moves.
     Uniform,
     /// A run of each topic for each member, the same run in topics that have the same size and
@@ -33,7 +34,7 @@ pub(crate) struct Subscriber<'a> {
 }
 
 impl Assignor {
-    pub(crate) fn from_name(name: &str) -> Option<Self> {
+    pub fn from_name(name: &str) -> Option<Self> {
         [Self::Uniform, Self::Range].into_iter().find(|assignor| assignor.name() == name)
     }
 

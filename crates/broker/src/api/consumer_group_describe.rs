@@ -1,0 +1,36 @@
+//! ConsumerGroupDescribe: each group's epochs, and what its members have and are to have.
+
+use moldau_wire::ErrorCode;
+use moldau_wire::messages::{
+    ConsumerGroupDescribeRequest, ConsumerGroupDescribeResponse, DescribedConsumerGroup,
+};
+
+use super::repeats::Repeats;
+use super::{Context, Handler, operations};
+
+impl Handler for ConsumerGroupDescribeRequest {
+    async fn handle(self, cx: &mut Context) -> ConsumerGroupDescribeResponse {
+        let mut repeats = Repeats::new();
+        let mut response = ConsumerGroupDescribeResponse::default();
+        for id in &self.group_ids {
+            let described = async {
+                repeats.admit(id)?;
+                if id.is_empty() {
+                    return Err(ErrorCode::INVALID_GROUP_ID);
+                }
+                cx.ask_coordinator(id, |shard, turn| shard.describe_consumer_group(turn.waiter, id))
+                    .await
+            };
+            let mut group = described.await.unwrap_or_else(|error_code| DescribedConsumerGroup {
+                error_code,
+                group_id: id.clone(),
+                ..Default::default()
+            });
+            if self.include_authorized_operations && !group.error_code.is_error() {
+                group.authorized_operations = operations::ON_GROUP;
+            }
+            response.groups.push(group);
+        }
+        response
+    }
+}

@@ -1,0 +1,20 @@
+//! ConsumerGroupHeartbeat: all that a member with `group.protocol=consumer` says and is told.
+
+use moldau_groups::Client;
+use moldau_wire::messages::{ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse};
+
+use super::{Context, Handler};
+
+impl Handler for ConsumerGroupHeartbeatRequest {
+    async fn handle(self, cx: &mut Context) -> ConsumerGroupHeartbeatResponse {
+        let host = cx.client_host();
+        let client = Client { id: &cx.client_id, host: &host };
+        let heard = cx.ask_coordinator(&self.group_id, |shard, turn| {
+            shard.consumer_heartbeat(turn.now, turn.waiter, cx.version, client, &self)
+        });
+        heard.await.unwrap_or_else(|error_code| ConsumerGroupHeartbeatResponse {
+            error_code,
+            ..Default::default()
+        })
+    }
+}
