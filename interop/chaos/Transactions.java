@@ -40,7 +40,7 @@ import org.apache.kafka.common.serialization.StringSerializer;
  * began WRITER NUMBER RECORDS             before anything is sent
  * committing WRITER NUMBER                before the commit is asked for
  * committed WRITER NUMBER                 the commit was acknowledged
- * aborted WRITER NUMBER                   so was the abort
+ * aborted WRITER NUMBER                   so was the abort, which may follow a commit that failed
  * fenced WRITER NUMBER                    a successor took its id, and it could not commit afterwards
  * abandoned WRITER NUMBER                 it is left for the coordinator to time out
  * failed WRITER NUMBER ERROR              the client threw this
@@ -186,7 +186,10 @@ public final class Transactions {
             var zombie = producer;
             producer = newProducer();
             try {
-                send(zombie, transaction, lastRecord);
+                // A write that fails keeps the commit from reaching the coordinator.
+                if (random.nextBoolean()) {
+                    send(zombie, transaction, lastRecord);
+                }
                 zombie.commitTransaction();
                 note("committed", transaction);
             } catch (KafkaException | IllegalStateException expected) {
@@ -204,6 +207,7 @@ public final class Transactions {
             note("failed", transaction, error.getClass().getSimpleName());
             try {
                 producer.abortTransaction();
+                note("aborted", transaction);
             } catch (KafkaException | IllegalStateException fatal) {
                 if (random.nextInt(3) == 0) {
                     retireId();

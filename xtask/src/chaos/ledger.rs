@@ -1,7 +1,7 @@
 //! Judges transactions by the journal's lines that `interop/chaos/Transactions.java` describes.
 //!
-//! One whose commit was never asked for must stay invisible, and one whose commit was acknowledged
-//! must be whole. Between the two either may hold, but for all its records and its offset alike.
+//! One that was aborted, or whose commit was never asked for, must stay invisible. One whose commit
+//! was acknowledged must be whole. Otherwise either may hold, but for its records and offset alike.
 
 use std::collections::BTreeMap;
 
@@ -33,6 +33,7 @@ struct Transaction {
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Commit {
+    /// Or given up for an abort that was acknowledged.
     #[default]
     NotAsked,
     Asked,
@@ -73,6 +74,9 @@ impl Ledger {
                 if event == "committed" {
                     ensure!(transaction.commit == Commit::Asked, "a fenced producer committed");
                     transaction.commit = Commit::Acknowledged;
+                } else {
+                    ensure!(transaction.read == [0, 0], "an aborted one was read");
+                    transaction.commit = Commit::NotAsked;
                 }
                 *writer.endings.entry(event.into()).or_default() += 1;
             }
@@ -86,7 +90,7 @@ impl Ledger {
                 transaction.read[reader] += 1;
             }
             ("offset", [is_there]) => {
-                let is_there = is_there.parse()?;
+                let is_there: bool = is_there.parse()?;
                 match transaction.commit {
                     Commit::NotAsked => ensure!(!is_there, "an aborted one's offset was read"),
                     Commit::Acknowledged => ensure!(is_there, "a committed one's offset is lost"),
@@ -186,6 +190,8 @@ mod tests {
         for (sound, spoilt, complaint) in [
             ("aborted w 1", "aborted w 1,read w 1 0 0", "aborted or open one was read"),
             ("committing w 0,read w 0 0 0", "read w 0 0 0,committing w 0", "open one was read"),
+            ("failed w 2 Timeout", "aborted w 2", "aborted or open one was read"),
+            (",read w 2 0 0", ",read w 2 0 0,aborted w 2", "an aborted one was read"),
             ("offset w 1 false", "offset w 1 true", "aborted one's offset"),
             ("fenced w 4", "committed w 4", "a fenced producer committed"),
             ("offset w 0 true", "offset w 0 false", "offset is lost"),
