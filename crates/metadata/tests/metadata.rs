@@ -174,6 +174,7 @@ fn a_snapshot_reproduces_an_image_larger_than_any_request() {
 
 #[test]
 fn a_groups_settings_are_in_snapshots_until_they_are_emptied() {
+    let configs = |value: &str| Configs::from([("k".into(), value.into())]);
     let record = |configs| MetadataRecord::GroupConfigs { group_id: "g".into(), configs };
     let stored = MetadataRecord::encode_batch(&[record(configs("v"))]);
     assert_eq!(&stored[..], b"\0\x01\0\0\0\x01\x0a\0\x02g\x02\x02k\x02v\0\0");

@@ -26,6 +26,7 @@ const REBALANCED: &[ErrorCode] = &[
     ErrorCode::REBALANCE_IN_PROGRESS,
     ErrorCode::ILLEGAL_GENERATION,
     ErrorCode::UNKNOWN_MEMBER_ID,
+    ErrorCode::STALE_MEMBER_EPOCH,
 ];
 
 #[derive(clap::Args)]
@@ -53,6 +54,9 @@ pub(crate) struct Args {
     /// Exit at the end of the topic instead of waiting for more
     #[arg(short, long)]
     exit_at_end: bool,
+    /// Leave out aborted records, and stop at a transaction that is still open
+    #[arg(long)]
+    read_committed: bool,
     #[arg(short, long, default_value = "%s\\n", help = format::HELP)]
     format: Format,
     /// Print one JSON object for each record; bytes that are not UTF-8 become {"base64": ...}
@@ -108,6 +112,9 @@ impl Args {
         };
         let client = self.connect.client_with(ConsumerConfig::KEYS, set).await?;
         config.set("enable.auto.commit", "false")?;
+        if self.read_committed {
+            config.set("isolation.level", "read_committed")?;
+        }
         if let Some(group) = &self.group {
             config.set("group.id", group)?;
         }

@@ -1,17 +1,14 @@
 //! `moldau group`: consumer groups, their lag and their offsets.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod describe;
+mod reset;
 
-use anyhow::{Context, bail, ensure};
-use moldau_client::admin::{Admin, OffsetAt};
-use moldau_client::{ErrorCode, TopicPartition};
-use serde_json::{Value, json};
+use moldau_client::admin::Admin;
+use serde_json::json;
 
+use self::reset::Reset;
 use crate::connect::Connect;
-use crate::consume::parse_time;
-use crate::output::{Output, TO_EXECUTE, fields, table};
-
-type Offsets = BTreeMap<TopicPartition, i64>;
+use crate::output::{Output, table};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -28,7 +25,7 @@ enum Action {
         #[command(flatten)]
         connect: Connect,
     },
-    /// Show a group's members, and how far behind it is
+    /// Show a group's members, how far behind it is, and why it rebalanced
     Describe(OneGroup),
     /// Show a plan to move a group's offsets, and with --execute carry it out
     Reset(Reset),
@@ -49,7 +46,7 @@ struct OneGroup {
 pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
     match args.action {
         Action::List { output, connect } => list(output, connect).await,
-        Action::Describe(group) => describe(group).await,
+        Action::Describe(group) => describe::run(group).await,
         Action::Reset(reset) => reset.run().await,
         Action::Delete(OneGroup { group, output, connect }) => {
             Admin::new(&connect.client().await?).delete_group(&group).await?;
@@ -61,202 +58,14 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
 async fn list(output: Output, connect: Connect) -> anyhow::Result<()> {
     let groups = Admin::new(&connect.client().await?).list_groups().await?;
     let rows = groups.iter().map(|group| {
-        json!({ "name": group.name, "state": group.state, "protocol_type": group.protocol_type })
-    });
-    output.print(&rows.collect(), |report| table(report, &["name", "state", "protocol_type"]))
-}
-
-async fn describe(OneGroup { group, output, connect }: OneGroup) -> anyhow::Result<()> {
-    let admin = Admin::new(&connect.client().await?);
-    let committed = admin.committed_offsets(&group).await?;
-    let group = admin.describe_group(&group).await?;
-    let mut owners: BTreeMap<_, _> = committed.keys().map(|at| (at, None)).collect();
-    for member in &group.members {
-        owners.extend(member.partitions.iter().map(|at| (at, Some(&member.id))));
-    }
-    let ends = reachable_ends(&admin, owners.keys().copied().collect()).await?;
-    let lag = |at: &TopicPartition| Some(ends.get(at)?.saturating_sub(*committed.get(at)?).max(0));
-    let partitions = owners.iter().map(|(&at, owner)| {
         json!({
-            "topic": *at.topic,
-            "partition": at.partition,
-            "committed": committed.get(at),
-            "end": ends.get(at),
-            "lag": lag(at),
-            "member": owner,
+            "name": group.name,
+            "state": group.state,
+            "protocol": group.protocol,
+            "protocol_type": group.protocol_type,
         })
     });
-    let members = group.members.iter().map(|member| {
-        json!({
-            "member": member.id,
-            "instance_id": member.instance_id,
-            "client_id": member.client_id,
-            "host": member.host,
-        })
-    });
-    let report = json!({
-        "name": group.name,
-        "state": group.state,
-        "assignor": group.assignor,
-        "total_lag": committed.keys().filter_map(lag).fold(0, i64::saturating_add),
-        "partitions": partitions.collect::<Value>(),
-        "members": members.collect::<Value>(),
-    });
-    output.print(&report, |report| {
-        let columns = ["topic", "partition", "committed", "end", "lag", "member"];
-        let mut sections = vec![
-            fields(report, &["name", "state", "assignor", "total_lag"]),
-            table(&report["partitions"], &columns),
-        ];
-        if !group.members.is_empty() {
-            sections
-                .push(table(&report["members"], &["member", "instance_id", "client_id", "host"]));
-        }
-        sections.join("\n\n")
+    output.print(&rows.collect(), |report| {
+        table(report, &["name", "state", "protocol", "protocol_type"])
     })
-}
-
-/// Leaves out partitions that have been deleted or have no leader.
-async fn reachable_ends(
-    admin: &Admin,
-    wanted: BTreeSet<&TopicPartition>,
-) -> anyhow::Result<Offsets> {
-    let mut reachable = Vec::new();
-    for topic in admin.list_topics().await? {
-        let led = topic.partitions.iter().filter(|partition| partition.leader.is_some());
-        let led = led.map(|partition| TopicPartition::new(&*topic.name, partition.index));
-        reachable.extend(led.filter(|at| wanted.contains(at)));
-    }
-    Ok(admin.list_offsets(&reachable, OffsetAt::Latest).await?)
-}
-
-#[derive(clap::Args)]
-struct Reset {
-    /// The name of the group
-    group: String,
-    /// A topic, or some of its partitions as in orders:0,2; may be repeated
-    /// [default: wherever the group has offsets]
-    #[arg(short, long, value_name = "TOPIC[:PARTITIONS]")]
-    topic: Vec<String>,
-    #[command(flatten)]
-    target: Target,
-    /// Carry out the plan
-    #[arg(long)]
-    execute: bool,
-    #[command(flatten)]
-    output: Output,
-    #[command(flatten)]
-    connect: Connect,
-}
-
-#[derive(clap::Args)]
-#[group(required = true, multiple = false)]
-struct Target {
-    /// To the oldest record
-    #[arg(long)]
-    to_earliest: bool,
-    /// To the end, skipping every record
-    #[arg(long)]
-    to_latest: bool,
-    /// To this offset, or the nearest one in the log
-    #[arg(long, value_name = "OFFSET", value_parser = clap::value_parser!(i64).range(0..))]
-    to_offset: Option<i64>,
-    /// To the first record since a time (2026-03-01T12:00:00Z, or milliseconds since 1970), or else
-    /// to the end
-    #[arg(long, value_name = "TIME", alias = "to-datetime", value_parser = parse_time)]
-    to_time: Option<i64>,
-    /// Forward by N offsets, or back if N is negative, staying within the log
-    #[arg(long, value_name = "N", allow_negative_numbers = true)]
-    shift_by: Option<i64>,
-}
-
-impl Reset {
-    async fn run(self) -> anyhow::Result<()> {
-        let admin = Admin::new(&self.connect.client().await?);
-        let group = &self.group;
-        let members = match admin.describe_group(group).await {
-            Err(error) if error.code() == Some(ErrorCode::GROUP_ID_NOT_FOUND) => Vec::new(),
-            described => described?.members,
-        };
-        ensure!(members.is_empty(), "group {group:?} has members; stop them first");
-        let current = admin.committed_offsets(group).await?;
-        let partitions = self.partitions(&admin, &current).await?;
-        let plan = self.target.plan(&admin, &partitions, &current).await?;
-        if self.execute {
-            admin.set_offsets(group, &plan).await?;
-        }
-        let rows = plan.iter().map(|(at, new)| {
-            let (topic, old) = (&*at.topic, current.get(at));
-            json!({ "topic": topic, "partition": at.partition, "old": old, "new": new })
-        });
-        let report =
-            json!({ "group": group, "executed": self.execute, "plan": rows.collect::<Value>() });
-        self.output.print(&report, |report| {
-            let plan = table(&report["plan"], &["topic", "partition", "old", "new"]);
-            if self.execute {
-                format!("{plan}\n\nReset group {group:?}.")
-            } else {
-                format!("{plan}\n\n{TO_EXECUTE}")
-            }
-        })
-    }
-
-    async fn partitions(
-        &self,
-        admin: &Admin,
-        current: &Offsets,
-    ) -> anyhow::Result<Vec<TopicPartition>> {
-        if self.topic.is_empty() {
-            let group = &self.group;
-            ensure!(!current.is_empty(), "group {group:?} has no offsets; name a --topic");
-            return Ok(current.keys().cloned().collect());
-        }
-        let mut partitions = Vec::new();
-        for choice in &self.topic {
-            let Some((topic, indexes)) = choice.split_once(':') else {
-                partitions.extend(admin.describe_topic(choice).await?.topic_partitions());
-                continue;
-            };
-            for index in indexes.split(',') {
-                let Ok(index) = index.trim().parse() else {
-                    bail!("--topic is {choice:?}; expected partition numbers, as in orders:0,2");
-                };
-                partitions.push(TopicPartition::new(topic, index));
-            }
-        }
-        Ok(partitions)
-    }
-}
-
-impl Target {
-    async fn plan(
-        &self,
-        admin: &Admin,
-        partitions: &[TopicPartition],
-        current: &Offsets,
-    ) -> anyhow::Result<Offsets> {
-        let starts = admin.list_offsets(partitions, OffsetAt::Earliest).await?;
-        let ends = admin.list_offsets(partitions, OffsetAt::Latest).await?;
-        let by_time = match self.to_time {
-            Some(time) => admin.list_offsets(partitions, OffsetAt::Time(time)).await?,
-            None => Offsets::new(),
-        };
-        let mut plan = Offsets::new();
-        for at in partitions {
-            let bounds = starts.get(at).zip(ends.get(at));
-            let (&start, &end) = bounds.with_context(|| format!("{at} reports no offsets"))?;
-            let wanted = match *self {
-                Self { to_earliest: true, .. } => start,
-                Self { to_offset: Some(offset), .. } => offset,
-                Self { to_time: Some(_), .. } => by_time.get(at).copied().unwrap_or(end),
-                Self { shift_by: Some(distance), .. } => current
-                    .get(at)
-                    .with_context(|| format!("the group has no offset in {at} to shift"))?
-                    .saturating_add(distance),
-                _ => end,
-            };
-            plan.insert(at.clone(), wanted.max(start).min(end));
-        }
-        Ok(plan)
-    }
 }

@@ -1,4 +1,4 @@
-//! The settings of topics and brokers.
+//! The settings of topics, groups and brokers.
 
 use std::fmt;
 
@@ -17,6 +17,8 @@ use crate::connection::Connection;
 pub enum Resource<'a> {
     /// A topic, by name.
     Topic(&'a str),
+    /// A group with `group.protocol=consumer`, by name. It need not exist yet.
+    Group(&'a str),
     /// A broker, by id.
     Broker(i32),
     /// The defaults that all brokers share.
@@ -27,6 +29,7 @@ impl Resource<'_> {
     fn type_and_name(self) -> (i8, String) {
         match self {
             Self::Topic(name) => (resource_type::TOPIC, name.into()),
+            Self::Group(name) => (resource_type::GROUP, name.into()),
             Self::Broker(id) => (resource_type::BROKER, id.to_string()),
             Self::Cluster => (resource_type::BROKER, String::new()),
         }
@@ -37,6 +40,7 @@ impl fmt::Display for Resource<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Topic(name) => write!(f, "topic {name:?}"),
+            Self::Group(name) => write!(f, "group {name:?}"),
             Self::Broker(id) => write!(f, "broker {id}"),
             Self::Cluster => f.write_str("the cluster"),
         }
@@ -65,6 +69,8 @@ pub struct Config {
 pub enum ConfigSource {
     /// On the topic itself.
     Topic,
+    /// On the group itself.
+    Group,
     /// On one running broker.
     Broker,
     /// For all running brokers.
@@ -85,6 +91,7 @@ impl ConfigSource {
             3 => Self::Cluster,
             4 => Self::Static,
             5 => Self::Default,
+            8 => Self::Group,
             _ => Self::Unknown,
         }
     }
@@ -94,6 +101,7 @@ impl fmt::Display for ConfigSource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Topic => "topic",
+            Self::Group => "group",
             Self::Broker => "broker",
             Self::Cluster => "cluster",
             Self::Static => "static",
@@ -182,7 +190,9 @@ impl Admin {
     async fn keeper_of(&self, resource: Resource<'_>) -> Result<Connection> {
         match resource {
             Resource::Broker(id) => self.listed_broker(id).await,
-            Resource::Topic(_) | Resource::Cluster => self.responsive_broker().await,
+            Resource::Topic(_) | Resource::Group(_) | Resource::Cluster => {
+                self.responsive_broker().await
+            }
         }
     }
 }

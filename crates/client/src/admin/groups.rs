@@ -1,15 +1,17 @@
 //! Groups and their members.
 
-use std::sync::Arc;
-
+use moldau_wire::ErrorCode;
+use moldau_wire::consumer_protocol::{self, Assignment, PROTOCOL_TYPE};
 use moldau_wire::messages::{
-    DeleteGroupsRequest, DescribeGroupsRequest, DescribedMember, LeaveGroupRequest, LeavingMember,
-    ListGroupsRequest, TopicPartitions,
+    ConsumerGroupDescribeRequest, DeleteGroupsRequest, DescribeGroupsRequest, DescribedConsumer,
+    DescribedMember, LeaveGroupRequest, LeavingMember, ListGroupsRequest,
 };
-use moldau_wire::{ErrorCode, Reader};
 
-use super::{Admin, check, only};
-use crate::{Error, Result, TopicPartition};
+use super::{Admin, check, only, partitions_of};
+use crate::{Error, ErrorKind, Result, TopicPartition};
+
+const CLASSIC: &str = "classic";
+const CONSUMER: &str = "consumer";
 
 /// A line in the list of groups.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -19,6 +21,8 @@ pub struct GroupListing {
     pub name: String,
     /// As in [`Group::state`].
     pub state: String,
+    /// As in [`Group::protocol`].
+    pub protocol: String,
     /// As in [`Group::protocol_type`].
     pub protocol_type: String,
 }
@@ -29,8 +33,11 @@ pub struct GroupListing {
 pub struct Group {
     /// Its `group.id`.
     pub name: String,
-    /// `Empty`, `PreparingRebalance`, `CompletingRebalance` or `Stable`.
+    /// `Empty`, `PreparingRebalance`, `CompletingRebalance` or `Stable`. Under the consumer protocol
+    /// the two in between are `Assigning` and `Reconciling`.
     pub state: String,
+    /// Its `group.protocol`: `classic` or `consumer`.
+    pub protocol: String,
     /// `consumer` for consumers, and empty for a group that only keeps offsets.
     pub protocol_type: String,
     /// The assignor on which the members have agreed.
@@ -51,33 +58,35 @@ pub struct Member {
     pub client_id: String,
     /// Where it connects from, as the coordinator sees it.
     pub host: String,
-    /// Empty during a rebalance, and for a member that is not a consumer.
+    /// Empty during a classic rebalance, and for a member that is not a consumer.
     pub partitions: Vec<TopicPartition>,
 }
 
 impl Member {
     fn new(member: DescribedMember, is_consumer: bool) -> Self {
-        let partitions = is_consumer.then(|| assigned_partitions(&member.assignment)).flatten();
+        let assignment = consumer_protocol::decode::<Assignment>(&member.assignment).ok();
+        let topics = assignment.filter(|_| is_consumer).into_iter().flat_map(|(_, it)| it.topics);
         Self {
             id: member.member_id,
             instance_id: member.group_instance_id,
             client_id: member.client_id,
             host: member.client_host,
-            partitions: partitions.unwrap_or_default(),
+            partitions: partitions_of(topics.map(|it| (it.name, it.partitions))),
         }
     }
 }
 
-/// Every version of a consumer's assignment has its partitions right after the version number.
-fn assigned_partitions(assignment: &[u8]) -> Option<Vec<TopicPartition>> {
-    let mut reader = Reader::new(assignment, 0, false);
-    reader.read::<i16>().ok()?;
-    let topics: Vec<TopicPartitions> = reader.read().ok()?;
-    let partitions = topics.into_iter().flat_map(|topic| {
-        let name = Arc::<str>::from(topic.name);
-        topic.partitions.into_iter().map(move |index| TopicPartition::new(name.clone(), index))
-    });
-    Some(partitions.collect())
+impl From<DescribedConsumer> for Member {
+    fn from(member: DescribedConsumer) -> Self {
+        let topics = member.assignment.topics.into_iter();
+        Self {
+            id: member.member_id,
+            instance_id: member.instance_id,
+            client_id: member.client_id,
+            host: member.client_host,
+            partitions: partitions_of(topics.map(|it| (it.name, it.partitions))),
+        }
+    }
 }
 
 impl Admin {
@@ -92,6 +101,10 @@ impl Admin {
                 groups.extend(response.groups.into_iter().map(|group| GroupListing {
                     name: group.group_id,
                     state: group.group_state,
+                    protocol: match group.group_type.as_str() {
+                        "" => CLASSIC.to_owned(),
+                        named => named.to_ascii_lowercase(),
+                    },
                     protocol_type: group.protocol_type,
                 }));
             }
@@ -102,9 +115,41 @@ impl Admin {
         .await
     }
 
-    /// Fails with [`ErrorCode::GROUP_ID_NOT_FOUND`] if there is no such group, or if it is one of
-    /// Apache Kafka's with `group.protocol=consumer`.
+    /// Fails with [`ErrorCode::GROUP_ID_NOT_FOUND`] if there is no such group.
     pub async fn describe_group(&self, name: &str) -> Result<Group> {
+        let is_missing = |error: &Error| error.code() == Some(ErrorCode::GROUP_ID_NOT_FOUND);
+        let missing = match self.describe_classic_group(name).await {
+            Err(error) if is_missing(&error) => error,
+            described => return described,
+        };
+        match self.describe_consumer_group(name).await {
+            Err(error) if error.kind() == ErrorKind::Protocol => Err(missing),
+            // It may have turned classic in between.
+            Err(error) if is_missing(&error) => self.describe_classic_group(name).await,
+            described => described,
+        }
+    }
+
+    async fn describe_consumer_group(&self, name: &str) -> Result<Group> {
+        let request =
+            ConsumerGroupDescribeRequest { group_ids: vec![name.into()], ..Default::default() };
+        self.retrying(|| async {
+            let group = only(self.coordinator(name).await?.call(&request).await?.groups)?;
+            let doing = format!("describe group {name:?}");
+            check(group.error_code, &doing, group.error_message.as_deref())?;
+            Ok(Group {
+                name: group.group_id,
+                state: group.group_state,
+                protocol: CONSUMER.to_owned(),
+                protocol_type: PROTOCOL_TYPE.to_owned(),
+                assignor: group.assignor,
+                members: group.members.into_iter().map(Member::from).collect(),
+            })
+        })
+        .await
+    }
+
+    async fn describe_classic_group(&self, name: &str) -> Result<Group> {
         let request = DescribeGroupsRequest { groups: vec![name.into()], ..Default::default() };
         let attempt = || async {
             let group = only(self.coordinator(name).await?.call(&request).await?.groups)?;
@@ -116,10 +161,11 @@ impl Admin {
             Ok(group)
         };
         let group = self.retrying(attempt).await?;
-        let is_consumer = group.protocol_type == "consumer";
+        let is_consumer = group.protocol_type == PROTOCOL_TYPE;
         Ok(Group {
             name: group.group_id,
             state: group.group_state,
+            protocol: CLASSIC.to_owned(),
             protocol_type: group.protocol_type,
             assignor: group.protocol_name,
             members: group.members.into_iter().map(|each| Member::new(each, is_consumer)).collect(),

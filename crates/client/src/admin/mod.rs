@@ -1,5 +1,6 @@
-//! Topics, settings, offsets, groups and the cluster. Start at [`Admin`].
+//! Topics, settings, offsets, groups, transactions and the cluster. Start at [`Admin`].
 
+mod backlog;
 mod cluster;
 mod configs;
 mod group_offsets;
@@ -8,12 +9,16 @@ mod health;
 mod moves;
 mod nodes;
 mod partitions;
+mod rebalances;
 mod topics;
+mod transactions;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use moldau_wire::ErrorCode;
 
+pub use backlog::Backlog;
 pub use cluster::{Broker, Cluster, LogDir};
 pub use configs::{Config, ConfigChange, ConfigSource, Resource};
 pub use groups::{Group, GroupListing, Member};
@@ -21,7 +26,9 @@ pub use health::{Finding, Health, Node, NodeStatus};
 pub use moves::{Election, Move, Reassignment};
 pub use nodes::{Quorum, QuorumMember};
 pub use partitions::{OffsetAt, ProducerState};
+pub use rebalances::Rebalance;
 pub use topics::{NewTopic, Partition, Topic};
+pub use transactions::{Blocker, Transaction, TransactionListing};
 
 use crate::connection::Connection;
 use crate::{Client, Error, ErrorKind, Result, TopicPartition};
@@ -116,6 +123,15 @@ fn only<T>(answers: Vec<T>) -> Result<T> {
     let missing =
         || Error::new(ErrorKind::Protocol, "the broker's reply leaves out what was asked");
     answers.into_iter().next().ok_or_else(missing)
+}
+
+/// Flattens the topics of a reply.
+fn partitions_of(topics: impl Iterator<Item = (String, Vec<i32>)>) -> Vec<TopicPartition> {
+    let each = topics.flat_map(|(name, indexes)| {
+        let name = Arc::<str>::from(name);
+        indexes.into_iter().map(move |index| TopicPartition::new(name.clone(), index))
+    });
+    each.collect()
 }
 
 /// Nests something for each partition under its topic, as requests do.

@@ -23,6 +23,8 @@ pub enum OffsetAt {
     Earliest,
     /// Just past the last record that can be read.
     Latest,
+    /// Where `read_committed` consumers stop: at the oldest open transaction, or else at the end.
+    Stable,
     /// The first record at or after this time, in milliseconds since 1970.
     Time(i64),
     /// The record with the greatest timestamp.
@@ -33,7 +35,7 @@ impl OffsetAt {
     fn timestamp(self) -> Result<i64> {
         match self {
             Self::Earliest => Ok(ListOffsetsPartition::EARLIEST),
-            Self::Latest => Ok(ListOffsetsPartition::LATEST),
+            Self::Latest | Self::Stable => Ok(ListOffsetsPartition::LATEST),
             Self::MaxTimestamp => Ok(ListOffsetsPartition::MAX_TIMESTAMP),
             Self::Time(time @ 0..) => Ok(time),
             Self::Time(time) => {
@@ -55,6 +57,8 @@ pub struct ProducerState {
     pub last_sequence: i32,
     /// In milliseconds since 1970.
     pub last_timestamp: i64,
+    /// The offset at which its open transaction begins in this partition.
+    pub transaction_start: Option<i64>,
 }
 
 impl Admin {
@@ -68,7 +72,8 @@ impl Admin {
         self.retrying(|| async {
             let mut offsets = BTreeMap::new();
             for (leader, led) in self.by_leader(partitions).await? {
-                let request = list_offsets_request(&led, timestamp, self.timeout_ms());
+                let mut request = list_offsets_request(&led, timestamp, self.timeout_ms());
+                request.isolation_level = (at == OffsetAt::Stable).into();
                 for topic in self.client.broker(leader).await?.call(&request).await?.topics {
                     for found in topic.partitions {
                         let partition = TopicPartition::new(&*topic.name, found.index);
@@ -123,6 +128,7 @@ impl Admin {
                 epoch: producer.producer_epoch,
                 last_sequence: producer.last_sequence,
                 last_timestamp: producer.last_timestamp,
+                transaction_start: Some(producer.current_txn_start_offset).filter(|&it| it >= 0),
             });
             Ok(producers.collect())
         })
@@ -135,7 +141,7 @@ impl Admin {
     }
 
     /// Sorts partitions under the ids of their leaders, by fresh metadata.
-    async fn by_leader(
+    pub(super) async fn by_leader(
         &self,
         partitions: &[TopicPartition],
     ) -> Result<BTreeMap<i32, BTreeSet<TopicPartition>>> {

@@ -8,26 +8,26 @@ use moldau_testkit::TestNode;
 use serde_json::{Value, json};
 
 /// Splits `line` at spaces.
-fn moldau(node: &TestNode, line: &str) -> Command {
+pub(crate) fn moldau(node: &TestNode, line: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_moldau"));
     command.args(line.split(' ')).args(["-b", node.bootstrap_servers()]);
     command
 }
 
 #[track_caller]
-fn stdout(command: &mut Command) -> String {
+pub(crate) fn stdout(command: &mut Command) -> String {
     let output = command.output().unwrap();
     assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
     String::from_utf8(output.stdout).unwrap()
 }
 
 #[track_caller]
-fn report(node: &TestNode, line: &str) -> Value {
+pub(crate) fn report(node: &TestNode, line: &str) -> Value {
     serde_json::from_str(&stdout(moldau(node, line).arg("--json"))).unwrap()
 }
 
 #[track_caller]
-fn assert_fails(command: &mut Command, expected: &str) {
+pub(crate) fn assert_fails(command: &mut Command, expected: &str) {
     let output = command.output().unwrap();
     let stderr = String::from_utf8_lossy(&output.stderr);
     assert!(stderr.contains(expected), "{stderr}");

@@ -4,6 +4,7 @@ mod bad_input;
 mod cleanup;
 mod cli_admin;
 mod cli_cluster;
+mod cli_groups;
 mod cli_log;
 mod cli_pipes;
 mod client;

@@ -7,6 +7,6 @@ mod failover;
 mod growth;
 mod load;
 mod membership;
-mod probe;
+pub(crate) mod probe;
 mod replication;
 mod transactions;

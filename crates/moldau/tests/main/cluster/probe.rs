@@ -31,7 +31,7 @@ pub(super) fn broker(cluster: &TestCluster, id: i32) -> Client {
 
 /// Returns the first value that `holds`, and shows the last one if none does.
 #[track_caller]
-pub(super) fn until<T: Debug>(mut look: impl FnMut() -> T, holds: impl Fn(&T) -> bool) -> T {
+pub(crate) fn until<T: Debug>(mut look: impl FnMut() -> T, holds: impl Fn(&T) -> bool) -> T {
     let deadline = Instant::now() + PATIENCE;
     loop {
         let seen = look();
@@ -44,7 +44,7 @@ pub(super) fn until<T: Debug>(mut look: impl FnMut() -> T, holds: impl Fn(&T) ->
 }
 
 #[track_caller]
-pub(super) fn until_eq<T: Debug + PartialEq<U>, U>(look: impl FnMut() -> T, expected: U) {
+pub(crate) fn until_eq<T: Debug + PartialEq<U>, U>(look: impl FnMut() -> T, expected: U) {
     until(look, |seen| *seen == expected);
 }
 
