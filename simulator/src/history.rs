@@ -92,6 +92,10 @@ impl History {
         self.open.values().flatten().filter_map(|(_, serial)| *serial)
     }
 
+    pub(crate) fn holds(&self, offset: i64, entry: &Entry) -> bool {
+        self.entries.get(&offset) == Some(entry)
+    }
+
     pub(crate) fn end(&self) -> i64 {
         self.entries.last_key_value().map_or(0, |(offset, _)| offset + 1)
     }

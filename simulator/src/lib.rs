@@ -5,6 +5,7 @@
 //! of `moldau-broker` around them, and `quorum` that of `moldau-quorum`.
 
 mod broker;
+mod catalog;
 mod clients;
 mod faults;
 mod history;
@@ -16,6 +17,7 @@ mod plan;
 mod planted;
 mod quorum;
 mod recovery;
+mod roster;
 mod world;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};

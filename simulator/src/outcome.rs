@@ -5,8 +5,12 @@ use std::fmt;
 use std::ops::AddAssign;
 
 pub(crate) const ACKNOWLEDGED: &str = "acknowledged records";
-pub(crate) const COMMITS: &str = "committed transactions";
-pub(crate) const ABORTS: &str = "aborted transactions";
+pub(crate) const COMMITS: [&str; 2] = ["commits under version 1", "commits under version 2"];
+pub(crate) const ABORTS: [&str; 2] = ["aborts under version 1", "aborts under version 2"];
+pub(crate) const REBALANCES: [&str; 2] =
+    ["rebalances of a classic group", "rebalances of a consumer group"];
+pub(crate) const CONVERSIONS: [&str; 2] =
+    ["conversions to a classic group", "conversions to a consumer group"];
 pub(crate) const ELECTIONS: &str = "elections";
 pub(crate) const TRUNCATIONS: &str = "truncations";
 
@@ -46,6 +50,10 @@ pub enum Breach {
     Torn,
     /// A transaction stayed open when the faults had stopped.
     Hanging,
+    /// Two members, neither of them evicted, used one partition at once.
+    TwoOwners,
+    /// The group did not come to rest when the faults had stopped.
+    Unsettled,
     /// The cluster did not recover when the faults stopped.
     Stuck,
     /// A panic, or an error that none of the faults explains.
@@ -69,8 +77,9 @@ impl Tally {
 
     /// The things without which a run proves nothing, and which did not happen.
     pub fn missing(&self) -> Vec<&'static str> {
-        let needed = [ACKNOWLEDGED, COMMITS, ABORTS, ELECTIONS, TRUNCATIONS];
-        needed.into_iter().filter(|what| self.get(what) == 0).collect()
+        let needed = [ACKNOWLEDGED, ELECTIONS, TRUNCATIONS].into_iter();
+        let needed = needed.chain([COMMITS, ABORTS, REBALANCES, CONVERSIONS].into_iter().flatten());
+        needed.filter(|what| self.get(what) == 0).collect()
     }
 
     pub(crate) fn add(&mut self, what: &'static str, count: u64) {

@@ -56,6 +56,10 @@ pub(crate) struct Plan {
     pub(crate) slowest_link_ms: i64,
     pub(crate) loss_percent: u8,
     pub(crate) longest_lull_ms: i64,
+    /// How many of the group's members speak the classic protocol.
+    pub(crate) classic_percent: u8,
+    /// Those keep their partitions while they rejoin.
+    pub(crate) is_cooperative: bool,
     pub(crate) topics: Vec<TopicPlan>,
 }
 
@@ -96,6 +100,8 @@ impl Plan {
             slowest_link_ms: pick(rng, &[2, 15, 60]),
             loss_percent: pick(rng, &[0, 1, 4]),
             longest_lull_ms: pick(rng, &[700, 1500, 3000]),
+            classic_percent: pick(rng, &[0, 50, 70, 70, 100]),
+            is_cooperative: rng.bool(),
             topics: topics.into(),
         }
     }

@@ -38,4 +38,14 @@ pub enum Bug {
     IgnoredAborts,
     /// A `read_committed` fetch goes on to the high watermark.
     IgnoredStableOffset,
+    /// Every heartbeat says that its member has given up its partitions.
+    AssumedRevocation,
+    /// A cooperative member's join loses the list of what it owns.
+    HiddenClaims,
+    /// A member's request may be served after its next, which no broker can notice.
+    LateMemberRequest,
+    /// The group shard hears of topics only when it loads.
+    StaleCatalog,
+    /// The group shard's timers never ring.
+    StoppedGroupTimers,
 }

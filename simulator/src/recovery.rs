@@ -36,7 +36,7 @@ impl World {
     }
 
     /// What keeps the phase from ending, and the breach that it is if it lasts.
-    fn awaited(&self, since: i64) -> Verdict {
+    fn awaited(&mut self, since: i64) -> Verdict {
         let unless = |breach, found: Option<String>| found.map_or(Ok(()), |it| Err((breach, it)));
         match self.phase {
             Phase::Founding => unless(Breach::Stuck, self.absent_node()),
@@ -46,12 +46,14 @@ impl World {
             Phase::Recovery => {
                 unless(Breach::Stuck, self.unhealthy())?;
                 unless(Breach::Hanging, self.open_transaction_from_before(since))?;
-                unless(Breach::Stuck, self.starved_client(since))
+                unless(Breach::Stuck, self.starved_client(since))?;
+                unless(Breach::Unsettled, self.unsettled())
             }
             Phase::Draining | Phase::Done => {
                 unless(Breach::Stuck, self.unhealthy().or_else(|| self.uneven()))?;
                 unless(Breach::Hanging, self.open_transaction_from_before(i64::MAX))?;
-                unless(Breach::Hanging, self.unstable_replica())
+                unless(Breach::Hanging, self.unstable_replica())?;
+                unless(Breach::Unsettled, self.unsettled())
             }
         }
     }

@@ -11,12 +11,14 @@ use fastrand::Rng;
 use moldau_config::Settings;
 
 use crate::broker::Machine;
+use crate::catalog::Topics;
 use crate::clients::Clients;
 use crate::history::History;
 use crate::ledger::Ledger;
 use crate::network::Network;
-use crate::plan::Plan;
+use crate::plan::{Kind, Plan};
 use crate::quorum::Quorum;
+use crate::roster::Roster;
 use crate::{Breach, Bug, Options, Outcome, Tally, Violation};
 
 const START: i64 = 1_700_000_000_000;
@@ -48,6 +50,8 @@ pub(crate) struct World {
     /// One for each topic.
     pub(crate) histories: Vec<History>,
     pub(crate) ledger: Ledger,
+    pub(crate) topics: Topics,
+    pub(crate) roster: Roster,
     pub(crate) tally: Tally,
     options: Options,
     /// By time, then in the order of their scheduling.
@@ -78,6 +82,8 @@ impl World {
             clients: Clients::default(),
             histories: plan.topics.iter().map(|topic| History::new(topic.kind)).collect(),
             ledger: Ledger::default(),
+            topics: Topics::new([4, 2, 0]),
+            roster: Roster::default(),
             tally: Tally::default(),
             options,
             events: BTreeMap::new(),
@@ -105,7 +111,9 @@ impl World {
         }
     }
 
-    pub(crate) fn into_outcome(self) -> Outcome {
+    pub(crate) fn into_outcome(mut self) -> Outcome {
+        self.roster.count(&self.histories[self.plan.topic_of(Kind::Offsets)], &mut self.tally);
+        self.tally.add("runs on one node", (self.plan.nodes == 1).into());
         let Self { violation, tally, digest, trace, .. } = self;
         Outcome { violation, tally, digest: digest.finish(), trace }
     }

@@ -24,20 +24,29 @@ fn no_seed_breaks_a_promise() {
     println!("{total}");
     assert_eq!(total.missing(), [""; 0]);
     for what in [
-        "acknowledged commits",
+        "aborted records skipped on followers",
+        "acknowledged offsets",
         "controlled stops",
         "elections of a suspect",
+        "endings taken over",
+        "fenced producers",
         "freezes",
         "kills of all nodes",
         "logs started over",
         "lost proposals",
+        "members turned out",
         "moves cancelled",
         "moves ended",
         "one-way cuts",
+        "partitions taken from an evicted member",
         "power losses",
         "records read from followers",
+        "repeated markers",
+        "runs on one node",
         "segments compacted",
+        "transactions timed out",
         "trims",
+        "unstable offsets",
         "wiped disks",
     ] {
         assert!(total.get(what) > 0, "no {what}");
@@ -46,7 +55,18 @@ fn no_seed_breaks_a_promise() {
 
 #[test]
 fn a_run_in_which_nothing_happened_fails() {
-    assert_eq!(Tally::default().missing(), ["acknowledged records", "elections", "truncations"]);
+    let missing = Tally::default().missing();
+    for what in [
+        "acknowledged records",
+        "elections",
+        "truncations",
+        "commits",
+        "aborts",
+        "rebalances",
+        "conversions",
+    ] {
+        assert!(missing.iter().any(|it| it.starts_with(what)), "{what} may be missing");
+    }
 }
 
 #[test]

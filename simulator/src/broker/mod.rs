@@ -22,7 +22,9 @@ use moldau_metadata::{Image, NO_LEADER};
 use moldau_wire::Uuid;
 use moldau_wire::messages::NodeHeartbeatRequest;
 
-pub(crate) use self::coordinator::{MARKER_PATIENCE_MS, Transaction, waiter_for};
+pub(crate) use self::coordinator::{
+    GroupShard, MARKER_PATIENCE_MS, Transaction, Waiter, waiter_for,
+};
 use self::partition::{Held, Place};
 use crate::Bug;
 use crate::plan::TopicNo;

@@ -2,6 +2,7 @@
 
 mod committer;
 mod consumer;
+mod groups;
 mod producer;
 mod transactions;
 
@@ -9,6 +10,8 @@ use moldau_metadata::{NO_LEADER, Partition};
 
 use self::committer::Committer;
 use self::consumer::Consumer;
+pub(crate) use self::groups::GROUP;
+use self::groups::{Member, Seat};
 use self::producer::Producer;
 use self::transactions::{Application, Transactor};
 use crate::network::Route;
@@ -22,13 +25,18 @@ pub(crate) struct Clients {
     committers: Vec<Committer>,
     applications: Vec<Application>,
     transactors: Vec<Transactor>,
+    seats: Vec<Seat>,
+    members: Vec<Member>,
 }
 
 impl World {
     pub(crate) fn start_clients(&mut self) {
         for topic in 0..self.plan.topics.len() {
             match self.plan.topics[topic].kind {
-                Kind::Offsets => self.start_committer(topic),
+                Kind::Offsets => {
+                    self.start_committer(topic);
+                    self.start_group();
+                }
                 Kind::Transactions => {
                     self.start_application("version-1", false);
                     self.start_application("version-2", true);

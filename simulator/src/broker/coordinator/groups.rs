@@ -1,5 +1,7 @@
 //! The group coordinator, on `__consumer_offsets`.
 
+use std::sync::Arc;
+
 use moldau_groups::{Config, Effects, Reply, Shard};
 use moldau_replica::Mark;
 use moldau_wire::ErrorCode;
@@ -34,6 +36,7 @@ impl World {
             ..Config::default()
         };
         let mut shard = Shard::new(config, self.rng.u64(..));
+        shard.set_catalog(&self.topics.catalog);
         for entry in entries.filter(|_| !self.has_bug(Bug::SkippedReplay)) {
             let (key, value) = (&entry.key, entry.value_or_tombstone());
             let replayed = match entry.role {
@@ -54,10 +57,14 @@ impl World {
     pub(super) fn resume_groups(&mut self, place: Place) {
         let now = self.now;
         self.group_shard(place).loaded(now);
+        self.sight_group(place);
         self.set_timer(place);
     }
 
     pub(super) fn tick_groups(&mut self, place: Place) {
+        if self.has_bug(Bug::StoppedGroupTimers) {
+            return;
+        }
         let now = self.now;
         let effects = self.group_shard(place).tick(now);
         self.carry_out(place, effects, None);
@@ -102,8 +109,10 @@ impl World {
         Ok(self.journal(place, std::iter::empty(), None))
     }
 
-    fn group_shard(&mut self, place: Place) -> &mut GroupShard {
+    pub(super) fn group_shard(&mut self, place: Place) -> &mut GroupShard {
+        let catalog = (!self.has_bug(Bug::StaleCatalog)).then(|| Arc::clone(&self.topics.catalog));
         let Core::Groups(shard) = &mut self.slot(place).core else { unreachable!("another topic") };
+        catalog.inspect(|catalog| shard.set_catalog(catalog));
         shard
     }
 
@@ -113,8 +122,11 @@ impl World {
         Effects { records, replies }: Effects<Waiter>,
         transaction: Option<Transaction>,
     ) {
-        let records = records.iter().map(|record| (&record.key[..], record.value.as_deref()));
-        let end = self.journal(place, records, transaction);
+        let pairs = records.iter().map(|record| (&record.key[..], record.value.as_deref()));
+        let end = self.journal(place, pairs, transaction);
+        if !records.is_empty() && transaction.is_none() {
+            self.sight_group(place);
+        }
         for (waiter, reply) in replies {
             self.when_committed(place, end, move |world, is_committed| {
                 waiter(world, is_committed.then_some(reply).ok_or(ErrorCode::NOT_COORDINATOR));

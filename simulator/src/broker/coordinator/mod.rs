@@ -2,14 +2,15 @@
 //! replies wait until all that it has written is committed.
 
 mod groups;
+mod sightings;
 mod transactions;
 
 use moldau_replica::{CheckedBatch, Enrolment, Mark};
 use moldau_transactions::Producer;
+use moldau_wire::ErrorCode;
 use moldau_wire::batch::{BatchBuilder, NO_SEQUENCE};
 
-use self::groups::GroupShard;
-pub(crate) use self::groups::waiter_for;
+pub(crate) use self::groups::{GroupShard, Waiter, waiter_for};
 pub(crate) use self::transactions::MARKER_PATIENCE_MS;
 use super::Pid;
 use super::partition::Place;
@@ -44,12 +45,19 @@ impl World {
     pub(super) fn load_shard(&mut self, place: Place) {
         let kind = self.plan.topics[place.topic].kind;
         let held = self.held(place);
-        let (origin, log) = (held.replica.mark(0), held.replica.log());
-        held.slot.take_if(|slot| slot.origin != origin);
+        let origin = held.replica.mark(0);
+        if let Some(Slot { core: Core::Groups(shard), .. }) =
+            held.slot.take_if(|slot| slot.origin != origin)
+        {
+            for waiter in shard.into_waiters() {
+                waiter(self, Err(ErrorCode::NOT_COORDINATOR));
+            }
+        }
+        let held = self.held(place);
         if !kind.is_internal() || held.slot.is_some() || !held.replica.is_leader() {
             return;
         }
-        let epoch = held.replica.leader_epoch();
+        let (epoch, log) = (held.replica.leader_epoch(), held.replica.log());
         let entries = read_log(log, log.start_offset()..log.end_offset());
         let entries = entries.iter().map(|(_, entry)| entry);
         let core = match kind {

@@ -238,7 +238,7 @@ impl World {
         let Sender { number, name, is_version_2, serial, .. } = sender;
         let (what, verb) = if is_commit { (COMMITS, "committed") } else { (ABORTS, "aborted") };
         note!(self, "  {name} hears that transaction {serial} is {verb}");
-        self.tally.add(what, 1);
+        self.tally.add(what[usize::from(is_version_2)], 1);
         if is_commit {
             let verdict = self.ledger.note_commit_acknowledged(serial);
             self.uphold(verdict);

@@ -3,7 +3,7 @@
 use moldau_groups::Reply;
 use moldau_replica::Enrolment;
 use moldau_wire::ErrorCode;
-use moldau_wire::messages::{GroupOffsets, OffsetFetchGroup};
+use moldau_wire::messages::{GroupOffsets, OffsetFetchGroup, OffsetFetchTopic};
 
 use super::{Application, Sender};
 use crate::Breach;
@@ -96,8 +96,17 @@ impl World {
             // As in Kafka, a coordinator that has yet to hear that it is deposed gives old answers.
             let place = world.coordinating(pid, Kind::Offsets);
             if place.is_some_and(|place| world.held(place).replica.leader_epoch() >= epoch) {
-                let request =
-                    OffsetFetchGroup { group_id: name.into(), topics: None, ..Default::default() };
+                // As in Kafka, a request for all offsets leaves out one that is only pending.
+                let topic = OffsetFetchTopic {
+                    name: world.plan.topics[0].name.into(),
+                    partitions: vec![0],
+                    ..Default::default()
+                };
+                let request = OffsetFetchGroup {
+                    group_id: name.into(),
+                    topics: Some(vec![topic]),
+                    ..Default::default()
+                };
                 let topics = topics_of(world.process(pid).image.clone());
                 world.ask_groups(pid, None, waiter_for(answer), |shard, _, waiter| {
                     shard.fetch_offsets(waiter, VERSION, &request, true, topics)
@@ -114,11 +123,11 @@ impl World {
     }
 
     fn check_offset(&mut self, application: usize, acknowledged: i64, offsets: &GroupOffsets) {
-        let found = offsets.topics.first().map(|topic| &topic.partitions[0]);
-        if found.is_some_and(|it| it.error_code == ErrorCode::UNSTABLE_OFFSET_COMMIT) {
+        let found = &offsets.topics[0].partitions[0];
+        if found.error_code == ErrorCode::UNSTABLE_OFFSET_COMMIT {
             return self.tally.add("unstable offsets", 1);
         }
-        let (offset, name) = (found.map_or(-1, |it| it.offset), &offsets.group_id);
+        let (offset, name) = (found.offset, &offsets.group_id);
         self.clients.applications[application].served_at[1] = self.now;
         if offset >= 0 && !self.ledger.is_committed(offset) {
             let detail = format!("{name} has the offset of transaction {offset}, not committed");
