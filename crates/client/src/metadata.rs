@@ -1,5 +1,6 @@
 //! Where partitions and coordinators are, remembered until somebody finds it out of date.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,10 +14,12 @@ use moldau_wire::{ErrorCode, Uuid};
 use tokio::time::{Instant, timeout};
 
 use crate::connection::Connection;
-use crate::{Client, Error, Result};
+use crate::{Client, Error, ErrorKind, Result};
 
 /// How long a broker may take over metadata before another is asked.
 const PATIENCE: Duration = Duration::from_secs(1);
+/// The same for the names of topics. It is longer, since a late answer is not used.
+const NAMING_PATIENCE: Duration = Duration::from_secs(5);
 
 /// One partition of a topic.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -142,6 +145,21 @@ impl Client {
             self.turn_to_another_broker();
         }
         Ok(response)
+    }
+
+    /// Leaves out the ids that the broker does not know.
+    pub(crate) async fn name_topics(&self, ids: &BTreeSet<Uuid>) -> Result<Vec<(Uuid, Arc<str>)>> {
+        let topics = ids.iter().map(|&topic_id| MetadataRequestTopic { topic_id, name: None });
+        let request = MetadataRequest {
+            topics: Some(topics.collect()),
+            allow_auto_topic_creation: false,
+            ..Default::default()
+        };
+        let ask = async { self.any_broker().await?.call(&request).await };
+        let late = |_| Error::new(ErrorKind::Timeout, "a broker did not name topics in time");
+        let found = timeout(NAMING_PATIENCE, ask).await.map_err(late)??.topics.into_iter();
+        let known = found.filter(|topic| !topic.error_code.is_error());
+        Ok(known.filter_map(|topic| Some((topic.topic_id, topic.name?.into()))).collect())
     }
 
     /// The topic, if it is remembered and not too old.

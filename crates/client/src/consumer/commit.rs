@@ -8,11 +8,12 @@ use moldau_wire::messages::{
     OffsetFetchTopic,
 };
 
+use super::membership::no_member;
 use super::state::{Cursor, State};
-use super::{Control, IsolationLevel, Position};
+use super::{Control, GroupProtocol, Position};
 use crate::connection::Connection;
 use crate::metadata::by_topic;
-use crate::{Error, Result, TopicPartition};
+use crate::{Error, ErrorCode, ErrorKind, Result, TopicPartition};
 
 /// The last that names topics.
 const COMMIT_VERSION: i16 = 9;
@@ -34,12 +35,25 @@ impl Control {
         self.0.client.retrying(|| self.commit_once(cursors)).await
     }
 
-    /// The offset that the group has committed for the partition, if any. Under `read_committed`
-    /// it waits for a transaction that is about to change it.
+    /// The offset that the group has committed for the partition, if any. Waits for a transaction
+    /// that is about to change it.
     pub async fn committed(&self, partition: &TopicPartition) -> Result<Option<i64>> {
         let asked = std::slice::from_ref(partition);
         let found = self.0.client.retrying(|| self.fetch_committed(asked)).await?;
         Ok(found.get(partition).map(|cursor| cursor.offset))
+    }
+
+    /// Before partitions go. That may be because their topic is deleted, so it is not waited for.
+    pub(super) async fn commit_last(&self) -> Result<()> {
+        let attempt = || async {
+            match self.commit_once(State::delivered).await {
+                Err(error) if error.code() != Some(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION) => {
+                    Err(error)
+                }
+                outcome => Ok(outcome),
+            }
+        };
+        self.0.client.retrying(attempt).await?
     }
 
     pub(super) async fn commit_periodically(self) {
@@ -72,6 +86,24 @@ impl Control {
         attempt.await.inspect_err(|_| self.state().coordinator = None)
     }
 
+    /// Limits a question to the coordinator. After silence or a passing failure the next is asked
+    /// elsewhere, since the broker that named the coordinator may be the one that is gone.
+    pub(super) async fn within<T>(
+        &self,
+        limit: Duration,
+        question: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        let outcome = tokio::time::timeout(limit, question).await.unwrap_or_else(|_| {
+            let silent = self.state().coordinator.take();
+            silent.into_iter().for_each(|id| self.0.client.forget_connection(id));
+            Err(Error::new(ErrorKind::Timeout, "the group's coordinator did not answer in time"))
+        });
+        if outcome.as_ref().is_err_and(Error::is_retriable) {
+            self.0.client.turn_to_another_broker();
+        }
+        outcome
+    }
+
     pub(super) async fn fetch_committed(
         &self,
         partitions: &[TopicPartition],
@@ -81,7 +113,8 @@ impl Control {
         let request = OffsetFetchRequest {
             group_id: self.0.config.group()?.into(),
             topics: Some(topics.collect()),
-            require_stable: self.0.config.isolation_level == IsolationLevel::ReadCommitted,
+            // At either isolation level, or whoever takes over would repeat a transaction's input.
+            require_stable: true,
             ..Default::default()
         };
         self.ask_coordinator(|connection| async move {
@@ -117,6 +150,10 @@ impl Control {
         if offsets.is_empty() {
             return Ok(());
         }
+        let has_epochs = is_subscribed && config.group_protocol == GroupProtocol::Consumer;
+        if has_epochs && member.generation < 0 {
+            return Err(no_member(group));
+        }
         let entry = |index, Cursor { offset, epoch }| OffsetCommitPartition {
             index,
             offset,
@@ -139,7 +176,11 @@ impl Control {
                 for outcome in topic.partitions {
                     let (name, index) = (&topic.name, outcome.index);
                     let doing = format_args!("commit {name}-{index} for group {group:?}");
-                    Error::check(outcome.error_code, doing, None)?;
+                    Error::check(outcome.error_code, doing, None).map_err(|error| {
+                        // A heartbeat is about to bring the new epoch, or to end the membership.
+                        let is_stale = outcome.error_code == ErrorCode::STALE_MEMBER_EPOCH;
+                        if has_epochs && is_stale { error.worth_retrying() } else { error }
+                    })?;
                 }
             }
             Ok(())

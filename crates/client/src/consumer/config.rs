@@ -10,6 +10,7 @@ use crate::{Error, ErrorKind, Result};
 
 /// Half of the largest reply that a connection takes.
 const MAX_FETCH_BYTES: usize = 128 << 20;
+const LONGEST_SESSION: Duration = Duration::from_millis(u32::MAX as u64);
 
 /// Where to start when there is no committed offset, or the log no longer holds it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -34,6 +35,17 @@ pub enum IsolationLevel {
     ReadCommitted = 1,
 }
 
+/// How the members of a group come by their partitions. One group can have members of both kinds.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum GroupProtocol {
+    /// All members join anew for each rebalance, and one of them assigns.
+    #[default]
+    Classic,
+    /// KIP-848: the broker assigns, and only members whose share changes take part.
+    Consumer,
+}
+
 /// How to consume. The defaults are those of the Java client.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -42,6 +54,11 @@ pub struct ConsumerConfig {
     pub group_id: Option<String>,
     /// `group.instance.id`: makes a static member, which can restart without a rebalance.
     pub group_instance_id: Option<String>,
+    /// `group.protocol`: classic or consumer.
+    pub group_protocol: GroupProtocol,
+    /// `group.remote.assignor`: under the consumer protocol, the broker's assignor that this member
+    /// votes for, such as uniform or range.
+    pub remote_assignor: Option<String>,
     /// `auto.offset.reset`
     pub auto_offset_reset: OffsetReset,
     /// `isolation.level`: read_uncommitted or read_committed.
@@ -50,13 +67,16 @@ pub struct ConsumerConfig {
     pub enable_auto_commit: bool,
     /// `auto.commit.interval.ms`
     pub auto_commit_interval: Duration,
-    /// `session.timeout.ms`: how long the group waits for a heartbeat.
+    /// `session.timeout.ms`: how long the group waits for a heartbeat, and how long a member that
+    /// gets no answer goes on reading. Under the consumer protocol the broker sets the former.
     pub session_timeout: Duration,
-    /// `heartbeat.interval.ms`: also how long a rebalance can go unnoticed.
+    /// `heartbeat.interval.ms`: also how long a rebalance can go unnoticed. Under the consumer
+    /// protocol the broker sets it instead.
     pub heartbeat_interval: Duration,
     /// `max.poll.interval.ms`: a member that goes this long between polls loses its partitions.
     pub max_poll_interval: Duration,
     /// `partition.assignment.strategy`, best first. Rebalances are cooperative if all of them are.
+    /// For the classic protocol only.
     pub assignors: Vec<Arc<dyn Assignor>>,
     /// `fetch.min.bytes`: how much the broker waits for.
     pub fetch_min_bytes: usize,
@@ -77,6 +97,8 @@ impl Default for ConsumerConfig {
         Self {
             group_id: None,
             group_instance_id: None,
+            group_protocol: GroupProtocol::default(),
+            remote_assignor: None,
             auto_offset_reset: OffsetReset::Latest,
             isolation_level: IsolationLevel::default(),
             enable_auto_commit: true,
@@ -100,6 +122,8 @@ impl ConsumerConfig {
     pub const KEYS: &[&str] = &[
         "group.id",
         "group.instance.id",
+        "group.protocol",
+        "group.remote.assignor",
         "auto.offset.reset",
         "isolation.level",
         "enable.auto.commit",
@@ -124,6 +148,14 @@ impl ConsumerConfig {
         match key {
             "group.id" => self.group_id = Some(value.into()),
             "group.instance.id" => self.group_instance_id = Some(value.into()),
+            "group.protocol" => {
+                self.group_protocol = match &*value.trim().to_ascii_lowercase() {
+                    "classic" => GroupProtocol::Classic,
+                    "consumer" => GroupProtocol::Consumer,
+                    _ => return Err(expected("classic or consumer")),
+                }
+            }
+            "group.remote.assignor" => self.remote_assignor = Some(value.trim().into()),
             "auto.offset.reset" => {
                 self.auto_offset_reset = match &*value.trim().to_ascii_lowercase() {
                     "earliest" => OffsetReset::Earliest,
@@ -161,13 +193,23 @@ impl ConsumerConfig {
 
     pub(super) fn validate(&self) -> Result<()> {
         let sizes = [self.fetch_min_bytes, self.fetch_max_bytes, self.max_partition_fetch_bytes];
+        let is_classic = self.group_protocol == GroupProtocol::Classic;
+        let strategy =
+            |of: &Self| Vec::from_iter(of.assignors.iter().map(|it| it.name().to_owned()));
         let problem = if [&self.group_id, &self.group_instance_id].contains(&&Some(String::new())) {
             "`group.id` or `group.instance.id` is empty; give a name or leave it out"
         } else if self.group_instance_id.is_some() && self.group_id.is_none() {
             "`group.instance.id` does nothing without a group; set `group.id`"
         } else if self.heartbeat_interval.is_zero() || self.auto_commit_interval.is_zero() {
             "`heartbeat.interval.ms` and `auto.commit.interval.ms` must be above 0"
-        } else if self.heartbeat_interval >= self.session_timeout {
+        } else if is_classic && self.remote_assignor.is_some() {
+            "`group.remote.assignor` needs `group.protocol` to be consumer"
+        } else if !is_classic && strategy(self) != strategy(&Self::default()) {
+            "under `group.protocol=consumer` the broker assigns; set `group.remote.assignor` in \
+             place of `partition.assignment.strategy`"
+        } else if self.session_timeout.is_zero() || self.session_timeout > LONGEST_SESSION {
+            "`session.timeout.ms` must be above 0, and can be 49 days at most"
+        } else if is_classic && self.heartbeat_interval >= self.session_timeout {
             "`heartbeat.interval.ms` must be below `session.timeout.ms`; a third is usual"
         } else if self.assignors.is_empty() {
             "`partition.assignment.strategy` is empty; name an assignor"

@@ -47,6 +47,21 @@ pub(super) async fn run(control: Control) {
     }
 }
 
+impl Control {
+    /// Asks the leader how far any partition can be read now: up to the high watermark, or under
+    /// `read_committed` the last stable offset.
+    pub async fn end_offset(&self, partition: &TopicPartition) -> Result<i64> {
+        let client = &self.0.client;
+        let attempt = || async {
+            let metadata = client.fetch_metadata(Some(&[&partition.topic]), false).await?;
+            let leader = leader_of(&metadata, partition)?;
+            let route = Route { leader, connection: client.broker(leader.id).await? };
+            list_offset(self, partition, &route, ListOffsetsPartition::LATEST).await
+        };
+        client.retrying(attempt).await
+    }
+}
+
 /// Where `auto.offset.reset` leads.
 pub(super) fn reset_position(reset: OffsetReset) -> Option<Position> {
     match reset {

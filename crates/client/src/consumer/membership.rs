@@ -40,19 +40,28 @@ impl GroupMetadata {
             return Err(invalid(format!("the offset {offset} for {id} is negative")));
         }
         if self.is_between_memberships {
-            let doing = format!("commit for group {:?}", self.group_id);
-            let detail = Some("the consumer is no member now; abort, and poll again");
-            return Err(Error::broker(ErrorCode::UNKNOWN_MEMBER_ID, doing, detail));
+            return Err(no_member(&self.group_id));
         }
         Ok(())
     }
 }
 
+pub(super) fn no_member(group: &str) -> Error {
+    let detail = Some("the consumer is no member now; poll, and it joins");
+    Error::broker(ErrorCode::UNKNOWN_MEMBER_ID, format_args!("commit for group {group:?}"), detail)
+}
+
 impl Control {
     /// For [`send_offsets_to_transaction`](crate::producer::Producer::send_offsets_to_transaction).
-    /// Take it anew after each poll.
+    /// Take it anew after each poll. Needs `enable.auto.commit` to be off.
     pub fn group_metadata(&self) -> Result<GroupMetadata> {
         let outsider = GroupMetadata::new(self.0.config.group()?);
+        if self.0.config.enable_auto_commit {
+            return Err(invalid(
+                "automatic commits would go past records whose transaction aborts; set \
+                 `enable.auto.commit` to false",
+            ));
+        }
         let state = self.state();
         if state.subscription.is_none() {
             return Ok(outsider);

@@ -1,31 +1,33 @@
 //! Reading records, alone or in a group. Start at [`Consumer`].
 //!
 //! Background tasks find leaders and offsets (`locate`), fetch ahead (`fetch`) and take part in the
-//! group (`group`, `heartbeat`). They meet the caller in `state`, so a poll does no I/O of its own.
+//! group (`group`, by way of `classic` or `remote`). They meet the caller in `state`, so a poll
+//! does no I/O of its own.
 
 mod aborted;
 pub mod assignor;
 mod chunk;
+mod classic;
 mod commit;
 mod config;
 mod control;
 mod fetch;
 mod group;
-mod heartbeat;
-mod join;
 mod locate;
 mod membership;
 mod records;
+mod remote;
 mod state;
 
 use std::ops::Deref;
 use std::sync::Arc;
 
-pub use config::{ConsumerConfig, IsolationLevel, OffsetReset};
+pub use config::{ConsumerConfig, GroupProtocol, IsolationLevel, OffsetReset};
 pub use control::Control;
 use futures_util::{FutureExt, Stream, StreamExt};
 pub use group::Rebalance;
 pub use membership::GroupMetadata;
+use moldau_wire::Pattern;
 pub use moldau_wire::batch::Header;
 pub use records::{ConsumedRecord, Interceptor, OwnedRecord, Records};
 use tokio::task::JoinSet;
@@ -109,13 +111,14 @@ impl Consumer {
         self.subscribe_to(Topics::Named(topics.iter().map(|&topic| topic.into()).collect()))
     }
 
-    /// Subscribes to the topics whose whole name matches a regular expression, but for internal
-    /// ones. New topics are noticed within `metadata.max.age.ms`.
+    /// Subscribes to the topics whose whole name matches a regular expression in RE2's syntax.
+    ///
+    /// Under the classic protocol internal topics are left out, and new ones are noticed within
+    /// `metadata.max.age.ms`. Under the consumer protocol the broker does the matching.
     pub fn subscribe_pattern(&mut self, pattern: &str) -> Result<()> {
-        let whole = regex_lite::Regex::new(pattern)
-            .and_then(|_| regex_lite::Regex::new(&format!("^(?:{pattern})$")))
+        let whole = Pattern::new(pattern)
             .map_err(|error| invalid(format!("{pattern:?} is no regular expression: {error}")))?;
-        self.subscribe_to(Topics::Matching(whole))
+        self.subscribe_to(Topics::Matching(whole, pattern.into()))
     }
 
     /// Reads these partitions in place of any before, without joining a group.
@@ -202,9 +205,13 @@ impl Consumer {
             _ = self.tasks.join_next() => {}
         }
         self.tasks.shutdown().await;
+        if control.state().membership.generation >= 0 {
+            // The last commit may take long, and has to name the current epoch.
+            self.tasks.spawn(group::send_heartbeats(control.clone()));
+        }
         let revoked = group::revoke(&control, control.assignment()).await;
-        let member = control.state().membership.clone();
-        if let Err(error) = heartbeat::leave(&control, &member).await {
+        self.tasks.shutdown().await;
+        if let Err(error) = group::leave(&control).await {
             tracing::warn!("the group will wait for the session to time out: {error}");
         }
         revoked.and(self.rejection.map_or(Ok(()), Err))
@@ -216,11 +223,12 @@ impl Consumer {
             if state.subscription.is_none() && !state.partitions.is_empty() {
                 return Err(invalid("this consumer has been assigned; use another to subscribe"));
             }
+            state.standing.has_news = true;
             Ok(state.subscription.replace(Arc::new(topics)))
         })?;
         if before.is_none() {
-            self.tasks.spawn(group::run(self.control.clone()));
-            self.tasks.spawn(heartbeat::run(self.control.clone()));
+            self.tasks.spawn(group::take_part(self.control.clone()));
+            self.tasks.spawn(group::send_heartbeats(self.control.clone()));
         }
         Ok(())
     }
@@ -239,8 +247,8 @@ impl Consumer {
         if turn == Turn::Requested && may_yield {
             state.turn = Turn::Group;
         }
-        let taken =
-            if turn == Turn::Caller { state.take(max_records) } else { Ok(Records::default()) };
+        let may_read = turn == Turn::Caller && !state.standing.is_expelled();
+        let taken = if may_read { state.take(max_records) } else { Ok(Records::default()) };
         let is_news = state.turn != turn || state.has_room() != had_room || taken.is_err();
         drop(state);
         if is_news {

@@ -9,6 +9,7 @@ use tokio::time::Instant;
 use super::chunk::Chunk;
 use super::config::invalid;
 use super::group::{Listener, Topics};
+use super::remote::Standing;
 use super::{Position, Records};
 use crate::{Error, Result, TopicPartition};
 
@@ -74,6 +75,7 @@ pub(super) enum Turn {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) struct Membership {
     pub(super) id: String,
+    /// Or the member epoch. -1 for no member.
     pub(super) generation: i32,
 }
 
@@ -107,8 +109,10 @@ pub(super) struct State {
     pub(super) membership: Membership,
     pub(super) coordinator: Option<i32>,
     pub(super) assignment_data: Option<Bytes>,
-    /// Why the heartbeats say that this generation is over.
+    /// Why classic heartbeats say that this generation is over.
     pub(super) upset: Option<Error>,
+    /// Unused under the classic protocol.
+    pub(super) standing: Standing,
 }
 
 impl State {

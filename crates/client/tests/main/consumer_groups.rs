@@ -13,8 +13,35 @@ use moldau_client::{Client, ClientConfig, ErrorCode, TopicPartition};
 use crate::cluster::unique;
 use crate::consumer::{Topic, next_error, read, start, until};
 
+const STRATEGY: &str = "partition.assignment.strategy";
+
+/// Makes a test for each group protocol, which is given as a setting.
+macro_rules! under_both_protocols {
+    ($($test:ident),* $(,)?) => {$(
+        mod $test {
+            #[tokio::test]
+            async fn classic() {
+                super::$test(("group.protocol", "classic")).await;
+            }
+
+            #[tokio::test]
+            async fn consumer() {
+                super::$test(("group.protocol", "consumer")).await;
+            }
+        }
+    )*};
+}
+pub(crate) use under_both_protocols;
+
+under_both_protocols!(
+    a_callback_can_seek_and_commit,
+    a_pattern_takes_in_new_topics_and_a_new_subscription_replaces_it,
+    a_deleted_topic_does_not_hold_up_the_others,
+    a_member_that_stops_polling_loses_its_partitions_and_comes_back,
+);
+
 /// Notes each callback, as in "assigned [0, 1]".
-fn listen(consumer: &mut Consumer) -> impl Fn() -> Vec<String> + use<> {
+pub(crate) fn listen(consumer: &mut Consumer) -> impl Fn() -> Vec<String> + use<> {
     let events = Arc::new(Mutex::new(Vec::new()));
     let heard = Arc::clone(&events);
     consumer.on_rebalance(move |event, _| {
@@ -32,12 +59,12 @@ fn listen(consumer: &mut Consumer) -> impl Fn() -> Vec<String> + use<> {
     move || heard.lock().unwrap().clone()
 }
 
-fn indexes(partitions: &[TopicPartition]) -> Vec<i32> {
+pub(crate) fn indexes(partitions: &[TopicPartition]) -> Vec<i32> {
     partitions.iter().map(|id| id.partition).collect()
 }
 
 /// Polls until each member has `share` partitions. No record may come, and none have two owners.
-async fn settle<const N: usize>(mut members: [&mut Consumer; N], share: usize) {
+pub(crate) async fn settle<const N: usize>(mut members: [&mut Consumer; N], share: usize) {
     until(async || {
         for member in &mut members {
             if let Some(records) = member.poll(1).now_or_never() {
@@ -53,17 +80,16 @@ async fn settle<const N: usize>(mut members: [&mut Consumer; N], share: usize) {
 }
 
 /// A second member joins and leaves. Returns the first one's share, and its callbacks.
-async fn share_four_partitions(assignor: &str) -> (Vec<i32>, Vec<String>) {
+pub(crate) async fn share_four_partitions(settings: &[(&str, &str)]) -> (Vec<i32>, Vec<String>) {
     let (_cluster, topic) = start(4).await;
-    let settings = [("partition.assignment.strategy", assignor)];
-    let mut first = topic.subscribed(&settings);
+    let mut first = topic.subscribed(settings);
     let events = listen(&mut first);
     for partition in 1..4 {
         topic.write(partition, 0..10).await;
     }
     read(&mut first, 40).await;
 
-    let mut second = topic.subscribed(&settings);
+    let mut second = topic.subscribed(settings);
     settle([&mut first, &mut second], 2).await;
     let share = indexes(&first.assignment());
     for partition in 0..4 {
@@ -82,7 +108,7 @@ async fn share_four_partitions(assignor: &str) -> (Vec<i32>, Vec<String>) {
 async fn eager_assignors_revoke_everything_and_deal_anew() {
     let all = "[0, 1, 2, 3]";
     for (assignor, shares) in [("range", [[0, 1], [2, 3]]), ("roundrobin", [[0, 2], [1, 3]])] {
-        let (share, events) = share_four_partitions(assignor).await;
+        let (share, events) = share_four_partitions(&[(STRATEGY, assignor)]).await;
         assert!(shares.iter().any(|expected| *expected == *share), "{assignor}: {share:?}");
         let expected = format!(
             "assigned {all}; revoked {all}; assigned {share:?}; revoked {share:?}; assigned {all}"
@@ -93,7 +119,7 @@ async fn eager_assignors_revoke_everything_and_deal_anew() {
 
 #[tokio::test]
 async fn the_cooperative_assignor_revokes_only_what_moves() {
-    let (share, events) = share_four_partitions("cooperative-sticky").await;
+    let (share, events) = share_four_partitions(&[(STRATEGY, "cooperative-sticky")]).await;
     assert_eq!(share, [0, 1]);
     assert_eq!(events, ["assigned [0, 1, 2, 3]", "revoked [2, 3]", "assigned [2, 3]"]);
 }
@@ -137,26 +163,26 @@ async fn an_assignor_can_be_plugged_in_with_data_of_its_own() {
     assert!(stranger.to_string().contains("partition.assignment.strategy"), "{stranger}");
 }
 
-#[tokio::test]
-async fn a_callback_can_seek_and_commit() {
+async fn a_callback_can_seek_and_commit(protocol: (&str, &str)) {
     let (_cluster, topic) = start(1).await;
-    let mut consumer = topic.subscribed(&[("enable.auto.commit", "false")]);
+    let mut consumer = topic.subscribed(&[protocol, ("enable.auto.commit", "false")]);
     consumer.on_rebalance(async |event, control| match event {
-        Rebalance::Assigned(new) => control.seek(&new[0], Position::Offset(6)).unwrap(),
+        Rebalance::Assigned(new) => {
+            new.iter().for_each(|id| control.seek(id, Position::Offset(6)).unwrap());
+        }
         _ => control.commit().await.unwrap(),
     });
     assert_eq!(read(&mut consumer, 1).await, [6]);
     consumer.close().await.unwrap();
-    assert_eq!(read(&mut topic.subscribed(&[]), 1).await, [7]);
+    assert_eq!(read(&mut topic.subscribed(&[protocol]), 1).await, [7]);
 }
 
-#[tokio::test]
-async fn a_pattern_takes_in_new_topics_and_a_new_subscription_replaces_it() {
+async fn a_pattern_takes_in_new_topics_and_a_new_subscription_replaces_it(protocol: (&str, &str)) {
     let (cluster, other) = start(1).await;
     let mut config = ClientConfig::new(&cluster.client.config().bootstrap_servers);
     config.set("metadata.max.age.ms", "100").unwrap();
     let (client, prefix) = (Client::connect_with(config).await.unwrap(), unique("match"));
-    let mut consumer = Consumer::new(&client, other.config(&[])).unwrap();
+    let mut consumer = Consumer::new(&client, other.config(&[protocol])).unwrap();
     consumer.subscribe_pattern(&format!("{prefix}-.*")).unwrap();
     for value in [20, 21] {
         Topic::create(&client, &prefix, 2).await.write(1, value..value + 1).await;
@@ -166,6 +192,19 @@ async fn a_pattern_takes_in_new_topics_and_a_new_subscription_replaces_it() {
     consumer.subscribe(&[&other.name]).unwrap();
     assert_eq!(read(&mut consumer, 1).await, [0]);
     assert_eq!(consumer.assignment(), [other.partition(0)]);
+}
+
+async fn a_deleted_topic_does_not_hold_up_the_others(protocol: (&str, &str)) {
+    let (_cluster, topic) = start(1).await;
+    let doomed = Topic::create(&topic.client, "doomed", 1).await;
+    doomed.write(0, 20..21).await;
+    let mut consumer = Consumer::new(&topic.client, topic.config(&[protocol])).unwrap();
+    consumer.subscribe(&[&doomed.name]).unwrap();
+    assert_eq!(read(&mut consumer, 1).await, [20]);
+    Admin::new(&topic.client).delete_topic(&doomed.name).await.unwrap();
+    // The automatic commit cannot succeed now, and retrying it would outlast this test's patience.
+    consumer.subscribe(&[&topic.name]).unwrap();
+    assert_eq!(read(&mut consumer, 1).await, [0]);
 }
 
 #[tokio::test]
@@ -187,10 +226,9 @@ async fn a_static_member_restarts_without_a_rebalance_and_fences_its_double() {
     assert_eq!(b.assignment(), []);
 }
 
-#[tokio::test]
-async fn a_member_that_stops_polling_loses_its_partitions_and_comes_back() {
+async fn a_member_that_stops_polling_loses_its_partitions_and_comes_back(protocol: (&str, &str)) {
     let (_cluster, topic) = start(1).await;
-    let settings = [("max.poll.interval.ms", "1000"), ("enable.auto.commit", "false")];
+    let settings = [protocol, ("max.poll.interval.ms", "1000"), ("enable.auto.commit", "false")];
     let mut consumer = topic.subscribed(&settings);
     let (events, admin) = (listen(&mut consumer), Admin::new(&topic.client));
     assert_eq!(read(&mut consumer, 2).await, [0, 1]);

@@ -6,5 +6,7 @@ mod cluster;
 mod consumer;
 mod consumer_groups;
 mod consumer_outages;
+mod consumer_protocol;
 mod producer;
+mod relay;
 mod transactions;

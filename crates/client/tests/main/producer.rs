@@ -1,7 +1,6 @@
 //! The producer.
 
 mod faults;
-mod relay;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -1,5 +1,6 @@
 //! Transactions under both versions of the protocol, and what `read_committed` makes of them.
 
+mod copying;
 mod outages;
 
 use std::ops::Range;
@@ -8,7 +9,7 @@ use futures_util::FutureExt;
 use moldau_client::admin::{Admin, NewTopic};
 use moldau_client::consumer::{Consumer, GroupMetadata, Position};
 use moldau_client::producer::{Delivery, Producer, ProducerConfig, Record};
-use moldau_client::{ErrorCode, ErrorKind};
+use moldau_client::{Client, ErrorCode, ErrorKind};
 
 use crate::cluster::{Cluster, unique};
 use crate::consumer::{Topic, poll, read, soon, until};
@@ -62,6 +63,13 @@ fn producer(topic: &Topic, version: &str, settings: &[(&str, &str)]) -> Producer
     let mut config = ProducerConfig::default();
     defaults.iter().chain(settings).for_each(|(key, value)| config.set(key, value).unwrap());
     Producer::new(&topic.client, config).unwrap()
+}
+
+/// Gives up on a call at its first failure.
+async fn impatient(like: &Client) -> Client {
+    let mut config = like.config().clone();
+    config.set("default.api.timeout.ms", "0").unwrap();
+    Client::connect_with(config).await.unwrap()
 }
 
 async fn send(producer: &Producer, topic: &Topic, partition: i32, value: i64) -> Delivery {
@@ -140,6 +148,10 @@ async fn an_open_transaction_holds_readers_back(version: &str) {
     for consumer in [&mut early, &mut late] {
         assert_eq!(poll(consumer, 9).await, Ok(vec![]));
         assert_eq!(consumer.position(&topic.partition(0)), Some(1));
+    }
+    for (settings, end) in [(&[COMMITTED][..], 1), (&[], 3)] {
+        let asker = topic.assigned(Position::Latest, settings);
+        assert_eq!(soon(asker.end_offset(&topic.partition(0))).await, Ok(end));
     }
     soon(producer.commit_transaction()).await.unwrap();
     assert_eq!((read(&mut early, 2).await, read(&mut late, 2).await), (vec![1, 2], vec![1, 2]));
@@ -273,11 +285,12 @@ async fn offsets_share_the_fate_of_their_transaction(version: &str) {
     soon(producer.abort_transaction()).await.unwrap();
     assert_eq!(soon(outsider.committed(&first)).await, Ok(Some(3)));
 
-    // Whoever takes over waits for the outcome, where `read_uncommitted` gets the old offset.
+    // Whoever takes over waits for the outcome, at either isolation level.
     consume_three().await;
     let mut successor = topic.assigned(Position::Committed, &settings);
-    let mut hasty = topic.assigned(Position::Committed, &settings[1..]);
-    assert_eq!(read(&mut hasty, 1).await, [3]);
+    let hasty = Consumer::new(&impatient(&topic.client).await, topic.config(&[])).unwrap();
+    let unstable = soon(hasty.committed(&first)).await.unwrap_err();
+    assert_eq!(unstable.code(), Some(ErrorCode::UNSTABLE_OFFSET_COMMIT));
     soon(producer.commit_transaction()).await.unwrap();
     assert_eq!(read(&mut successor, 1).await, [9]);
 }
@@ -286,12 +299,16 @@ async fn a_member_that_has_left_cannot_commit_offsets(version: &str) {
     let (_cluster, topic) = start().await;
     let (producer, offsets) = (producer(&topic, version, &[]), [(topic.partition(0), 1)]);
     commit(&producer, &topic, 0..1).await;
-    let mut consumer = topic.subscribed(&[("enable.auto.commit", "false")]);
-    let unjoined = consumer.group_metadata().unwrap();
-    read(&mut consumer, 1).await;
-    let gone = consumer.group_metadata().unwrap();
-    consumer.close().await.unwrap();
-    for member in [unjoined, gone] {
+    let mut strangers = Vec::new();
+    for protocol in ["classic", "consumer"] {
+        let mut consumer =
+            topic.subscribed(&[("group.protocol", protocol), ("enable.auto.commit", "false")]);
+        strangers.push(consumer.group_metadata().unwrap());
+        read(&mut consumer, 1).await;
+        strangers.push(consumer.group_metadata().unwrap());
+        consumer.close().await.unwrap();
+    }
+    for member in strangers {
         begin(&producer, &topic, 1..2).await;
         let error =
             soon(producer.send_offsets_to_transaction(&offsets, &member)).await.unwrap_err();
@@ -336,6 +353,7 @@ async fn mistakes_are_explained() {
     };
     let plain = Producer::new(&topic.client, ProducerConfig::default()).unwrap();
     says(plain.begin_transaction().await, "set `transactional.id`");
+    says(topic.subscribed(&[]).group_metadata().map(drop), "`enable.auto.commit`");
     let greedy = producer(&topic, "2", &[("transaction.timeout.ms", "2000000000")]);
     says(soon(greedy.begin_transaction()).await, "`transaction.max.timeout.ms`");
     for (key, value) in [("acks", "1"), ("transactional.id", ""), ("max.transaction.version", "3")]

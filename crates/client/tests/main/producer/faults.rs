@@ -8,8 +8,8 @@ use moldau_client::{Client, ClientConfig, ErrorKind};
 use moldau_testkit::TestNode;
 use tokio::net::{TcpListener, TcpSocket};
 
-use super::relay::Relay;
 use super::{assert_numbers, create, producer, send_numbers, soon};
+use crate::relay::Relay;
 
 const TOPIC: &str = "numbers";
 

@@ -1,32 +1,32 @@
 //! Transactions whose brokers go away. These always run against nodes of their own.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use moldau_client::admin::Admin;
 use moldau_client::consumer::Consumer;
-use moldau_client::{Client, ClientConfig, ErrorKind};
-use moldau_testkit::{TestCluster, TestNode};
+use moldau_client::{Client, ErrorKind};
+use moldau_testkit::TestNode;
 
-use super::{COMMITTED, assert_committed, begin, commit, producer, send, under_both_versions};
+use super::{
+    COMMITTED, assert_committed, begin, commit, impatient, producer, send, under_both_versions,
+};
+use crate::cluster::Trio;
 use crate::consumer::{Topic, soon, until};
+use crate::relay::Relay;
 
 under_both_versions!(
     a_transaction_outlives_its_coordinators,
     a_commit_without_an_answer_is_tried_again,
     a_write_in_doubt_costs_an_epoch,
+    replies_that_are_lost_change_no_outcome,
 );
 
 async fn a_transaction_outlives_its_coordinators(version: &str) {
-    let settings = [
-        ("default.replication.factor", "3"),
-        ("transaction.state.log.num.partitions", "1"),
-        ("offsets.topic.num.partitions", "1"),
-    ];
-    let mut cluster = TestCluster::start_with(3, &settings);
-    let client = Client::connect(&cluster.bootstrap_servers()).await.unwrap();
-    let (topic, admin) = (Topic::create(&client, "outage", 2).await, Admin::new(&client));
-    let (producer, reader) = (
-        producer(&topic, version, &[]),
-        Consumer::new(&client, topic.config(&[COMMITTED])).unwrap(),
-    );
+    let mut trio = Trio::start().await;
+    let topic = Topic::create(&trio.client, "outage", 2).await;
+    let producer = producer(&topic, version, &[]);
+    let settings = [COMMITTED, ("enable.auto.commit", "false")];
+    let reader = Consumer::new(&trio.client, topic.config(&settings)).unwrap();
     let member = reader.group_metadata().unwrap();
     for (round, log) in [(0, "__transaction_state"), (1, "__consumer_offsets")] {
         let commit_up_to = async |offset| {
@@ -36,21 +36,14 @@ async fn a_transaction_outlives_its_coordinators(version: &str) {
         begin(&producer, &topic, round * 2..round * 2 + 1).await;
         commit_up_to(round).await;
         soon(producer.flush()).await.unwrap();
-        // Only a replica that is in sync can take over.
-        until(async || {
-            let mut topics = admin.list_topics().await.unwrap().into_iter();
-            topics.all(|topic| topic.partitions.iter().all(|it| it.in_sync.len() == 3))
-        })
-        .await;
-        let coordinator = admin.describe_topic(log).await.unwrap().partitions[0].leader.unwrap();
-        cluster.kill(coordinator);
+        let coordinator = trio.kill_leader_of(log).await;
 
         send(&producer, &topic, 0, round * 2 + 1).await;
         send(&producer, &topic, 1, round * 2 + 1).await;
         commit_up_to(round + 10).await;
         soon(producer.commit_transaction()).await.unwrap();
         assert_eq!(soon(reader.committed(&topic.partition(0))).await, Ok(Some(round + 10)));
-        cluster.restart(coordinator);
+        trio.nodes.restart(coordinator);
     }
     assert_committed(&topic, &[0, 1, 2, 3]).await;
 }
@@ -61,9 +54,7 @@ async fn start_impatient() -> (TestNode, Topic, Topic) {
     let client = Client::connect(node.bootstrap_servers()).await.unwrap();
     let (topic, mut hasty) =
         (Topic::create(&client, "outage", 2).await, Topic::create(&client, "id", 1).await);
-    let mut config = ClientConfig::new(node.bootstrap_servers());
-    config.set("default.api.timeout.ms", "0").unwrap();
-    hasty.client = Client::connect_with(config).await.unwrap();
+    hasty.client = impatient(&client).await;
     (node, topic, hasty)
 }
 
@@ -85,6 +76,28 @@ async fn a_commit_without_an_answer_is_tried_again(version: &str) {
     node.restart();
     insist(async || producer.commit_transaction().await).await;
     assert_committed(&topic, &[0]).await;
+}
+
+async fn replies_that_are_lost_change_no_outcome(version: &str) {
+    let node = TestNode::start();
+    let relay = Relay::start(&node).await;
+    let direct = Client::connect(node.bootstrap_servers()).await.unwrap();
+    let (topic, mut id) =
+        (Topic::create(&direct, "outage", 2).await, Topic::create(&direct, "id", 1).await);
+    id.client = Client::connect(&relay.address).await.unwrap();
+    let producer = producer(&id, version, &[]);
+    for round in 0..18 {
+        // So that each kind of request has its turn.
+        relay.cut_at_reply.store(4 + round as usize / 6, Relaxed);
+        begin(&producer, &topic, round..round + 1).await;
+        soon(producer.flush()).await.unwrap();
+        match round % 3 {
+            0 => soon(producer.abort_transaction()).await.unwrap(),
+            _ => soon(producer.commit_transaction()).await.unwrap(),
+        }
+    }
+    assert!(relay.cuts.load(Relaxed) >= 5);
+    assert_committed(&topic, &Vec::from_iter((0..18).filter(|round| round % 3 != 0))).await;
 }
 
 async fn a_write_in_doubt_costs_an_epoch(version: &str) {

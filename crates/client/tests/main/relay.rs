@@ -10,19 +10,19 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 
 #[derive(Default)]
-pub(super) struct Relay {
-    pub(super) address: String,
+pub(crate) struct Relay {
+    pub(crate) address: String,
     /// What replies give as the node's port. At first the relay's own.
-    pub(super) advertised_port: AtomicU16,
+    pub(crate) advertised_port: AtomicU16,
     /// A connection is cut in place of its reply of this number, counted from 1.
-    pub(super) cut_at_reply: AtomicUsize,
-    pub(super) cuts: AtomicUsize,
+    pub(crate) cut_at_reply: AtomicUsize,
+    pub(crate) cuts: AtomicUsize,
     node_port: u16,
 }
 
 impl Relay {
     /// Runs until the test's runtime ends.
-    pub(super) async fn start(node: &TestNode) -> Arc<Self> {
+    pub(crate) async fn start(node: &TestNode) -> Arc<Self> {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = listener.local_addr().unwrap();
         let relay = Arc::new(Self {

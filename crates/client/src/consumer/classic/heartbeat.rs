@@ -2,14 +2,14 @@
 
 use moldau_wire::ErrorCode;
 use moldau_wire::messages::{HeartbeatRequest, LeaveGroupRequest, LeavingMember};
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep};
 
-use super::Control;
-use super::state::Membership;
 use crate::connection::Connection;
+use crate::consumer::Control;
+use crate::consumer::state::Membership;
 use crate::{Error, Result};
 
-pub(super) async fn run(control: Control) {
+pub(in crate::consumer) async fn run(control: Control) {
     let config = &control.0.config;
     let (mut last_heard, mut last_member) = (Instant::now(), Membership::default());
     let mut abandoned = None;
@@ -32,16 +32,12 @@ pub(super) async fn run(control: Control) {
             expelled("there was no poll for `max.poll.interval.ms`; raise it or poll fewer records")
         } else {
             // A silent coordinator must leave us time to find its successor.
-            let outcome = timeout(config.session_timeout / 3, beat(&control, &member)).await;
-            if outcome.is_err() {
-                control.state().coordinator = None;
-            }
-            match outcome {
-                Ok(Ok(())) => {
+            match control.within(config.session_timeout / 3, beat(&control, &member)).await {
+                Ok(()) => {
                     last_heard = Instant::now();
                     continue;
                 }
-                Ok(Err(error)) if !error.is_retriable() => {
+                Err(error) if !error.is_retriable() => {
                     last_heard = Instant::now();
                     error
                 }
@@ -76,7 +72,7 @@ async fn beat(control: &Control, member: &Membership) -> Result<()> {
 }
 
 /// Spares the group the session timeout. A static member stays, since it means to come back.
-pub(super) async fn leave(control: &Control, member: &Membership) -> Result<()> {
+pub(in crate::consumer) async fn leave(control: &Control, member: &Membership) -> Result<()> {
     if member.id.is_empty() || control.0.config.group_instance_id.is_some() {
         return Ok(());
     }

@@ -3,17 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use moldau_wire::ErrorCode;
+use moldau_wire::consumer_protocol::PROTOCOL_TYPE;
 use moldau_wire::messages::{
     JoinGroupProtocol, JoinGroupRequest, JoinGroupResponse, MemberAssignment, SyncGroupRequest,
 };
 
-use super::Control;
-use super::assignor::{Assignment, Member, Subscription};
-use super::state::Membership;
 use crate::config::millis;
+use crate::consumer::Control;
+use crate::consumer::assignor::{Assignment, Member, Subscription};
+use crate::consumer::state::Membership;
 use crate::{Client, Error, ErrorKind, Result};
-
-const PROTOCOL_TYPE: &str = "consumer";
 
 pub(super) struct Joined {
     pub(super) assignment: Assignment,
