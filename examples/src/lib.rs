@@ -3,6 +3,7 @@
 //! ```text
 //! cargo run -p examples --bin payments-producer [HOST:PORT]
 //! cargo run -p examples --bin payments-consumer [HOST:PORT]
+//! cargo run -p examples --bin payments-fees [HOST:PORT]
 //! cargo run -p examples --bin signed-records [HOST:PORT]
 //! ```
 
@@ -11,6 +12,7 @@ pub mod signing;
 use moldau_client::{Client, Result};
 
 pub const PAYMENTS: &str = "payments";
+pub const FEES: &str = "fees";
 
 #[derive(Debug, serde::Serialize, serde::Deserialize)]
 pub struct Payment {

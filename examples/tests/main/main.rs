@@ -1,4 +1,5 @@
 //! The examples against a node inside the test.
 
+mod exactly_once;
 mod ordering;
 mod programs;
