@@ -113,28 +113,29 @@ impl<W> ClassicGroup<W> {
         group
     }
 
-    /// Starts the sessions of a restored group, and shrinks it if the limit was lowered.
+    /// Starts the sessions of a restored group. It rebalances if the limit was lowered, or if it
+    /// has had no leader since it was under the other protocol.
     pub(super) fn resume(&mut self, cx: &mut Context<W>) {
         for (id, member) in self.members.iter() {
             self.sessions.set(id, cx.after(member.session_timeout_ms));
         }
         if self.members.len() > cx.config.max_group_size {
             self.rebalance(cx, Cause::TooLarge.by_nobody());
+        } else if self.phase == Phase::Stable && self.leader.is_none() {
+            self.rebalance(cx, Cause::CoordinatorMoved.by_nobody());
         }
     }
 
-    /// A group that was under the other protocol until `leavers` left it.
+    /// A group that was under the other protocol until now.
     pub(crate) fn take_over(
         cx: &mut Context<W>,
         id: &str,
         stored: &GroupMetadataValue,
-        leavers: &[Id],
         trigger: Trigger<'_>,
     ) -> Self {
         let mut group = Self::restore(id.into(), stored);
-        leavers.iter().for_each(|id| drop(group.members.remove(id)));
-        group.resume(cx);
         group.rebalance(cx, trigger);
+        group.resume(cx);
         group
     }
 

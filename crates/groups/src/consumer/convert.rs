@@ -62,36 +62,31 @@ impl<W> Shard<W> {
             return None;
         }
 
-        // The leavers are in the record, as after any classic leave: should the rebalance be lost
-        // with the coordinator, their sessions run out and start another.
-        let members = stored.members().iter().map(|(id, member)| {
-            let guest = member.guest.as_ref();
-            let offer = guest.and_then(|it| it.protocols.iter().find(|it| it.name == *protocol));
-            let assignment =
-                guest.map(|guest| assignment_for(&cx.catalog, guest, stored.share(id)));
-            let own_timeout = cx.catalog.timing(group_id).session_timeout_ms;
+        let members = staying().zip(guests).map(|((id, member), guest)| {
+            let offer = guest.protocols.iter().find(|it| it.name == *protocol);
             MemberMetadata {
                 member_id: id.to_string(),
                 group_instance_id: member.instance_id.clone(),
                 client_id: member.client_id.clone(),
                 client_host: member.client_host.clone(),
                 rebalance_timeout: member.rebalance_timeout_ms,
-                session_timeout: guest.map_or(own_timeout, |guest| guest.session_timeout_ms),
+                session_timeout: guest.session_timeout_ms,
                 subscription: offer.map(|it| it.metadata.clone()).unwrap_or_default(),
-                assignment: assignment.unwrap_or_default(),
+                assignment: assignment_for(&cx.catalog, guest, stored.share(id)),
             }
         });
         let generation = GroupMetadataValue {
             protocol_type: PROTOCOL_TYPE.to_owned(),
             generation: stored.epoch().epoch,
             protocol: Some(protocol.clone()),
-            leader: staying().next().map(|(id, _)| id.to_string()),
+            // This tells a new coordinator that the group has yet to rebalance.
+            leader: None,
             current_state_timestamp: cx.now,
             members: members.collect(),
         };
         cx.write_bounded([Record::group(group_id, Some(&generation))]).ok()?;
         self.consumers.erase(cx, group_id);
-        self.classic.insert(ClassicGroup::take_over(cx, group_id, &generation, leavers, trigger));
+        self.classic.insert(ClassicGroup::take_over(cx, group_id, &generation, trigger));
         Some(())
     }
 }
