@@ -48,7 +48,7 @@ impl<W> Shard<W> {
         if let Err(error) = check_limits(&self.cx.config, client, request) {
             self.cx.reply(waiter, refuse(error));
         } else if let Some(joined) = self.guest_join(version, client, request) {
-            self.cx.reply(waiter, joined.unwrap_or_else(refuse));
+            self.cx.reply(waiter, joined.unwrap_or_else(|error| refusal(error, "")));
         } else if let Err(error) = self.admit_join(request) {
             self.cx.reply(waiter, refuse(error));
         } else {

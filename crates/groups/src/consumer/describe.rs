@@ -1,5 +1,7 @@
 //! ConsumerGroupDescribe.
 
+use std::collections::BTreeSet;
+
 use moldau_wire::ErrorCode;
 use moldau_wire::messages::{
     AssignedTopic, DescribedAssignment, DescribedConsumer, DescribedConsumerGroup, TopicIdIndexes,
@@ -29,8 +31,8 @@ impl<W> Shard<W> {
             client_id: member.client_id.clone(),
             client_host: member.client_host.clone(),
             subscribed_topics: member.topics.clone(),
-            subscribed_regex: member.pattern().map(str::to_owned),
-            assignment: with_names(catalog, stored.share(id).assigned.keys().copied()),
+            subscribed_regex: member.pattern.clone(),
+            assignment: with_names(catalog, stored.share(id).held().collect::<BTreeSet<_>>()),
             target_assignment: with_names(catalog, partitions_of(stored.target(id))),
             member_type: member.guest.is_none().into(),
         });

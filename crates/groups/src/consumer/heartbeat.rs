@@ -190,9 +190,9 @@ impl ConsumerGroup {
         Ok(Response {
             member_id: Some(id.to_string()),
             member_epoch: share.epoch,
-            heartbeat_interval_ms: match stored.is_at_rest() {
-                true => interval,
-                false => interval.min(HURRIED_INTERVAL_MS),
+            heartbeat_interval_ms: match stored.is_on_the_move() {
+                true => interval.min(HURRIED_INTERVAL_MS),
+                false => interval,
             },
             assignment: (is_full || is_reassigned).then(assignment),
             ..Default::default()

@@ -7,6 +7,7 @@ use moldau_wire::messages::{
 };
 
 use super::heartbeat::stranger;
+use super::records::{Entry, TargetEpochValue};
 use super::share::Share;
 use super::{ConsumerGroup, Refusal};
 use crate::Shard;
@@ -88,12 +89,22 @@ impl<W> Shard<W> {
         self.consumers.update(group_id, |group| {
             group.raise_epoch(cx, trigger);
             ids.iter().for_each(|id| group.erase_member(cx, id));
+            group.start_afresh_if_empty(cx);
             group.note_rest(cx);
         });
     }
 }
 
 impl ConsumerGroup {
+    /// An empty group's target is up to date, and its next member need not wait for the assignor.
+    fn start_afresh_if_empty<W>(&self, cx: &mut Context<W>) {
+        let stored = self.stored(cx);
+        if stored.is_empty() {
+            let target = TargetEpochValue { epoch: stored.epoch().epoch, assigned_at: 0 };
+            self.write(cx, Entry::TargetEpoch(Some(target)));
+        }
+    }
+
     /// A static member keeps its partitions while it is away, until its session ends.
     fn step_out<W>(&mut self, cx: &mut Context<W>, id: &Id) {
         let old = self.stored(cx).share(id);

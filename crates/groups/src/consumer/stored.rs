@@ -5,6 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use moldau_wire::ErrorCode;
+use moldau_wire::messages::ConsumerGroupHeartbeatRequest;
 
 use super::assign::Partitions;
 use super::records::{Entry, GroupEpochValue, MemberValue, TargetEpochValue};
@@ -75,6 +76,12 @@ impl Consumers {
 
     pub(super) fn is_at_rest(&self) -> bool {
         self.settled.count(&self.epoch().epoch) == self.members.len()
+    }
+
+    /// Whether a member has a step to take, other than a static one that is away.
+    pub(super) fn is_on_the_move(&self) -> bool {
+        let away = self.settled.count(&ConsumerGroupHeartbeatRequest::STEP_OUT);
+        self.settled.count(&self.epoch().epoch) + away < self.members.len()
     }
 
     pub(super) fn epoch(&self) -> GroupEpochValue {
