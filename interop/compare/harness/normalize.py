@@ -54,9 +54,18 @@ _ID_KINDS = {
     "SessionId": "session",
 }
 # Where a broker gives out each kind of id.
-_ISSUED_IN = {"JoinGroup": "MemberId", "ConsumerGroupHeartbeat": "MemberId", "InitProducerId": "ProducerId", "Fetch": "SessionId"}
+_ISSUED_IN = {
+    "JoinGroup": "MemberId",
+    "ConsumerGroupHeartbeat": "MemberId",
+    "InitProducerId": "ProducerId",
+    "Fetch": "SessionId",
+}
 # What stands for no id, and the member id that scenarios make up, which a refusal may repeat.
-_NOT_ISSUED: dict[str, set[object]] = {"member": {None, "", "nobody"}, "producer": {-1}, "session": {0}}
+_NOT_ISSUED: dict[str, set[object]] = {
+    "member": {None, "", "nobody"},
+    "producer": {-1},
+    "session": {0},
+}
 
 
 class ByIdentity(dict[str, Any]):

@@ -41,7 +41,7 @@ def scenario(
 ) -> Callable[[Script], Script]:
     """Runs a script for each version of `api` from `since` on, or just `once` for the newest.
 
-    A script that changes or reads cluster-wide settings runs `alone`.
+    A script that changes or reads cluster-wide settings, or that others would disturb, runs `alone`.
     """
 
     def register(script: Script) -> Script:

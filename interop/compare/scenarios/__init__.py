@@ -1,4 +1,7 @@
-"""The cases, one file for each family of APIs. `common` and `members` hold what they share."""
+"""The cases, one file for each family of APIs.
+
+`common`, `members`, `consumers` and `transactors` hold what they share.
+"""
 
 import importlib
 import pkgutil

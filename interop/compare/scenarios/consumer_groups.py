@@ -4,15 +4,14 @@ from harness.connection import Request, request
 from harness.runner import scenario
 from harness.session import Session
 
-from .common import create_topic
-from .consumers import AWAY, Consumer, alone_in, describe_consumers, settled
+from .consumers import AWAY, Consumer, alone_in, assignable, describe_consumers, settled
 from .members import Member, describe_groups, stable
 from .offsets import committed
 from .transactors import new_transactor
 
 
 def in_every_state(s: Session) -> list[str]:
-    topic = create_topic(s, "t", 2)
+    topic = assignable(s, "t", 2)
     first = Consumer(s.name("stable"), "a", (topic,), instance="one")
     settled(s, first, first.but(id="b", instance="two"))
     s.send(alone_in(s, "reconciling", topic).but(id="b").join())
@@ -37,7 +36,7 @@ def described(s: Session) -> None:
 
 @scenario("DescribeGroups", since=5)
 def described_as_classic(s: Session) -> None:
-    s.check("not found", describe_groups(alone_in(s, "g", create_topic(s, "t")).group))
+    s.check("not found", describe_groups(alone_in(s, "g", assignable(s, "t")).group))
 
 
 @scenario("ListGroups", since=3)
@@ -72,7 +71,7 @@ def removed_by_an_operator(s: Session) -> None:
 
 
 def committing(s: Session) -> None:
-    topic, producer, group = create_topic(s, "t", 2), new_transactor(s), s.name("g")
+    topic, producer, group = assignable(s, "t", 2), new_transactor(s), s.name("g")
     s.send(producer.add_offsets(group))
 
     def commit(by: Member, partition: int = 0) -> Request:
@@ -114,7 +113,7 @@ def commits_in_a_transaction(s: Session) -> None:
 
 @scenario("OffsetFetch", since=8)
 def fetched(s: Session) -> None:
-    topic = create_topic(s, "t")
+    topic = assignable(s, "t")
     a = alone_in(s, "g", topic)
     s.send(a.as_committer().commit(topic, 5))
     for case, (member, epoch) in {
@@ -131,7 +130,7 @@ def fetched(s: Session) -> None:
 
 @scenario("OffsetDelete")
 def offsets_deleted(s: Session) -> None:
-    topic, other = create_topic(s, "t"), create_topic(s, "u")
+    topic, other = assignable(s, "t"), assignable(s, "u")
     a = alone_in(s, "g", topic)
     for each in (topic, other):
         s.send(a.as_committer().commit(each))

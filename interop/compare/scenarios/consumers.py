@@ -7,7 +7,7 @@ from harness.connection import Request, request
 from harness.session import Session
 from harness.spec import Struct
 
-from .common import Topic, require_success
+from .common import Topic, create_topic, require_success, settle
 from .members import Member
 
 JOINING, LEAVING, AWAY = 0, -1, -2
@@ -61,6 +61,13 @@ class Consumer:
 
     def as_committer(self) -> Member:
         return Member(self.group, self.id, self.epoch, self.instance)
+
+
+def assignable(s: Session, short: str, partitions: int = 1) -> Topic:
+    """A new topic that the coordinator knows already. Noticing it later would cost an epoch."""
+    topic = create_topic(s, short, partitions)
+    settle(s)
+    return topic
 
 
 def describe_consumers(*groups: str) -> Request:

@@ -12,12 +12,11 @@ from .common import (
     SET,
     TOPIC_RESOURCE,
     alter_incrementally,
-    create_topic,
     describe_configs,
     settle,
 )
 from .configs import assign, with_synonyms
-from .consumers import alone_in
+from .consumers import alone_in, assignable
 
 HEARTBEAT, SESSION = "consumer.heartbeat.interval.ms", "consumer.session.timeout.ms"
 LOGGER_RESOURCE, METRICS_RESOURCE = 8, 16
@@ -36,7 +35,7 @@ def described(s: Session) -> None:
 
 
 def altering(s: Session) -> None:
-    member = alone_in(s, "g", create_topic(s, "t"))
+    member = alone_in(s, "g", assignable(s, "t"))
     group, keys = member.group, with_synonyms(GROUP_RESOURCE, member.group, HEARTBEAT, SESSION)
     s.check("set", assign(s, GROUP_RESOURCE, group, {HEARTBEAT: "7000"}))
     dry = assign(s, GROUP_RESOURCE, group, {SESSION: "50000"})
@@ -86,7 +85,7 @@ def resources(s: Session) -> None:
     def check(case: str, *kinds: int) -> None:
         s.check_listing(case, request("ListConfigResources", ResourceTypes=kinds))
 
-    alone_in(s, "unconfigured", create_topic(s, "t"))
+    alone_in(s, "unconfigured", assignable(s, "t"))
     for short in ("configured", "cleared"):
         s.send(alter_incrementally(GROUP_RESOURCE, s.name(short), (SESSION, SET, "50000")))
     s.send(alter_incrementally(GROUP_RESOURCE, s.name("cleared"), (SESSION, DELETE, None)))

@@ -46,8 +46,9 @@ def check_ends(s: Session, case: str, topic: Topic) -> None:
     s.check(f"{case}, the stable end", list_offsets(topic, LATEST).but(**READ_COMMITTED))
 
 
-@scenario("Produce")
+@scenario("Produce", alone=True)
 def writes(s: Session) -> None:
+    """Alone, since Kafka verifies writes in batches, and picks error codes by the first's version."""
     topic, protocol, fenced = create_topic(s, "t", 3), protocol_of(s), new_transactor(s)
     producer = replaced(s, fenced)
     s.check("before any partition is enrolled", producer.write(topic, partition=1))

@@ -43,8 +43,9 @@ def enrolling(s: Session) -> None:
     s.send(producer.end(ABORT))
 
 
-@scenario("TxnOffsetCommit")
+@scenario("TxnOffsetCommit", alone=True)
 def standalone(s: Session) -> None:
+    """Alone, for the same reason as `isolation.writes`."""
     topic, alone, protocol = create_topic(s, "t", 4), Member(s.name("g")), protocol_of(s)
     fenced = new_transactor(s)
     producer = replaced(s, fenced)
@@ -53,10 +54,15 @@ def standalone(s: Session) -> None:
     s.check("fenced", fenced.commit_offset(alone, topic))
     for case, impostor in impostors(producer).items():
         s.check(case, impostor.commit_offset(alone, topic))
-    first = producer.commit_offset(alone, topic, 5, CommittedLeaderEpoch=3, CommittedMetadata="note")
+    first = producer.commit_offset(
+        alone, topic, 5, CommittedLeaderEpoch=3, CommittedMetadata="note"
+    )
     s.check("first", first)
     s.check("fenced, known to the group", fenced.commit_offset(alone, topic))
-    s.check("null metadata", producer.commit_offset(alone, topic, PartitionIndex=1, CommittedMetadata=None))
+    s.check(
+        "null metadata",
+        producer.commit_offset(alone, topic, PartitionIndex=1, CommittedMetadata=None),
+    )
     s.check("metadata too long", producer.commit_offset(alone, topic, CommittedMetadata="m" * 4097))
     s.check("missing topic", producer.commit_offset(alone, missing_topic(s)))
     mixed = [{"PartitionIndex": index, "CommittedOffset": 7} for index in (4, 2, -1)]
@@ -100,7 +106,9 @@ def stable_ones(s: Session) -> None:
     def check(case: str) -> None:
         for which, wanted in {"some": {topic: [0, 1, 2], other: [0]}, "all": None}.items():
             s.check(f"{case}, {which}", committed(alone.group, wanted))
-            s.check(f"{case}, {which} stable", committed(alone.group, wanted).but(RequireStable=True))
+            s.check(
+                f"{case}, {which} stable", committed(alone.group, wanted).but(RequireStable=True)
+            )
 
     first, second = new_transactor(s), new_transactor(s, "y")
     pending(s, first, alone, other, 1)

@@ -1,30 +1,37 @@
 """ConsumerGroupHeartbeat: joining, handing partitions over, fencing and leaving."""
 
-from harness.codec import encode
 from harness.connection import request
 from harness.runner import scenario
 from harness.session import Session
 from harness.spec import Struct
 
-from .common import TIMEOUT_MS, await_partitions, create_topic, delete_topic, missing_topic, settle
+from .common import (
+    GROUP_RESOURCE,
+    SET,
+    TIMEOUT_MS,
+    alter_incrementally,
+    await_partitions,
+    delete_topic,
+    missing_topic,
+    settle,
+)
 from .consumers import (
     AWAY,
     LEAVING,
     Consumer,
     alone_in,
+    assignable,
     check_consumers,
     describe_consumers,
     settled,
 )
-from .members import Member, check_group, consumer, joined, stable
-from .offsets import committed
 
 
 @scenario("ConsumerGroupHeartbeat")
 def refused(s: Session) -> None:
-    topic = create_topic(s, "t")
+    topic = assignable(s, "t")
     a = Consumer(s.name("g"), "a", (topic,))
-    for case, fields in {
+    faults: dict[str, Struct] = {
         "empty group id": {"GroupId": ""},
         "blank group id": {"GroupId": " "},
         "empty instance id": {"InstanceId": ""},
@@ -32,14 +39,17 @@ def refused(s: Session) -> None:
         "no rebalance timeout": {"RebalanceTimeoutMs": -1},
         "no subscription": {"SubscribedTopicNames": None},
         "no list of partitions": {"TopicPartitions": None},
-        "partitions before joining": {"TopicPartitions": [{"TopicId": topic.id, "Partitions": [0]}]},
+        "partitions before joining": {
+            "TopicPartitions": [{"TopicId": topic.id, "Partitions": [0]}]
+        },
         "unknown assignor": {"ServerAssignor": "nope"},
         "impossible epoch": {"MemberEpoch": -3},
         "away without an instance id": {"MemberEpoch": AWAY},
         "an epoch in an unknown group": {"MemberEpoch": 1},
         "leaving an unknown group": {"MemberEpoch": LEAVING},
         "an epoch without a member id": {"MemberEpoch": 1, "MemberId": ""},
-    }.items():
+    }
+    for case, fields in faults.items():
         s.check(case, a.join().but(**fields))
     if s.version >= 1:
         s.check("bad pattern", a.join().but(SubscribedTopicRegex="("))
@@ -49,7 +59,7 @@ def refused(s: Session) -> None:
 
 @scenario("ConsumerGroupHeartbeat")
 def handing_over(s: Session) -> None:
-    topic, group = create_topic(s, "t", 4), s.name("g")
+    topic, group = assignable(s, "t", 4), s.name("g")
     a, b = Consumer(group, "a", (topic,)), Consumer(group, "b", (topic,))
     a = a.after(s.check("the first joins", a.join()))
     s.check("acknowledges", a.acknowledge())
@@ -85,7 +95,7 @@ def handing_over(s: Session) -> None:
 
 @scenario("ConsumerGroupHeartbeat")
 def subscribing(s: Session) -> None:
-    topic, other, later = create_topic(s, "t", 2), create_topic(s, "u"), missing_topic(s)
+    topic, other, later = assignable(s, "t", 2), assignable(s, "u"), missing_topic(s)
     a = alone_in(s, "g", topic)
 
     def step(case: str, **changed: object) -> None:
@@ -96,8 +106,7 @@ def subscribing(s: Session) -> None:
     step("more topics", SubscribedTopicNames=[topic.name, other.name])
     step("the same in another order", SubscribedTopicNames=[other.name, topic.name, topic.name])
     step("a missing topic", SubscribedTopicNames=[topic.name, other.name, later.name])
-    create_topic(s, "missing")
-    settle(s)
+    assignable(s, "missing")
     step("it is created")
     growth = {"Name": topic.name, "Count": 3, "Assignments": None}
     s.send(request("CreatePartitions", Topics=[growth], TimeoutMs=TIMEOUT_MS))
@@ -117,8 +126,7 @@ def subscribing(s: Session) -> None:
 @scenario("ConsumerGroupHeartbeat", since=1)
 def by_pattern(s: Session) -> None:
     """Kafka resolves a pattern in the background, so only where it comes to rest is compared."""
-    topic, _, named = create_topic(s, "t1", 2), create_topic(s, "t1x"), create_topic(s, "u")
-    settle(s)
+    topic, _, named = assignable(s, "t1", 2), assignable(s, "t1x"), assignable(s, "u")
     a = Consumer(s.name("g"), "a", (named,))
     a = a.after(s.send(a.join().but(SubscribedTopicRegex=topic.name[:-1] + r"\d")))
 
@@ -134,7 +142,7 @@ def by_pattern(s: Session) -> None:
 
 @scenario("ConsumerGroupHeartbeat")
 def static(s: Session) -> None:
-    topic, group = create_topic(s, "t", 2), s.name("g")
+    topic, group = assignable(s, "t", 2), s.name("g")
     a, b = settled(
         s,
         Consumer(group, "a", (topic,), instance="one"),
@@ -152,13 +160,14 @@ def static(s: Session) -> None:
     heir = heir.after(s.check("back under a new id", heir.join()))
     s.check("the old id", a.heartbeat(InstanceId="one"))
     check_consumers(s, "replaced", group)
+    s.check("the same join again", heir.join())
     s.check("gone for good", heir.leave())
     s.check("the other gets all", b.heartbeat())
 
 
 @scenario("ConsumerGroupHeartbeat", once=True)
 def too_slow(s: Session) -> None:
-    topic = create_topic(s, "t", 2)
+    topic = assignable(s, "t", 2)
     a = alone_in(s, "g", topic)
     b = a.but(id="b")
     b = b.after(s.send(b.join()))
@@ -173,41 +182,34 @@ def too_slow(s: Session) -> None:
 
 
 @scenario("ConsumerGroupHeartbeat", once=True)
-def in_place_of_classic(s: Session) -> None:
-    topic = create_topic(s, "t")
-    standalone = Member(s.name("standalone"))
-    s.send(standalone.commit(topic, 5))
-    s.check("a group that only has offsets", Consumer(standalone.group, "a", (topic,)).join())
-    s.check("keeps them", committed(standalone.group, None))
-    workers = stable(s, Member(s.name("workers")))
-    s.check("a group of others than consumers", Consumer(workers.group, "a", (topic,)).join())
-    s.check("an epoch in a classic group", Consumer(workers.group, "a", (topic,), 1).heartbeat())
-    a = alone_in(s, "g", topic)
-    s.check("others than consumers join", Member(a.group, instance="one").join())
-    s.send(a.as_committer().commit(topic, 6))
-    s.send(a.leave())
-    s.check("a classic member joins it once empty", Member(a.group, instance="one").join())
-    check_group(s, "it is classic", a.group)
-    s.check("with its offsets", committed(a.group, None))
+def restarting_while_revoking(s: Session) -> None:
+    topic = assignable(s, "t", 2)
+    for how in ("again", "away"):
+        a = alone_in(s, how, topic, instance="one" if how == "away" else None)
+        b = a.but(id="b", instance="two")
+        b = b.after(s.send(b.join()))
+        s.send(a.heartbeat())
+        if how == "away":
+            s.send(a.leave(AWAY))
+            check_consumers(s, "away, the group", a.group)
+        s.check(f"{how}, it joins", a.but(id="c" if how == "away" else a.id).join())
+        s.check(f"{how}, the other gets its share", b.heartbeat())
+        check_consumers(s, f"{how}, in the end", a.group)
 
 
 @scenario("ConsumerGroupHeartbeat", once=True)
-def migrating(s: Session) -> None:
-    topic = create_topic(s, "t", 2)
-    old = joined(s, consumer(s, s.name("g"), topic).but(instance="one"))
-    layout = s.spec.messages["ConsumerProtocolAssignment"]
-    everything = {"AssignedPartitions": [{"Topic": topic.name, "Partitions": [0, 1]}]}
-    share = {"MemberId": old.id, "Assignment": b"\0\1" + encode(layout, 1, everything)}
-    s.send(old.sync().but(Assignments=[share]))
-    new = Consumer(old.group, "a", (topic,), instance="two")
-    new = new.after(s.check("a consumer joins a classic group", new.join()))
-    check_consumers(s, "both kinds", old.group)
-    s.check("the classic member is to join again", old.heartbeat())
-    s.check("it commits meanwhile", old.commit(topic))
-    old = old.after(s.check("it joins", old.join()))
-    s.check("and syncs", old.sync())
-    s.check("and is at rest", old.heartbeat())
-    s.check("the consumer gets its share", new.heartbeat())
-    s.check("the consumer leaves", new.leave())
-    s.check_listing("classic again", request("ListGroups"))
-    s.check("the classic member notices", old.heartbeat())
+def pausing(s: Session) -> None:
+    topic, other = assignable(s, "t", 2), assignable(s, "u")
+    pause = ("consumer.assignment.interval.ms", SET, "15000")
+    s.send(alter_incrementally(GROUP_RESOURCE, s.name("g"), pause))
+    settle(s)
+    a = alone_in(s, "g", topic, other)
+    b = a.but(id="b")
+    b = b.after(s.check("the second has to wait", b.join()))
+    s.check("the first notices nothing", a.heartbeat())
+    a = a.after(s.check("but can drop a topic", a.heartbeat(SubscribedTopicNames=[topic.name])))
+    s.check("which it gives up", a.acknowledge())
+    check_consumers(s, "the old target", a.group)
+    s.send(a.leave())
+    s.send(b.leave())
+    s.check("an empty group does not wait", b.join())

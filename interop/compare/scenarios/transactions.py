@@ -133,7 +133,9 @@ def verifying(s: Session) -> None:
     s.check("missing partition", producer.add({topic: [0, 2]}, verify_only=True))
     s.check("fenced", fenced.add({topic: [0]}, verify_only=True))
     both = [producer.add({topic: [1]}, verify_only=True), other.add({topic: [1]})]
-    s.check("two transactions", both[0].but(Transactions=[r.fields["Transactions"][0] for r in both]))
+    s.check(
+        "two transactions", both[0].but(Transactions=[r.fields["Transactions"][0] for r in both])
+    )
     check_state(s, "verifying adds nothing", producer)
     ended(s, producer, COMMIT, protocol=1)
     s.check("ended", producer.add({topic: [0]}, verify_only=True))
@@ -144,7 +146,9 @@ def beginning(s: Session) -> None:
     topic = create_topic(s, "t", 2)
     for state in STATES:
         producer = in_state(s, state, state, topic)
-        s.check(f"{state}, the last epoch", producer.but(epoch=producer.epoch - 1).add({topic: [1]}))
+        s.check(
+            f"{state}, the last epoch", producer.but(epoch=producer.epoch - 1).add({topic: [1]})
+        )
         s.check(f"{state}, this epoch", producer.add({topic: [1]}))
 
 
