@@ -11,6 +11,7 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
+import java.util.Map;
 import java.util.Properties;
 import java.util.StringJoiner;
 import java.util.concurrent.ExecutionException;
@@ -19,10 +20,12 @@ import org.apache.kafka.clients.consumer.ConsumerRebalanceListener;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.consumer.CooperativeStickyAssignor;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
+import org.apache.kafka.clients.consumer.OffsetAndMetadata;
 import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.clients.producer.RecordMetadata;
 import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.errors.ProducerFencedException;
 import org.apache.kafka.common.header.Header;
 import org.apache.kafka.common.serialization.StringDeserializer;
 import org.apache.kafka.common.serialization.StringSerializer;
@@ -43,7 +46,8 @@ public final class Driver {
         switch (args[0]) {
             case "produce" -> produce(settings, topic, args[3], rest);
             case "consume" -> consume(settings, topic, args[3], Integer.parseInt(rest.get(0)));
-            case "member" -> member(settings, topic, args[3], rest);
+            case "transact" -> transact(settings, topic, args[3]);
+            case "member" -> member(settings, topic, args[3], rest.get(0), rest.subList(1, rest.size()));
             case "nearby" -> nearby(settings, topic, args[3], Integer.parseInt(rest.get(0)));
             default -> throw new IllegalArgumentException("unknown command " + args[0]);
         }
@@ -71,6 +75,46 @@ public final class Driver {
         }
     }
 
+    private static void transact(Properties settings, String topic, String id) throws IOException {
+        var producing = (Properties) settings.clone();
+        producing.put("transactional.id", id);
+        producing.put("transaction.timeout.ms", "600000");
+        var input = new BufferedReader(new InputStreamReader(System.in, UTF_8));
+        try (var producer = new KafkaProducer<>(producing, new StringSerializer(), new StringSerializer());
+                var group = consumer(settings, id)) {
+            producer.initTransactions();
+            producer.beginTransaction();
+            for (String line = input.readLine(); line != null; line = input.readLine()) {
+                String[] fields = line.split("\t", 2);
+                if (fields.length == 2) {
+                    producer.send(new ProducerRecord<>(topic, fields[0], fields[1]));
+                    continue;
+                }
+                String[] step = line.split(" ");
+                // An abort would drop the records that are not sent yet.
+                producer.flush();
+                switch (step[0]) {
+                    case "flush" -> { }
+                    case "offset" -> producer.sendOffsetsToTransaction(
+                            Map.of(new TopicPartition(topic, 0), new OffsetAndMetadata(Long.parseLong(step[1]))),
+                            group.groupMetadata());
+                    case "commit" -> {
+                        producer.commitTransaction();
+                        producer.beginTransaction();
+                    }
+                    case "abort" -> {
+                        producer.abortTransaction();
+                        producer.beginTransaction();
+                    }
+                    default -> throw new IllegalArgumentException("unknown step " + line);
+                }
+                OUT.println("done");
+            }
+        } catch (ProducerFencedException e) {
+            OUT.println("fenced");
+        }
+    }
+
     private static void consume(Properties settings, String topic, String group, int count) {
         settings.put("enable.auto.commit", "false");
         try (var consumer = consumer(settings, group)) {
@@ -82,9 +126,13 @@ public final class Driver {
         }
     }
 
-    private static void member(Properties settings, String topic, String group, List<String> instance) {
-        settings.put("partition.assignment.strategy", CooperativeStickyAssignor.class.getName());
-        settings.put("heartbeat.interval.ms", "200");
+    private static void member(Properties settings, String topic, String group, String protocol,
+            List<String> instance) {
+        settings.put("group.protocol", protocol);
+        if (protocol.equals("classic")) {
+            settings.put("partition.assignment.strategy", CooperativeStickyAssignor.class.getName());
+            settings.put("heartbeat.interval.ms", "200");
+        }
         instance.forEach(id -> settings.put("group.instance.id", id));
         Thread input = new Thread(Driver::awaitEndOfInput);
         input.setDaemon(true);

@@ -6,10 +6,16 @@ from collections.abc import Callable, Iterable, Iterator
 Headers = list[tuple[str, bytes]]
 Produce = Callable[[str, str, str, Headers], None]
 Consume = Callable[[str, str, str, int], None]
-Member = Callable[[str, str, str, str | None], None]
+Member = Callable[[str, str, str, str, str | None], None]
+Transact = Callable[[str, str, str], None]
 
 
-def run(produce: Produce, consume: Consume, member: Member | None = None) -> None:
+def run(
+    produce: Produce,
+    consume: Consume,
+    member: Member | None = None,
+    transact: Transact | None = None,
+) -> None:
     """Calls the function that the command line names."""
     match sys.argv[1:]:
         case ["produce", bootstrap, topic, codec, *headers]:
@@ -17,8 +23,10 @@ def run(produce: Produce, consume: Consume, member: Member | None = None) -> Non
             produce(bootstrap, topic, codec, [(name, value.encode()) for name, value in pairs])
         case ["consume", bootstrap, topic, group, count]:
             consume(bootstrap, topic, group, int(count))
-        case ["member", bootstrap, topic, group, *instance] if member:
-            member(bootstrap, topic, group, instance[0] if instance else None)
+        case ["member", bootstrap, topic, group, protocol, *instance] if member:
+            member(bootstrap, topic, group, protocol, instance[0] if instance else None)
+        case ["transact", bootstrap, topic, transactional_id] if transact:
+            transact(bootstrap, topic, transactional_id)
         case arguments:
             sys.exit(f"cannot run {arguments}: interop/README.md lists the commands")
 

@@ -27,6 +27,51 @@ def produce(bootstrap: str, topic: str, codec: str, headers: contract.Headers) -
         raise KafkaException(failures[0])
 
 
+def transact(bootstrap: str, topic: str, transactional_id: str) -> None:
+    producer = Producer(
+        {
+            "bootstrap.servers": bootstrap,
+            "transactional.id": transactional_id,
+            "transaction.timeout.ms": 600_000,
+        }
+    )
+    group = Consumer(group_settings(bootstrap, transactional_id))
+    producer.init_transactions()
+    producer.begin_transaction()
+    try:
+        for line in sys.stdin:
+            match line.removesuffix("\n").split("\t", 1):
+                case [key, value]:
+                    producer.produce(topic, value, key)
+                case [step]:
+                    take_step(producer, group, topic, step)
+                    print("done", flush=True)
+    except KafkaException as exception:
+        if exception.args[0].code() != KafkaError._FENCED:
+            raise
+        print("fenced", flush=True)
+    group.close()
+
+
+def take_step(producer: Producer, group: Consumer, topic: str, step: str) -> None:
+    # An abort would drop the records that are not sent yet.
+    producer.flush()
+    match step.split():
+        case ["flush"]:
+            pass
+        case ["offset", offset]:
+            offsets = [TopicPartition(topic, 0, int(offset))]
+            producer.send_offsets_to_transaction(offsets, group.consumer_group_metadata())
+        case ["commit"]:
+            producer.commit_transaction()
+            producer.begin_transaction()
+        case ["abort"]:
+            producer.abort_transaction()
+            producer.begin_transaction()
+        case _:
+            sys.exit(f"cannot take the step {step!r}: interop/README.md lists the steps")
+
+
 def consume(bootstrap: str, topic: str, group: str, count: int) -> None:
     consumer = Consumer(group_settings(bootstrap, group) | {"enable.auto.commit": False})
     consumer.subscribe([topic])
@@ -38,10 +83,12 @@ def consume(bootstrap: str, topic: str, group: str, count: int) -> None:
     consumer.close()
 
 
-def member(bootstrap: str, topic: str, group: str, instance: str | None) -> None:
+def member(bootstrap: str, topic: str, group: str, protocol: str, instance: str | None) -> None:
     settings = group_settings(bootstrap, group)
-    settings["partition.assignment.strategy"] = "cooperative-sticky"
-    settings["heartbeat.interval.ms"] = 200
+    settings["group.protocol"] = protocol
+    if protocol == "classic":
+        settings["partition.assignment.strategy"] = "cooperative-sticky"
+        settings["heartbeat.interval.ms"] = 200
     if instance:
         settings["group.instance.id"] = instance
     consumer = Consumer(settings)
@@ -83,4 +130,4 @@ def poll_and_print(consumer: Consumer) -> int:
 
 
 if __name__ == "__main__":
-    contract.run(produce, consume, member)
+    contract.run(produce, consume, member, transact)

@@ -7,6 +7,9 @@ mod check;
 mod client;
 mod cluster;
 mod compare;
+mod consumer_protocol;
+mod exactly_once;
+mod franz_suite;
 mod groups;
 mod kcat;
 mod layouts;
@@ -17,6 +20,7 @@ pub(crate) mod setup;
 mod stored;
 mod target;
 mod tools;
+mod transactions;
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -26,13 +30,14 @@ use libtest_mimic::{Arguments, Trial};
 
 use self::broker::{Broker, SharedBroker};
 use self::client::Client;
+use self::exactly_once::{connect, copier, streams};
 use crate::cluster::Cluster;
 use crate::kill_loop;
 use crate::server::{Profile, Program};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Kill the broker 5 times instead of 50, and run only one of the tests on a cluster
+    /// Kill the broker 5 times instead of 50, and run few of the tests that have nodes of their own
     #[arg(long)]
     quick: bool,
     /// Run against Apache Kafka, to prove the tests right
@@ -113,6 +118,11 @@ fn tests(args: &Args, program: Program) -> Vec<Trial> {
         }
     }
 
+    let mut on_both = Suite::new(program.clone());
+    add_on_one_node_and_three(&mut on_both);
+    on_both.trials.retain(|trial| !args.quick || QUICK.contains(&trial.name()));
+    suite.trials.append(&mut on_both.trials);
+
     let mut on_kafka = Suite::new(Program::Kafka);
     on_kafka.add("rust_client::suite", rust_client::suite);
     on_kafka.add("rust_client::shared_group", rust_client::shares_a_group_with_java);
@@ -124,6 +134,38 @@ fn tests(args: &Args, program: Program) -> Vec<Trial> {
     let rounds = if args.quick { 5 } else { 50 };
     suite.add_standalone("kill", move || kill_loop::run(&program, rounds));
     suite.trials
+}
+
+/// What `--quick` keeps of [`add_on_one_node_and_three`].
+const QUICK: [&str; 4] = [
+    "single::transactions::java-4.4.0",
+    "single::consumer_protocol::confluent-kafka",
+    "single::tools::hanging_transaction",
+    "cluster::transactions::confluent-kafka",
+];
+
+fn add_on_one_node_and_three(suite: &mut Suite) {
+    suite.add_on_both("franz_suite", franz_suite::passes);
+    suite.add_on_both("exactly_once::streams", streams::exact_through_kills);
+    suite.add_on_both("exactly_once::connect", connect::file_to_file);
+    suite.add_on_both("exactly_once::copier", copier::standalone);
+    suite.add_on_both("exactly_once::group_copier", copier::in_a_group);
+    for client in Client::WITH_TRANSACTIONS {
+        let name = format!("transactions::{client}");
+        suite.add_on_both(&name, move |it| transactions::life_of_a_producer(it, client));
+    }
+    for client in Client::WITH_MEMBER {
+        let name = format!("consumer_protocol::{client}");
+        suite.add_on_both(&name, move |it| consumer_protocol::members_come_and_go(it, client));
+        let name = format!("consumer_protocol::static_member::{client}");
+        suite.add_on_both(&name, move |it| consumer_protocol::static_member(it, client));
+    }
+    suite.add_on_both("consumer_protocol::pattern", consumer_protocol::pattern);
+    suite.add_on_both("consumer_protocol::conversion", consumer_protocol::converts_and_back);
+    suite.add_on_both("tools::open_transaction", tools::transactions::of_a_running_producer);
+    suite.add_on_both("tools::hanging_transaction", tools::transactions::of_a_hanging_transaction);
+    suite.add_on_both("tools::consumer_protocol", tools::consumer_protocol::life_of_a_group);
+    suite.add_on_both("tools::configs_of_a_group", tools::consumer_protocol::configs_of_a_group);
 }
 
 struct Suite {
@@ -154,7 +196,21 @@ impl Suite {
         test: impl FnOnce(&mut Cluster) -> Result<()> + Send + 'static,
     ) {
         let program = self.program.clone();
-        self.add_standalone(&format!("cluster::{name}"), move || cluster::run(&program, test));
+        let run = move || cluster::run(&program, 3, cluster::IN_RACKS, test);
+        self.add_standalone(&format!("cluster::{name}"), run);
+    }
+
+    /// Adds a test twice: on one node of its own, and on three.
+    fn add_on_both(
+        &mut self,
+        name: &str,
+        test: impl FnOnce(&mut Cluster) -> Result<()> + Copy + Send + 'static,
+    ) {
+        for (place, size) in [("single", 1), ("cluster", 3)] {
+            let program = self.program.clone();
+            let run = move || cluster::run(&program, size, cluster::NEARLY_DEFAULT, test);
+            self.add_standalone(&format!("{place}::{name}"), run);
+        }
     }
 
     fn add_standalone(&mut self, name: &str, test: impl FnOnce() -> Result<()> + Send + 'static) {

@@ -9,6 +9,9 @@ use crate::maven;
 /// The release that Moldau is compared with.
 pub(crate) const VERSION: &str = "4.4.0";
 
+/// The newest release whose file connectors Maven Central has. They do not load in a later worker.
+const CONNECT_VERSION: &str = "4.3.1";
+
 const SLF4J_API: &str = "org.slf4j:slf4j-api:2.0.20";
 const SLF4J_SIMPLE: &str = "org.slf4j:slf4j-simple:2.0.20";
 
@@ -23,6 +26,19 @@ pub(crate) fn classpath() -> Result<String> {
 pub(crate) fn client_classpath(version: &str) -> Result<String> {
     let client = format!("org.apache.kafka:kafka-clients:{version}");
     maven::classpath(&[&client, SLF4J_API, SLF4J_SIMPLE])
+}
+
+/// The jars of Kafka Streams.
+pub(crate) fn streams_classpath() -> Result<String> {
+    let streams = format!("org.apache.kafka:kafka-streams:{VERSION}");
+    maven::classpath(&[&streams, SLF4J_API, SLF4J_SIMPLE])
+}
+
+/// The jars of the Connect worker and its file connectors.
+pub(crate) fn connect_classpath() -> Result<String> {
+    let worker = format!("org.apache.kafka:connect-runtime:{CONNECT_VERSION}");
+    let connectors = format!("org.apache.kafka:connect-file:{CONNECT_VERSION}");
+    maven::classpath(&[&worker, &connectors, SLF4J_API, SLF4J_SIMPLE])
 }
 
 /// `java` on `classpath`, logging only warnings. Options, a main class and arguments follow.
@@ -52,6 +68,7 @@ pub(crate) fn tool(name: &str) -> Result<Command> {
         "reassign-partitions" => "org.apache.kafka.tools.reassign.ReassignPartitionsCommand",
         "storage" => "kafka.tools.StorageTool",
         "topics" => "org.apache.kafka.tools.TopicCommand",
+        "transactions" => "org.apache.kafka.tools.TransactionsCommand",
         _ => bail!("no Kafka tool is known as `{name}`: add its class to {}", file!()),
     };
     let mut tool = java(&classpath()?);

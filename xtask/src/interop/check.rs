@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail, ensure};
 
 /// How long anything may take before it counts as hung. No test measures speed.
-pub(super) const PATIENCE: Duration = Duration::from_secs(90);
+pub(super) const PATIENCE: Duration = Duration::from_secs(180);
 
 #[track_caller]
 pub(super) fn same<T: PartialEq<U> + Debug, U: Debug>(found: T, expected: U) -> Result<()> {
@@ -36,7 +36,7 @@ pub(super) fn same_items<T: PartialEq + Debug>(found: &[T], expected: &[T]) -> R
 }
 
 /// Repeats a check until it passes, for what a broker may do in its own time.
-pub(super) fn eventually(mut check: impl FnMut() -> Result<()>) -> Result<()> {
+pub(super) fn eventually<T>(mut check: impl FnMut() -> Result<T>) -> Result<T> {
     let deadline = Instant::now() + PATIENCE;
     loop {
         match check() {

@@ -44,6 +44,14 @@ impl Client {
     /// Those whose drivers have the `member` command.
     pub(super) const WITH_MEMBER: [Self; 2] = [Self::Java(kafka::VERSION), Self::ConfluentKafka];
 
+    /// Those whose drivers have the `transact` command. Only the first speaks version 2.
+    pub(super) const WITH_TRANSACTIONS: [Self; 4] = [
+        Self::Java(kafka::VERSION),
+        Self::Java("3.9.1"),
+        Self::Java("2.8.2"),
+        Self::ConfluentKafka,
+    ];
+
     pub(super) fn codecs(self) -> &'static [&'static str] {
         if self == Self::KafkaJs { &["none", "gzip"] } else { CODECS }
     }
@@ -82,9 +90,25 @@ impl Client {
         Live::start(self.driver("produce", target)?.arg("none"))
     }
 
+    /// A producer whose transactional id is the name of the test's topic.
+    pub(super) fn start_transactor(self, target: &impl Target) -> Result<Live> {
+        Live::start(self.driver("transact", target)?.arg(target.topic()))
+    }
+
     /// A member of the test's group that runs until it is closed, static if it has an `instance`.
     pub(super) fn start_member(self, target: &impl Target, instance: Option<&str>) -> Result<Live> {
-        Live::start(self.driver("member", target)?.arg(target.topic()).args(instance))
+        self.start_member_of(Protocol::Classic, target, instance)
+    }
+
+    /// Like [`Client::start_member`], with a choice of protocol.
+    pub(super) fn start_member_of(
+        self,
+        protocol: Protocol,
+        target: &impl Target,
+        instance: Option<&str>,
+    ) -> Result<Live> {
+        let mut driver = self.driver("member", target)?;
+        Live::start(driver.args([target.topic(), protocol.name()]).args(instance))
     }
 
     /// A member of the test's group that reads until it is dropped.
@@ -119,6 +143,22 @@ impl fmt::Display for Client {
             Self::Sarama => "sarama",
             Self::KafkaJs => "kafkajs",
         })
+    }
+}
+
+/// A value of `group.protocol`.
+#[derive(Clone, Copy)]
+pub(super) enum Protocol {
+    Classic,
+    Consumer,
+}
+
+impl Protocol {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Classic => "classic",
+            Self::Consumer => "consumer",
+        }
     }
 }
 

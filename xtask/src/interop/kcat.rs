@@ -70,9 +70,27 @@ pub(super) fn ten_keyed_messages() -> Vec<Content> {
     keys.zip(1..=10).map(|(key, n)| Content::new(key, format!("message {n}"))).collect()
 }
 
+#[derive(Clone, Copy)]
+pub(super) enum Isolation {
+    Committed,
+    Uncommitted,
+}
+
 /// Everything in the test's topic, read without a group.
 pub(super) fn read_all(broker: &Broker) -> Result<Vec<Record>> {
-    let output = consumer(broker)?.args(["-f", r"record\t%p\t%o\t%k\t%s\t%h\n"]).run(PATIENCE)?;
+    read(broker, Isolation::Committed)
+}
+
+/// What a reader without a group gets from the topic now.
+pub(super) fn read(target: &impl Target, isolation: Isolation) -> Result<Vec<Record>> {
+    let level = match isolation {
+        Isolation::Committed => "isolation.level=read_committed",
+        Isolation::Uncommitted => "isolation.level=read_uncommitted",
+    };
+    let mut kcat = consumer(target)?;
+    // kcat ends at the first empty reply, which a topic that is being written has to allow.
+    kcat.args(["-X", level, "-X", "fetch.wait.max.ms=10"]);
+    let output = kcat.args(["-f", r"record\t%p\t%o\t%k\t%s\t%h\n"]).run(PATIENCE)?;
     output.lines().map(Record::parse).collect()
 }
 
@@ -81,14 +99,14 @@ pub(super) fn timestamp_at(broker: &Broker, offset: i64) -> Result<String> {
     kcat(broker)?.args(["-C", "-o", &offset.to_string(), "-c", "1", "-f", "%T"]).run(PATIENCE)
 }
 
-fn consumer(broker: &Broker) -> Result<Command> {
-    let mut kcat = kcat(broker)?;
+fn consumer(target: &impl Target) -> Result<Command> {
+    let mut kcat = kcat(target)?;
     kcat.args(["-C", "-o", "beginning", "-e", "-X", "check.crcs=true"]);
     Ok(kcat)
 }
 
-fn kcat(broker: &Broker) -> Result<Command> {
+fn kcat(target: &impl Target) -> Result<Command> {
     let mut kcat = setup::kcat()?;
-    kcat.args(["-b", &broker.bootstrap(), "-t", &broker.topic]);
+    kcat.args(["-b", &target.bootstrap(), "-t", target.topic()]);
     Ok(kcat)
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Command, Stdio};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, TryRecvError};
 use std::thread;
 use std::time::Instant;
 
@@ -32,6 +32,9 @@ pub(super) struct Seen {
     pub(super) taken_away: Vec<u32>,
     /// How many rebalances it has completed.
     pub(super) rebalances: usize,
+    /// Whether a member has lost partitions, or a producer its transactional id.
+    pub(super) fenced: bool,
+    steps_done: usize,
 }
 
 impl Live {
@@ -49,9 +52,30 @@ impl Live {
 
     /// Hands records to a producer.
     pub(super) fn send(&mut self, records: &[Content]) -> Result<()> {
+        records.iter().try_for_each(|record| self.write_line(&record.input_line()))
+    }
+
+    /// Has a transactional producer take a step, and waits until it has.
+    pub(super) fn perform(&mut self, step: &str) -> Result<()> {
+        self.write_line(step)?;
+        let before = self.seen.steps_done;
+        self.wait_for(&format!("`{step}`"), |seen| seen.steps_done > before).map(drop)
+    }
+
+    fn write_line(&self, line: &str) -> Result<()> {
         let mut input = self.child.stdin.as_ref().context("no pipe to the driver")?;
-        let sent = records.iter().try_for_each(|record| writeln!(input, "{}", record.input_line()));
-        sent.map_err(|error| self.failure(&format!("takes no more input ({error})")))
+        writeln!(input, "{line}").map_err(|e| self.failure(&format!("takes no more input ({e})")))
+    }
+
+    /// Reads the reports that have arrived, and waits for none.
+    pub(super) fn catch_up(&mut self) -> Result<()> {
+        loop {
+            match self.lines.try_recv() {
+                Ok(line) => self.seen.note(&line)?,
+                Err(TryRecvError::Empty) => return Ok(()),
+                Err(TryRecvError::Disconnected) => return Err(self.failure("ended by itself")),
+            }
+        }
     }
 
     /// What it had reported when the last wait ended.
@@ -129,8 +153,11 @@ impl Seen {
             Some("revoked" | "lost") => {
                 let partitions = partitions()?;
                 self.owned.retain(|partition| !partitions.contains(partition));
+                self.fenced |= event == Some("lost") && !partitions.is_empty();
                 self.taken_away.extend(partitions);
             }
+            Some("done") => self.steps_done += 1,
+            Some("fenced") => self.fenced = true,
             _ => bail!("a driver printed {line:?}, which is not in the contract"),
         }
         Ok(())

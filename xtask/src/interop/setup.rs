@@ -13,6 +13,7 @@ use crate::command::Run;
 use crate::{kafka, paths};
 
 const BUILD_LIMIT: Duration = Duration::from_secs(600);
+const GO: &str = "the Go release that interop/go/go.mod names (https://go.dev/dl)";
 const PYTHON: &str = "Python 3.11 or newer with venv (Debian: apt-get install python3-venv)";
 
 /// A path under `interop/`.
@@ -31,11 +32,18 @@ pub(super) fn java_driver(version: &str) -> Result<Command> {
 
 /// Java running `interop/DIR/CLASS.java` with this release of the client.
 pub(crate) fn java_program(dir: &str, class: &str, version: &str) -> Result<Command> {
-    let jars = kafka::client_classpath(version)?;
+    java_program_on(&kafka::client_classpath(version)?, dir, class, version)
+}
+
+pub(super) fn streams_application() -> Result<Command> {
+    java_program_on(&kafka::streams_classpath()?, "streams", "Sales", kafka::VERSION)
+}
+
+fn java_program_on(jars: &str, dir: &str, class: &str, version: &str) -> Result<Command> {
     let file = format!("{dir}/{class}.java");
     let classes = cached(&format!("{dir}-{version}"), &[&file], |classes| {
         let mut javac = Command::new("javac");
-        javac.args(["-Xlint:all", "-Werror", "-cp", &jars, "-d"]).arg(classes);
+        javac.args(["-Xlint:all", "-Werror", "-cp", jars, "-d"]).arg(classes);
         javac.arg(source(&file)).run(BUILD_LIMIT).map(drop)
     })?;
     let mut java = kafka::java(&format!("{}:{jars}", classes.display()));
@@ -44,9 +52,11 @@ pub(crate) fn java_program(dir: &str, class: &str, version: &str) -> Result<Comm
     Ok(java)
 }
 
-/// Compiles the programs that no interop test runs, so that they too are held to `-Xlint`.
+/// Compiles the programs that no quick interop test runs, so that they too are held to `-Xlint`.
 pub(super) fn lint_other_java_programs() -> Result<()> {
     java_program("chaos", "Workload", kafka::VERSION)?;
+    java_program("chaos", "Transactions", kafka::VERSION)?;
+    streams_application()?;
     java_program("cost", "CostDriver", kafka::VERSION).map(drop)
 }
 
@@ -81,7 +91,7 @@ pub(super) fn bare_python(script: &str) -> Result<Command> {
 }
 
 pub(super) fn go_driver(client: &str) -> Result<Command> {
-    require("go", "the Go release that interop/go/go.mod names (https://go.dev/dl)")?;
+    require("go", GO)?;
     let inputs = ["go/go.mod", "go/go.sum", "go/main.go", "go/franz.go", "go/sarama.go"];
     let dir = cached("go", &inputs, |dir| {
         let mut go = Command::new("go");
@@ -91,6 +101,23 @@ pub(super) fn go_driver(client: &str) -> Result<Command> {
     let mut driver = Command::new(dir.join("driver"));
     driver.arg(client);
     Ok(driver)
+}
+
+/// The tests of franz-go's client package, at the release that the driver uses.
+pub(super) fn franz_go_suite() -> Result<Command> {
+    const PACKAGE: &str = "github.com/twmb/franz-go/pkg/kgo";
+    require("go", GO)?;
+    let dir = cached("franz-go-suite", &["go/go.mod", "go/go.sum"], |dir| {
+        let mut go = Command::new("go");
+        go.args(["test", "-c", "-vet=off", "-o"]).arg(dir.join("suite"));
+        go.arg(PACKAGE).current_dir(source("go")).run(BUILD_LIMIT).map(drop)
+    })?;
+    // One of the tests reads the package's source.
+    let mut list = Command::new("go");
+    list.args(["list", "-f", "{{.Dir}}", PACKAGE]).current_dir(source("go"));
+    let mut suite = Command::new(dir.join("suite"));
+    suite.current_dir(list.run(BUILD_LIMIT)?.trim_end());
+    Ok(suite)
 }
 
 pub(super) fn node_driver() -> Result<Command> {

@@ -14,11 +14,31 @@ pub(super) trait Target {
     /// The name of the test's topic, and of its group.
     fn topic(&self) -> &str;
 
+    /// The same brokers, with another topic.
+    fn aim_at(&self, topic: &'static str) -> OtherTopic {
+        OtherTopic { bootstrap: self.bootstrap(), topic }
+    }
+
     /// One of Kafka's tools, pointed here. `arguments` is split at spaces.
     fn tool(&self, name: &str, arguments: &str) -> Result<Command> {
         let mut tool = kafka::tool(name)?;
         setup::start_jvm_quickly(&mut tool);
         tool.args(["--bootstrap-server", &self.bootstrap()]).args(arguments.split_whitespace());
         Ok(tool)
+    }
+}
+
+pub(super) struct OtherTopic {
+    bootstrap: String,
+    topic: &'static str,
+}
+
+impl Target for OtherTopic {
+    fn bootstrap(&self) -> String {
+        self.bootstrap.clone()
+    }
+
+    fn topic(&self) -> &str {
+        self.topic
     }
 }

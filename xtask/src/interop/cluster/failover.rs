@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use super::{TOPIC, first_partition};
+use super::{TOPIC, first_partition, restart};
 use crate::cluster::Cluster;
 use crate::interop::client::{Client, Content, Record, same_per_key};
 use crate::interop::live::{Live, Seen};
@@ -39,11 +39,6 @@ pub(in crate::interop) fn ride_through(cluster: &mut Cluster, client: Client) ->
     }
     let log: Vec<Record> = log.into_values().cloned().collect();
     if client.is_idempotent() { same_per_key(&log, &sent) } else { Ok(()) }
-}
-
-fn restart(cluster: &mut Cluster, id: i32) -> Result<()> {
-    cluster.node_mut(id).restart()?;
-    cluster.wait_until_in_sync()
 }
 
 struct Traffic {
