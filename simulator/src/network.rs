@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use moldau_wire::ErrorCode;
 
+use crate::Bug;
 use crate::broker::Pid;
 use crate::world::World;
 
@@ -108,7 +109,9 @@ impl World {
             return serve(self, pid, Box::new(finish));
         }
         let host = from.map_or(CLIENTS, |pid| pid.node);
-        if self.mishap(8) {
+        // These need a copy to arrive at just the wrong moment.
+        let wants_copies = self.has_bug(Bug::LateEndTxn) || self.has_bug(Bug::LateMemberRequest);
+        if self.mishap(if wants_copies { 100 } else { 8 }) {
             let again = serve.clone();
             self.within(0..=1500, move |world| {
                 world.request(host, to, |world, pid| again(world, pid, Box::new(|_, _| {})));

@@ -99,7 +99,7 @@ impl Plan {
             slowest_disk_ms: pick(rng, &[3, 30, 200]),
             slowest_link_ms: pick(rng, &[2, 15, 60]),
             loss_percent: pick(rng, &[0, 1, 4]),
-            longest_lull_ms: pick(rng, &[700, 1500, 3000]),
+            longest_lull_ms: pick(rng, &[700, 1500, 3000, 8000]),
             classic_percent: pick(rng, &[0, 50, 70, 70, 100]),
             is_cooperative: rng.bool(),
             topics: topics.into(),

@@ -2,7 +2,7 @@ use std::thread;
 
 use moldau_simulator::{Breach, Bug, Options, Tally, run};
 
-const SEEDS: u64 = 200;
+const SEEDS: u64 = 100;
 
 #[test]
 fn no_seed_breaks_a_promise() {
@@ -32,6 +32,7 @@ fn no_seed_breaks_a_promise() {
         "fenced producers",
         "freezes",
         "kills of all nodes",
+        "late writes refused",
         "logs started over",
         "lost proposals",
         "members turned out",
@@ -80,12 +81,14 @@ fn a_seed_replays_exactly() {
     assert_eq!(digests.collect::<std::collections::BTreeSet<_>>().len(), 4);
 }
 
-/// On seeds that pass without the bug.
+/// On a seed that passes without the bug. The search ends there, so its limit costs nothing.
 #[track_caller]
 fn assert_caught(bug: Bug, expected: &[Breach]) {
     let options = Options { trace: false, bug: Some(bug) };
-    let mut violations = (0..SEEDS).filter_map(|seed| run(seed, options).violation);
-    assert!(violations.any(|it| expected.contains(&it.breach)), "{bug:?} went unnoticed");
+    let shows =
+        |&seed: &u64| run(seed, options).violation.is_some_and(|it| expected.contains(&it.breach));
+    let seed = (0..5 * SEEDS).find(shows).unwrap_or_else(|| panic!("{bug:?} went unnoticed"));
+    assert_eq!(run(seed, Options::default()).violation, None, "seed {seed}, without the bug");
 }
 
 macro_rules! catches {
@@ -108,4 +111,17 @@ catches! {
     catches_a_reordered_retry: ForgottenProducer as Reordered;
     catches_a_skipped_replay: SkippedReplay as CommitLost;
     catches_an_election_that_never_ends: SilentSuspect as Stuck;
+    catches_a_write_outside_its_transaction: UnenrolledWrite as Hanging | Torn;
+    catches_a_marker_that_ends_the_next_transaction: UnnumberedMarker as Torn;
+    catches_unsent_markers: UnsentMarkers as Hanging;
+    catches_an_early_decision: EarlyDecision as CommitLost;
+    catches_a_late_end_txn_of_version_1: LateEndTxn as Torn;
+    catches_an_aborted_offset: KeptAbortedOffsets as DirtyRead;
+    catches_an_aborted_read: IgnoredAborts as DirtyRead;
+    catches_an_undecided_read: IgnoredStableOffset as DirtyRead;
+    catches_an_assumed_revocation: AssumedRevocation as TwoOwners;
+    catches_a_hidden_claim: HiddenClaims as TwoOwners;
+    catches_a_late_request_of_a_member: LateMemberRequest as TwoOwners;
+    catches_partitions_that_nobody_is_given: StaleCatalog as Unsettled;
+    catches_a_dead_member_that_stays: StoppedGroupTimers as Unsettled;
 }

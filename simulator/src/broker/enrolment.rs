@@ -22,14 +22,15 @@ impl World {
         asked: TxnPartitions,
         answer: Answer<Option<Enrolment>>,
     ) {
+        let is_produce = !self.plan.topics[topic].kind.is_internal();
         let held = self.process(pid).held.get(&topic);
         let Some(replica) = held.map(|it| &it.replica).filter(|it| it.is_leader()) else {
             return answer(self, Err(ErrorCode::NOT_LEADER_OR_FOLLOWER));
         };
         if !replica.needs_enrolment(asked.producer_id, asked.producer_epoch) {
             answer(self, Ok(None));
-        } else if asked.verify_only && self.has_bug(Bug::UnenrolledWrite) {
-            answer(self, Ok(Some(Enrolment { number: 1 << 20, is_version_2: false })));
+        } else if asked.verify_only && is_produce && self.has_bug(Bug::UnenrolledWrite) {
+            self.resume_write(pid, Enrolment { number: 1 << 20, is_version_2: false }, answer);
         } else {
             self.request_enrolment(pid, asked, self.now + PATIENCE_MS, answer);
         }
@@ -46,7 +47,7 @@ impl World {
         let (sent, is_version_2) = (asked.clone(), !asked.verify_only);
         let serve = move |world: &mut Self, at, answer| world.grant(at, sent, answer);
         self.call(Route::between(pid, coordinator), serve, move |world, outcome| match outcome {
-            Ok(number) => answer(world, Ok(Some(Enrolment { number, is_version_2 }))),
+            Ok(number) => world.resume_write(pid, Enrolment { number, is_version_2 }, answer),
             Err(ErrorCode::NOT_COORDINATOR | ErrorCode::REQUEST_TIMED_OUT) => {
                 if world.now >= deadline {
                     return answer(world, Err(ErrorCode::COORDINATOR_NOT_AVAILABLE));
@@ -57,6 +58,12 @@ impl World {
             }
             Err(code) => answer(world, Err(code)),
         });
+    }
+
+    /// Now and then so late that the transaction has ended.
+    fn resume_write(&mut self, pid: Pid, enrolment: Enrolment, answer: Answer<Option<Enrolment>>) {
+        let ms = if self.mishap(15) { self.rng.i64(0..PATIENCE_MS) } else { 0 };
+        self.in_process(pid, ms, move |world| answer(world, Ok(Some(enrolment))));
     }
 
     /// The coordinator's end, also of AddPartitionsToTxn. Answers the transaction's number.

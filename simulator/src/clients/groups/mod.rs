@@ -167,7 +167,8 @@ impl World {
                 self.topics = Topics::new(sizes);
             }
         }
-        self.within(0..=1500, Self::disturb_group);
+        let longest = if self.chance(60) { 500 } else { 3500 };
+        self.within(0..=longest, Self::disturb_group);
     }
 
     fn act_within(&mut self, number: usize, longest_ms: i64) {

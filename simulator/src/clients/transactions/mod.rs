@@ -170,8 +170,10 @@ impl World {
         let Sender { name, producer, .. } = sender;
         note!(self, "  {name} begins transaction {serial} on topics {topics:?} as {producer:?}");
         topics.into_iter().for_each(|topic| self.begin_writing(sender, topic));
-        if self.mishap(15) {
-            self.within(0..=self.plan.slowest_link_ms * 4, move |world| world.end(sender, false));
+        // It gives up on writes that are under way, which then arrive late.
+        if self.mishap(30) {
+            let longest = if self.chance(30) { self.plan.slowest_link_ms * 4 } else { 1000 };
+            self.within(0..=longest, move |world| world.end(sender, false));
         }
         if self.mishap(5) {
             self.within(0..=100, move |world| world.start_transactor(application));

@@ -141,6 +141,8 @@ impl World {
         });
         let is_late = matches!(appended, Err(ErrorCode::INVALID_TXN_STATE));
         self.tally.add("late writes refused", is_late.into());
+        let is_fenced = matches!(appended, Err(ErrorCode::INVALID_PRODUCER_EPOCH));
+        self.tally.add("writes of an old epoch refused", is_fenced.into());
         match appended {
             Err(code) => answer(self, Err(code)),
             Ok(it) => self.when_committed(place, it.end, move |world, is_committed| {
