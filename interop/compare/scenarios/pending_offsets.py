@@ -79,8 +79,9 @@ def standalone(s: Session) -> None:
     s.check("an abort changes nothing", committed(alone.group, None).but(RequireStable=True))
 
 
-@scenario("TxnOffsetCommit", since=3)
+@scenario("TxnOffsetCommit", since=3, alone=True)
 def by_members(s: Session) -> None:
+    """Alone, for the same reason as `isolation.writes`."""
     topic, producer, group = create_topic(s, "t"), new_transactor(s), s.name("g")
     s.send(producer.add_offsets(group))
     unknown = Member(group, id="nobody", generation=1)
