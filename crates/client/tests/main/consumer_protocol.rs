@@ -61,22 +61,24 @@ async fn a_group_is_shared_with_classic_members_whoever_came_first() {
 #[tokio::test]
 async fn a_static_member_restarts_without_a_rebalance_and_its_double_is_refused() {
     let (_cluster, topic) = start(2).await;
-    let member = |id| topic.subscribed(&[CONSUMER, ("group.instance.id", id)]);
-    let (mut a, mut b) = (member("a"), member("b"));
+    let member = |id, commits| {
+        topic.subscribed(&[CONSUMER, ("group.instance.id", id), ("enable.auto.commit", commits)])
+    };
+    let mut a = member("a", "true");
     read(&mut a, 10).await;
+    let mut b = member("b", "false");
     settle([&mut a, &mut b], 1).await;
-    let epoch = |member: &Consumer| member.group_metadata().map(|it| it.generation);
-    let (events, share) = (listen(&mut a), b.assignment());
+    let epoch = |member: &Consumer| member.group_metadata().unwrap().generation;
+    let (events, share, before) = (listen(&mut a), b.assignment(), epoch(&b));
     b.close().await.unwrap();
-    let mut b =
-        topic.subscribed(&[CONSUMER, ("group.instance.id", "b"), ("enable.auto.commit", "false")]);
+    let mut b = member("b", "false");
     settle([&mut a, &mut b], 1).await;
     assert_eq!((events(), b.assignment()), (vec![], share.clone()));
 
-    let (before, mut double) = (epoch(&b).unwrap(), member("b"));
+    let mut double = member("b", "false");
     assert_eq!(next_error(&mut double).await.code(), Some(ErrorCode::UNRELEASED_INSTANCE_ID));
     topic.write(share[0].partition, 10..11).await;
-    assert_eq!((read(&mut b, 1).await, epoch(&b)), (vec![10], Ok(before)));
+    assert_eq!((read(&mut b, 1).await, epoch(&b)), (vec![10], before));
 }
 
 #[tokio::test]

@@ -221,18 +221,23 @@ async fn a_refused_or_unfinished_send_fails_the_commit(version: &str) {
         assert!(soon(producer.commit_transaction()).await.unwrap_err().needs_abort());
         soon(producer.abort_transaction()).await.unwrap();
     };
-    begin(&producer, &topic, 0..1).await;
+    // The broker has these, so only the producer can keep them from being committed.
+    let write = async |values| {
+        begin(&producer, &topic, values).await;
+        soon(producer.flush()).await.unwrap();
+    };
+    write(0..1).await;
     let large = "x".repeat(1000);
     assert!(producer.send(Record::to(&topic.name).value(&large)).await.unwrap_err().needs_abort());
     fails_to_commit().await;
 
     // These wait, since the producer has to look the topic up.
     let other = Topic::create(&topic.client, "other", 1).await;
-    begin(&producer, &topic, 1..2).await;
+    write(1..2).await;
     assert!(producer.send(Record::to(&other.name)).now_or_never().is_none());
     fails_to_commit().await;
 
-    begin(&producer, &topic, 2..3).await;
+    write(2..3).await;
     let mut waiting = Box::pin(producer.send(Record::to(&other.name)));
     assert!((&mut waiting).now_or_never().is_none());
     fails_to_commit().await;

@@ -64,13 +64,18 @@ async fn replies_that_are_lost_cost_no_partition() {
     let relay = Relay::start(&node).await;
     relay.cut_at_reply.store(5, Relaxed);
     let client = Client::connect(&relay.address).await.unwrap();
-    let mut unlucky = Consumer::new(&client, topic.config(&[CONSUMER])).unwrap();
+    // Connections this short carry heartbeats, but can starve a look-up or a commit.
+    let settings = [CONSUMER, ("auto.offset.reset", "latest"), ("enable.auto.commit", "false")];
+    let epoch = |member: &Consumer| member.group_metadata().unwrap().generation;
+    let mut unlucky = Consumer::new(&client, topic.config(&settings)).unwrap();
     unlucky.subscribe(&[&topic.name]).unwrap();
     let events = listen(&mut unlucky);
-    read(&mut unlucky, 1).await;
+    settle([&mut unlucky], 4).await;
     for _ in 0..8 {
-        let mut visitor = topic.subscribed(&[CONSUMER]);
+        let mut visitor = topic.subscribed(&settings);
         settle([&mut unlucky, &mut visitor], 2).await;
+        // A coordinator forgives one epoch that was missed, and not two.
+        until(async || epoch(&unlucky) == epoch(&visitor)).await;
         visitor.close().await.unwrap();
         settle([&mut unlucky], 4).await;
     }
