@@ -20,6 +20,9 @@ use crate::command::Run;
 /// Includes compiling them.
 const SUITE_LIMIT: Duration = Duration::from_secs(900);
 
+const COOPERATIVE: (&str, &str) = ("partition.assignment.strategy", "cooperative-sticky");
+const BY_THE_BROKER: (&str, &str) = ("group.protocol", "consumer");
+
 /// The partition and value of each record that our consumer reads.
 type Received = mpsc::Receiver<Result<(u32, String)>>;
 
@@ -33,23 +36,26 @@ pub(super) fn suite(broker: &mut Broker) -> Result<()> {
     Ok(())
 }
 
-/// A Java consumer joins a group that ours leads, and then ours one that Java leads. Each time each
-/// gets half of the partitions, and reads exactly the records of that half.
+/// A Java consumer joins a group that ours leads, and then ours one that Java leads: first as a
+/// classic member, then by the consumer protocol. Each time each gets half of the partitions, and
+/// reads exactly the records of that half.
 pub(super) fn shares_a_group_with_java(broker: &mut Broker) -> Result<()> {
     broker.create_topic(4, &[])?;
     let runtime = Runtime::new()?;
-    let received = consume_in_background(&runtime, broker)?;
+    let mut received = consume_in_background(&runtime, broker, COOPERATIVE)?;
     Client::Kcat.produce(broker, "none", &[Content::new("first", "first")])?;
     received.recv_timeout(PATIENCE).context("our consumer reads nothing alone")??;
     let mut java = Client::WITH_MEMBER[0].start_member(broker, None)?;
     each_reads_its_half(broker, &mut java, &received, "we-lead")?;
 
-    // Its task ends at the next record that it cannot hand over, and leaves the group.
-    drop(received);
-    Client::Kcat.produce(broker, "none", &keyed_records("filler"))?;
-    java.wait_for("all partitions", |seen| seen.owned.len() == 4)?;
-    let received = consume_in_background(&runtime, broker)?;
-    each_reads_its_half(broker, &mut java, &received, "java-leads")?;
+    for (round, membership) in [("java-leads", COOPERATIVE), ("kafka-leads", BY_THE_BROKER)] {
+        // Its task ends at the next record that it cannot hand over, and leaves the group.
+        drop(received);
+        Client::Kcat.produce(broker, "none", &keyed_records("filler"))?;
+        java.wait_for("all partitions", |seen| seen.owned.len() == 4)?;
+        received = consume_in_background(&runtime, broker, membership)?;
+        each_reads_its_half(broker, &mut java, &received, round)?;
+    }
     java.close().map(drop)
 }
 
@@ -95,7 +101,7 @@ pub(super) fn rides_through_a_restart(broker: &mut Broker) -> Result<()> {
     const RECORDS: u32 = 2000;
     broker.create_topic(1, &[])?;
     let runtime = Runtime::new()?;
-    let received = consume_in_background(&runtime, broker)?;
+    let received = consume_in_background(&runtime, broker, COOPERATIVE)?;
     let client = runtime.block_on(moldau_client::Client::connect(&broker.bootstrap()))?;
     let topic = broker.topic.clone();
     let producing = runtime.spawn(async move {
@@ -117,12 +123,16 @@ pub(super) fn rides_through_a_restart(broker: &mut Broker) -> Result<()> {
 }
 
 /// A member of the test's group.
-fn consume_in_background(runtime: &Runtime, broker: &Broker) -> Result<Received> {
+fn consume_in_background(
+    runtime: &Runtime,
+    broker: &Broker,
+    (key, value): (&str, &str),
+) -> Result<Received> {
     let mut config = ConsumerConfig::default();
     config.set("group.id", &broker.topic)?;
     config.set("auto.offset.reset", "earliest")?;
     config.set("heartbeat.interval.ms", "200")?;
-    config.set("partition.assignment.strategy", "cooperative-sticky")?;
+    config.set(key, value)?;
     let (bootstrap, topic) = (broker.bootstrap(), broker.topic.clone());
     let (sender, received) = mpsc::channel();
     runtime.spawn(async move {
