@@ -43,3 +43,14 @@ fn a_group_remembers_its_last_32_rebalances() {
     assert_eq!(lines.len(), 32);
     assert!(lines[0].contains("epoch 9 ") && lines[31].contains("epoch 40 "), "{history}");
 }
+
+#[test]
+fn a_member_that_has_left_leaves_no_record() {
+    let mut world = World::new();
+    for command in ["beat stays", "wait 1s", "beat goes", "beat stays", "beat goes epoch=-1"] {
+        world.run(command);
+    }
+    let kept = super::random::compacted(&world.log);
+    let records_of = |id: &str| kept.iter().filter(|it| it.key.ends_with(id.as_bytes())).count();
+    assert_eq!((records_of("stays"), records_of("goes")), (3, 0));
+}

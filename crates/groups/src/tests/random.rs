@@ -89,7 +89,7 @@ fn random_command(rng: &mut Rng) -> String {
 }
 
 /// The newest record of each key in log order, without tombstones.
-fn compacted(log: &[Record]) -> Vec<Record> {
+pub(super) fn compacted(log: &[Record]) -> Vec<Record> {
     let newest: BTreeMap<_, _> =
         log.iter().enumerate().map(|(at, record)| (&record.key, at)).collect();
     let kept = log
@@ -164,7 +164,10 @@ fn the_log_may_end_after_any_record() {
             let mut world = World::new();
             (world.log, world.now) = (log[..end].to_vec(), LONG_AFTER_A_WALK);
             world.shard = world.load([]);
-            for command in ["failover retention=15m", "beat p", "join a", "wait 60m"] {
+            world.run("failover retention=15m");
+            let (classic, consumers) = (&world.shard.classic, &world.shard.consumers);
+            assert!(classic.get("g").is_none() || consumers.get("g").is_none(), "of both kinds");
+            for command in ["beat p", "join a", "wait 60m"] {
                 world.run(command);
             }
             assert_eq!(compacted(&world.log), [], "seed {seed}, {end} records");
