@@ -22,9 +22,9 @@ use crate::topic::{Topic, timestamp_now};
 const PARTITIONS: i32 = 4;
 const MANY: usize = 16;
 const ROUND: Duration = Duration::from_secs(2);
-/// The warm-up ends with whichever comes first.
-const WARM_UP_COMMITS: f64 = 50_000.0;
-const WARM_UP_TIME: Duration = Duration::from_secs(75);
+/// Kafka settles after some 200,000 requests. The warm-up ends with whichever comes first.
+const WARM_UP_COMMITS: f64 = 100_000.0;
+const WARM_UP_TIME: Duration = Duration::from_secs(150);
 /// The first version of EndTxn that bumps the epoch.
 const END_TXN_VERSION: i16 = 5;
 

@@ -57,7 +57,9 @@ impl Ledger {
     pub(super) fn note(&mut self, words: &[&str]) -> Result<()> {
         let (event, name, number, details) = match words {
             ["hanging", what @ ..] => bail!("a hanging transaction holds {}", what.join(" ")),
-            [event, name, number, details @ ..] => (*event, *name, number.parse::<usize>()?, details),
+            [event, name, number, details @ ..] => {
+                (*event, *name, number.parse::<usize>()?, details)
+            }
             _ => bail!("no such event"),
         };
         let writer = self.writers.get_mut(name).context("no such writer")?;
