@@ -33,6 +33,9 @@ def transact(bootstrap: str, topic: str, transactional_id: str) -> None:
             "bootstrap.servers": bootstrap,
             "transactional.id": transactional_id,
             "transaction.timeout.ms": 600_000,
+            # After bootstrapping again, librdkafka waits to send offsets over a connection that
+            # it has retired, on Kafka too.
+            "metadata.recovery.strategy": "none",
         }
     )
     group = Consumer(group_settings(bootstrap, transactional_id))

@@ -10,7 +10,7 @@ use super::setup;
 use crate::cluster::Cluster;
 use crate::command::{Process, tail};
 
-const SHARE_GROUP_TESTS: &str = "^(TestShareGroup.*|TestConsumeRegexShareSkipsInternal)$";
+const SHARE_GROUP_TESTS: &str = "TestShareGroup.*|TestConsumeRegexShareSkipsInternal";
 /// What skips on Kafka too: the first wants an old broker, and the others want SASL listeners.
 const SKIPPED: [&str; 4] = [
     "TestIssueProduceBrokerTooOldFailsRecords",
@@ -18,11 +18,28 @@ const SKIPPED: [&str; 4] = [
     "TestSCRAMAuth",
     "TestSCRAMAuthBadCredentials",
 ];
+/// It stops reading once any two topics have answered, and fails if `__consumer_offsets` was one of
+/// them. That happens on three Kafka nodes too.
+const RACY: &str = "Test848RegexBrokerResolves";
+const RACY_TRIES: usize = 10;
 const RECORDS: &str = "50000";
 const LIMIT: Duration = Duration::from_secs(30 * 60);
 
 /// Everything passes but the share groups, and nothing skips that runs on Kafka.
 pub(super) fn passes(cluster: &mut Cluster) -> Result<()> {
+    let output = run(cluster, ["-test.skip", &format!("^({SHARE_GROUP_TESTS}|{RACY})$")])?;
+    same(with_verdict(&output, "SKIP"), BTreeSet::from(SKIPPED))?;
+
+    let alone = || run(cluster, ["-test.run", &format!("^{RACY}$")]);
+    let lost_race = |outcome: &Result<String>| {
+        outcome.as_ref().is_err_and(|error| error.to_string().contains("did not consume from"))
+    };
+    let decided = (1..RACY_TRIES).map(|_| alone()).find(|outcome| !lost_race(outcome));
+    same(with_verdict(&decided.unwrap_or_else(alone)?, "PASS"), BTreeSet::from([RACY]))
+}
+
+/// Runs the selected tests, none of which may fail, and returns their output.
+fn run(cluster: &Cluster, selection: [&str; 2]) -> Result<String> {
     let mut suite = setup::franz_go_suite()?;
     suite.env_clear().envs([
         ("KGO_SEEDS", cluster.bootstrap()),
@@ -30,14 +47,14 @@ pub(super) fn passes(cluster: &mut Cluster) -> Result<()> {
         ("KGO_TEST_RECORDS", RECORDS.into()),
         ("KGO_LOG_LEVEL", "none".into()),
     ]);
-    let mut suite = Process::spawn(suite.args(["-test.v", "-test.skip", SHARE_GROUP_TESTS]))?;
+    let mut suite = Process::spawn(suite.arg("-test.v").args(selection))?;
     let ended = suite.wait(LIMIT);
     let output = suite.stdout();
 
     let failed = with_verdict(&output, "FAIL");
     ensure!(failed.is_empty(), "these failed: {failed:?}\n{}", tail(&said_by(&failed, &output)));
     ensure!(ended?.success(), suite.failure("failed"));
-    same(with_verdict(&output, "SKIP"), BTreeSet::from(SKIPPED))
+    Ok(output)
 }
 
 /// The tests and subtests that `go test -v` reports so.

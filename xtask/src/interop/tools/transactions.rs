@@ -31,7 +31,7 @@ pub(in crate::interop) fn of_a_running_producer(cluster: &mut Cluster) -> Result
     same(producers(cluster, &identity)?, describe(&identity)?)?;
     same(producers(cluster, &["LastSequence", "CurrentTransactionStartOffset"])?, ["1 2"])?;
     same(table(cluster, TOOL, FIND_HANGING, &["Topic"])?, [""; 0])?;
-    refused(cluster, TOOL, "describe --transactional-id other", "TransactionalIdNotFound")?;
+    refused(cluster, TOOL, "describe --transactional-id other", "could not be found")?;
 
     run(cluster, TOOL, "forceTerminateTransaction --transactionalId NAME")?;
     eventually(|| same(list()?, ["NAME Empty"]))?;
@@ -66,27 +66,17 @@ fn open_a_transaction(cluster: &mut Cluster) -> Result<Live> {
 }
 
 fn erase_the_coordinators_log(cluster: &mut Cluster) -> Result<()> {
-    const LOG: &str = "__transaction_state";
-    let allow = format!("--topic {LOG} --alter --add-config cleanup.policy=[compact,delete]");
-    run(cluster, "configs", &allow)?;
-    let everything = cluster.partitions(LOG)?.into_iter().map(
-        |partition| serde_json::json!({"topic": LOG, "partition": partition.index, "offset": -1}),
-    );
-    let plan = serde_json::json!({"version": 1, "partitions": Vec::from_iter(everything)});
-    let file = tempfile::NamedTempFile::new()?;
-    fs::write(&file, plan.to_string())?;
-    let delete = format!("--offset-json-file {}", file.path().display());
-    eventually(|| {
-        let mut lines = run(cluster, "delete-records", &delete)?;
-        lines.retain(|line| line.contains("error"));
-        same(lines, [""; 0])
-    })?;
-    // Whichever node coordinates next has to read the log again.
+    cluster.ids().try_for_each(|id| cluster.node_mut(id).kill())?;
     for id in cluster.ids() {
-        cluster.node_mut(id).restart()?;
-        cluster.wait_until_in_sync()?;
+        for entry in cluster.node(id).data_dir().read_dir()? {
+            let entry = entry?;
+            if entry.file_name().to_string_lossy().starts_with("__transaction_state-") {
+                fs::remove_dir_all(entry.path())?;
+            }
+        }
+        cluster.node_mut(id).relaunch()?;
     }
-    Ok(())
+    cluster.wait_until_in_sync()
 }
 
 fn readers_pass_the_transaction(cluster: &Cluster) -> Result<()> {
