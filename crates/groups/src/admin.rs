@@ -67,7 +67,7 @@ impl<W> Shard<W> {
             None => ErrorCode::GROUP_ID_NOT_FOUND,
             Some(_) if !self.is_empty_group(group_id) => ErrorCode::NON_EMPTY_GROUP,
             Some(group) => {
-                let mut tombstones = offset_tombstones(group_id, &group.offsets, |_, _| true);
+                let mut tombstones = offset_tombstones(group_id, &group.offsets, |_, _, _| true);
                 let pending = self.cx.store().pending().of_group(group_id);
                 tombstones.extend(
                     pending.map(|(topic, index)| Record::offset(group_id, topic, index, None)),

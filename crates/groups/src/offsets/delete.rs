@@ -52,7 +52,11 @@ impl<W> Shard<W> {
     /// had no coordinator. It looks at every offset of the shard.
     pub fn topics_deleted(&mut self, topics: impl TopicLookup) -> Effects<W> {
         let orphans = self.cx.store().groups().flat_map(|(id, group)| {
-            offset_tombstones(id, &group.offsets, |topic, offset| !offset.belongs_to(topics(topic)))
+            offset_tombstones(id, &group.offsets, |topic, index, offset| {
+                let namesake = topics(topic);
+                !offset.belongs_to(namesake)
+                    && (namesake.is_none() || !self.cx.store().pending().has(id, topic, index))
+            })
         });
         for tombstone in orphans.collect::<Vec<_>>() {
             self.cx.write(tombstone);

@@ -44,8 +44,10 @@ impl<W> Shard<W> {
                 .saturating_add(self.cx.config.offsets_retention_ms),
             chosen_by_client => chosen_by_client,
         };
-        offset_tombstones(id, &stored.offsets, |topic, offset| {
-            expires_at(offset) <= self.cx.now && !self.may_read(id, topic)
+        offset_tombstones(id, &stored.offsets, |topic, index, offset| {
+            expires_at(offset) <= self.cx.now
+                && !self.may_read(id, topic)
+                && !self.cx.store().pending().has(id, topic, index)
         })
     }
 }

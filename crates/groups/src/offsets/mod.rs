@@ -36,15 +36,15 @@ impl OffsetCommitValue {
     }
 }
 
-/// Tombstones for those of a group's offsets that `doomed` picks, given the topic's name.
+/// Tombstones for those of a group's offsets that `doomed` picks, given their topic and partition.
 pub(crate) fn offset_tombstones(
     group_id: &str,
     offsets: &Offsets,
-    doomed: impl Fn(&str, &OffsetCommitValue) -> bool,
+    doomed: impl Fn(&str, i32, &OffsetCommitValue) -> bool,
 ) -> Vec<Record> {
     let mut tombstones = Vec::new();
     for (topic, partitions) in offsets {
-        let picked = partitions.iter().filter(|(_, offset)| doomed(topic, offset));
+        let picked = partitions.iter().filter(|(index, offset)| doomed(topic, **index, offset));
         tombstones.extend(picked.map(|(&index, _)| Record::offset(group_id, topic, index, None)));
     }
     tombstones

@@ -47,6 +47,12 @@ impl PendingOffsets {
         committed
     }
 
+    /// If so, the committed offset must not be tidied away: its tombstone would supersede this one.
+    pub(crate) fn has(&self, group: &str, topic: &str, partition: i32) -> bool {
+        let key = OffsetCommitKey { group: group.to_owned(), topic: topic.to_owned(), partition };
+        self.commits.contains_key(&key)
+    }
+
     /// The topics and partitions for which a group has one.
     pub(crate) fn of_group<'a>(&'a self, group: &'a str) -> impl Iterator<Item = (&'a str, i32)> {
         let first =

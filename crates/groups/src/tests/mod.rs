@@ -7,6 +7,7 @@ mod commands;
 mod consumers;
 mod layouts;
 mod limits;
+mod pending;
 mod random;
 mod show;
 mod world;
