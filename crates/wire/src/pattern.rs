@@ -4,6 +4,8 @@ use regex_lite::{Regex, RegexBuilder};
 
 /// Enough for a choice among some hundreds of names.
 const MAX_COMPILED_BYTES: usize = 512 << 10;
+/// Matching takes about the compiled size again for each group that captures.
+const MAX_MATCHING_BYTES: usize = 16 << 20;
 
 /// In RE2's syntax, without Unicode classes. It matches whole names, in linear time.
 #[derive(Debug, Clone)]
@@ -15,13 +17,14 @@ pub struct PatternError(regex_lite::Error);
 
 impl Pattern {
     pub fn new(text: &str) -> Result<Self, PatternError> {
-        let compile = |text: &str| {
-            RegexBuilder::new(text).size_limit(MAX_COMPILED_BYTES).build().map_err(PatternError)
+        let compile = |text: &str, limit| {
+            RegexBuilder::new(text).size_limit(limit).build().map_err(PatternError)
         };
         let text = escape_quoted(text);
         // Alone first, or a stray bracket could close the group around it.
-        compile(&text)?;
-        compile(&format!("^(?:{text})$")).map(Self)
+        let groups = compile(&text, MAX_COMPILED_BYTES)?.captures_len();
+        let limit = MAX_COMPILED_BYTES.min(MAX_MATCHING_BYTES / groups);
+        compile(&format!("^(?:{text})$"), limit).map(Self)
     }
 
     pub fn matches(&self, name: &str) -> bool {
@@ -67,5 +70,17 @@ mod tests {
         for bad in ["a)(b", "\\", "(a{1000}){1000}"] {
             assert!(Pattern::new(bad).is_err(), "{bad}");
         }
+    }
+
+    #[test]
+    fn groups_that_capture_count_towards_the_size() {
+        let names = |open: &str, count| {
+            let each = (0..count).map(|number| format!("{open}orders-{number})"));
+            Pattern::new(&each.collect::<Vec<_>>().join("|"))
+        };
+        assert!(names("(", 100).unwrap().matches("orders-99"));
+        assert!(names("(?:", 500).unwrap().matches("orders-499"));
+        assert!(names("(", 500).is_err());
+        assert!(Pattern::new(&"()".repeat(4000)).is_err());
     }
 }
