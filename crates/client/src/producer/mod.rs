@@ -162,8 +162,9 @@ impl Shared {
         if !self.config.is_transactional() {
             return self.append_after(obstacle, record, None).await;
         }
-        self.buffer.lock().check_open()?;
-        let call = Call::begin(self)?;
+        // Being closed is the better reason, but must fail an open transaction like any other.
+        let call =
+            Call::begin(self).or_else(|error| self.buffer.lock().check_open().and(Err(error)))?;
         let outcome = self.append_after(obstacle, record, Some(&call)).await;
         call.finish(outcome)
     }

@@ -350,6 +350,34 @@ async fn a_transaction_that_timed_out_does_not_commit(version: &str) {
 }
 
 #[tokio::test]
+async fn a_closed_producer_fences_nobody() {
+    let (_cluster, topic) = start().await;
+    let (closed, live) = (producer(&topic, "2", &[]), producer(&topic, "2", &[]));
+    soon(closed.close()).await.unwrap();
+    begin(&live, &topic, 0..1).await;
+    let late = soon(closed.init_transactions()).await;
+    assert_eq!(soon(live.commit_transaction()).await, Ok(()));
+    assert_eq!(late.unwrap_err().kind(), ErrorKind::Closed);
+}
+
+#[tokio::test]
+async fn a_send_that_finds_the_producer_closed_fails_the_commit() {
+    let (_cluster, topic) = start().await;
+    let producer = producer(&topic, "2", &[]);
+    begin(&producer, &topic, 0..1).await;
+    // This call keeps `close` from beginning its abort.
+    let (offsets, member) = ([(topic.partition(0), 1)], GroupMetadata::new(&topic.group));
+    let mut sending = Box::pin(producer.send_offsets_to_transaction(&offsets, &member));
+    assert!((&mut sending).now_or_never().is_none());
+    assert!(producer.close().now_or_never().is_none());
+    soon(sending).await.unwrap();
+
+    let refusal = producer.send(Record::to(&topic.name)).await.unwrap_err();
+    assert_eq!(refusal.kind(), ErrorKind::Closed);
+    assert!(soon(producer.commit_transaction()).await.unwrap_err().needs_abort());
+}
+
+#[tokio::test]
 async fn mistakes_are_explained() {
     let (_cluster, topic) = start().await;
     let says = |outcome: moldau_client::Result<()>, expected| {

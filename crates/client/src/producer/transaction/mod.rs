@@ -44,6 +44,7 @@ impl Producer {
     pub async fn init_transactions(&self) -> Result<()> {
         let shared = self.shared();
         let _turn = shared.take_turn().await?;
+        shared.buffer.lock().check_open()?;
         if shared.transaction().session.is_none() { shared.renew().await } else { Ok(()) }
     }
 
