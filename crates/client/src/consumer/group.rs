@@ -5,6 +5,7 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use moldau_wire::Pattern;
 
+use super::membership::no_member;
 use super::state::Turn;
 use super::{Control, GroupProtocol, classic, remote};
 use crate::{Result, TopicPartition};
@@ -55,7 +56,7 @@ pub(super) async fn leave(control: &Control) -> Result<()> {
 }
 
 /// Gives the partitions up, even if the automatic commit fails.
-pub(super) async fn revoke(control: &Control, partitions: Vec<TopicPartition>) -> Result<()> {
+async fn revoke(control: &Control, partitions: Vec<TopicPartition>) -> Result<()> {
     if partitions.is_empty() {
         return Ok(());
     }
@@ -72,8 +73,26 @@ pub(super) async fn revoke_during_rebalance(control: &Control, partitions: Vec<T
     }
 }
 
+/// On closing. The membership may have ended since the last poll, and then it is too late to commit.
+pub(super) async fn give_up_all(control: &Control) -> Result<()> {
+    let (config, partitions) = (&control.0.config, control.assignment());
+    let is_lost = {
+        let state = control.state();
+        state.standing.is_expelled() || state.upset.as_ref().is_some_and(classic::is_loss)
+    };
+    if !is_lost || partitions.is_empty() {
+        return revoke(control, partitions).await;
+    }
+    report_loss(control).await;
+    if config.commits_automatically() { Err(no_member(config.group()?)) } else { Ok(()) }
+}
+
 pub(super) async fn lose_all(control: &Control) {
     let _turn = GroupsTurn::wait(control).await;
+    report_loss(control).await;
+}
+
+async fn report_loss(control: &Control) {
     let lost = control.assignment();
     control.update(|state| lost.iter().for_each(|id| state.remove(id)));
     if !lost.is_empty() {

@@ -196,7 +196,8 @@ impl Consumer {
         records.boxed()
     }
 
-    /// Revokes the partitions, commits if that is automatic, and leaves the group.
+    /// Revokes the partitions, commits if that is automatic, and leaves the group. Partitions
+    /// that have gone since the last poll are reported [lost](Rebalance::Lost) instead.
     pub async fn close(mut self) -> Result<()> {
         let control = self.control.clone();
         // A callback that has begun gets to finish.
@@ -209,7 +210,7 @@ impl Consumer {
             // The last commit may take long, and has to name the current epoch.
             self.tasks.spawn(group::send_heartbeats(control.clone()));
         }
-        let revoked = group::revoke(&control, control.assignment()).await;
+        let revoked = group::give_up_all(&control).await;
         self.tasks.shutdown().await;
         if let Err(error) = group::leave(&control).await {
             tracing::warn!("the group will wait for the session to time out: {error}");

@@ -101,6 +101,19 @@ async fn a_member_that_is_thrown_out_commits_nothing_and_joins_again() {
 }
 
 #[tokio::test]
+async fn closing_does_not_offer_a_last_commit_of_what_is_lost() {
+    let (_cluster, topic) = start(1).await;
+    let settings = [CONSUMER, ("group.instance.id", "a"), ("enable.auto.commit", "false")];
+    let mut consumer = topic.subscribed(&settings);
+    let events = listen(&mut consumer);
+    read(&mut consumer, 1).await;
+    Admin::new(&topic.client).remove_static_member(&topic.group, "a").await.unwrap();
+    until(async || consumer.group_metadata().unwrap().generation < 0).await;
+    soon(consumer.close()).await.unwrap();
+    assert_eq!(events(), ["assigned [0]", "lost [0]"]);
+}
+
+#[tokio::test]
 async fn settings_of_the_other_protocol_are_refused() {
     let (_cluster, topic) = start(1).await;
     let refusal = |topic: &Topic, settings| {

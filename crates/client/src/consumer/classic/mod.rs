@@ -145,7 +145,7 @@ impl Topics {
     }
 }
 
-fn is_loss(error: &Error) -> bool {
+pub(super) fn is_loss(error: &Error) -> bool {
     matches!(
         error.code(),
         Some(
