@@ -7,7 +7,7 @@ use moldau_wire::messages::{
     ConsumerGroupHeartbeatRequest as Request, ConsumerGroupHeartbeatResponse as Response,
 };
 use moldau_wire::{ErrorCode, Uuid};
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use crate::config::millis;
 use crate::connection::Connection;
@@ -85,19 +85,21 @@ async fn stay(control: &Control) -> Ending {
         if is_member && is_expulsion(&error) {
             return ending(&error.to_string(), false);
         }
-        if is_member && Instant::now() >= session_end {
-            let why = format!("no heartbeat has got through for `session.timeout.ms`: {error}");
-            return ending(&why, false);
-        }
         // Apache Kafka says this also to the member that holds the id, until that has stepped out.
         let was_ours = error.code() == Some(ErrorCode::UNRELEASED_INSTANCE_ID)
             && control.within(patience, ask(control, &farewell(control))).await.is_ok();
         let is_overdue = failing_since.get_or_insert(sent).elapsed() >= client.config().api_timeout;
         if is_overdue || !(error.is_retriable() || was_ours) {
             failing_since = None;
-            control.update(|state| state.report(error));
+            control.update(|state| state.report(error.clone()));
         }
-        sleep(backoff.next_pause()).await;
+        let retry = Instant::now() + backoff.next_pause();
+        sleep_until(if is_member { retry.min(session_end) } else { retry }).await;
+        // After the pause, or an attempt could begin too late and keep the caller reading.
+        if is_member && Instant::now() >= session_end {
+            let why = format!("no heartbeat has got through for `session.timeout.ms`: {error}");
+            return ending(&why, false);
+        }
     }
 }
 
