@@ -1,6 +1,8 @@
 //! Consume, transform, produce: charges a fee for each payment exactly once, however often this
 //! program or a broker is killed. It ends when it has caught up.
 
+use std::time::Duration;
+
 use examples::{FEES, PAYMENTS, Payment};
 use moldau_client::Result;
 use moldau_client::consumer::{
@@ -71,5 +73,6 @@ async fn persist<T>(mut call: impl AsyncFnMut() -> Result<T>) -> Result<T> {
             Err(error) if error.is_retriable() => eprintln!("{error}; trying again"),
             outcome => return outcome,
         }
+        tokio::time::sleep(Duration::from_secs(1)).await;
     }
 }
