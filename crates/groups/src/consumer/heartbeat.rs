@@ -33,7 +33,9 @@ impl<W> Shard<W> {
     ) -> Effects<W> {
         self.begin(now);
         let outcome = check(&self.cx.config, version, request).and_then(|()| {
-            self.check_size(client, request)?;
+            if request.member_epoch >= Request::JOIN {
+                self.check_size(client, request)?;
+            }
             self.find_consumer_group(request)?;
             if request.member_epoch < Request::JOIN {
                 return self.consumer_leave(request);
@@ -52,7 +54,12 @@ impl<W> Shard<W> {
     }
 
     fn check_size(&self, client: Client<'_>, request: &Request) -> Result<(), Refusal> {
-        let member = updated(MemberValue::default(), client, request);
+        let old = self.cx.store().group(&request.group_id).and_then(|group| {
+            let (stored, instance_id) = (&group.consumers, request.instance_id.as_deref());
+            let holder = instance_id.and_then(|it| stored.id_of_instance(it));
+            stored.members().get(holder.map_or(request.member_id.as_str(), |id| id)).cloned()
+        });
+        let member = updated(old.unwrap_or_default(), client, request);
         let record =
             Entry::Member(request.member_id.clone(), Some(member)).into_record(&request.group_id);
         self.cx.one_batch([record]).map(drop).map_err(|_| {

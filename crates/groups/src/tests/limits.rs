@@ -54,3 +54,11 @@ fn a_member_that_has_left_leaves_no_record() {
     let records_of = |id: &str| kept.iter().filter(|it| it.key.ends_with(id.as_bytes())).count();
     assert_eq!((records_of("stays"), records_of("goes")), (3, 0));
 }
+
+#[test]
+fn a_subscription_cannot_outgrow_a_batch_in_two_steps() {
+    let mut world = World::new();
+    world.run("failover max-batch=700");
+    assert!(world.run("beat a topics=x*400")[0].contains("epoch 2"));
+    assert!(world.run("beat a pattern=y*400")[0].contains("over 700 bytes"));
+}
