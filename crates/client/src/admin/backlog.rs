@@ -28,7 +28,8 @@ pub struct Backlog {
     pub end: i64,
     /// Without transaction markers and aborted records.
     pub records: i64,
-    /// False for a long backlog, whose rest is taken to be as dense as its beginning.
+    /// False for a long backlog, whose rest is taken to be as dense as its beginning, and for one
+    /// that starts inside a batch which compaction has thinned.
     pub is_exact: bool,
     /// The timestamp of the first of them, in milliseconds since 1970.
     pub oldest_timestamp: Option<i64>,
@@ -100,6 +101,7 @@ struct Count {
     next: i64,
     end: i64,
     certain: Run,
+    has_guessed: bool,
     /// By producer, the records whose transaction has not been seen to end.
     undecided: HashMap<i64, Run>,
 }
@@ -130,6 +132,9 @@ impl Count {
         }
         let offsets = self.next.min(self.end) - header.base_offset.max(self.from);
         let records = i64::from(header.record_count).min(offsets).max(0);
+        // Which of a thinned batch's records lie ahead, its header does not say.
+        self.has_guessed |= header.base_offset < self.from
+            && (1..=header.last_offset_delta).contains(&header.record_count);
         let has_first_time = header.base_offset >= self.from
             && !header.attributes.has(Attributes::LOG_APPEND_TIME | Attributes::DELETE_HORIZON);
         let time = if has_first_time { header.base_timestamp } else { header.max_timestamp };
@@ -148,7 +153,7 @@ impl Count {
         Backlog {
             end: self.end,
             records: counted.saturating_add((unread as f64 * density).round() as i64),
-            is_exact: unread == 0,
+            is_exact: unread == 0 && !self.has_guessed,
             oldest_timestamp: first.map(|(_, time)| time).filter(|&time| time >= 0),
         }
     }
