@@ -13,6 +13,8 @@ pub(super) struct Ledger {
     writers: BTreeMap<String, Writer>,
     /// How many transactions ran into each error.
     errors: BTreeMap<String, usize>,
+    /// A coordinator that is cut off answers until it hears that it is deposed, and may lack an offset.
+    has_old_coordinators: bool,
 }
 
 struct Writer {
@@ -51,7 +53,12 @@ impl Ledger {
             endings: BTreeMap::new(),
         };
         let writers = writers.into_iter().map(|name| (name.into(), writer())).collect();
-        Self { writers, errors: BTreeMap::new() }
+        Self { writers, errors: BTreeMap::new(), has_old_coordinators: false }
+    }
+
+    /// On several nodes, an offset is lost only if it is still missing at the end.
+    pub(super) fn on_nodes(self, nodes: usize) -> Self {
+        Self { has_old_coordinators: nodes > 1, ..self }
     }
 
     pub(super) fn note(&mut self, words: &[&str]) -> Result<()> {
@@ -95,8 +102,11 @@ impl Ledger {
                 let is_there: bool = is_there.parse()?;
                 match transaction.commit {
                     Commit::NotAsked => ensure!(!is_there, "an aborted one's offset was read"),
-                    Commit::Acknowledged => ensure!(is_there, "a committed one's offset is lost"),
-                    Commit::Asked => {}
+                    Commit::Acknowledged if !is_there => {
+                        ensure!(self.has_old_coordinators, "a committed one's offset is lost");
+                        println!("{:9}a coordinator lacked the offset of {name} {number}", "");
+                    }
+                    Commit::Acknowledged | Commit::Asked => {}
                 }
                 transaction.has_offset = Some(is_there);
             }
@@ -152,6 +162,7 @@ impl Transaction {
     fn conclude(&self) -> Result<()> {
         let &Self { records, commit, read: [live, last], has_offset } = self;
         let has_offset = has_offset.context("its offset was not read back")?;
+        ensure!(has_offset || commit != Commit::Acknowledged, "its offset is lost");
         let expected = if has_offset { records } else { 0 };
         ensure!(
             live == expected && last == expected,
@@ -185,6 +196,17 @@ mod tests {
     fn a_commit_without_an_answer_may_go_either_way() {
         let figures = ledger(SOUND).unwrap().conclude().unwrap();
         assert_eq!(Vec::from_iter(figures.iter().map(|it| it.1)), [1, 1, 1, 0, 2, 2]);
+    }
+
+    #[test]
+    fn on_a_cluster_only_the_last_look_at_an_offset_counts() {
+        let verdict = |looks: &[&str]| {
+            let mut ledger = ledger(SOUND).unwrap().on_nodes(3);
+            looks.iter().try_for_each(|look| ledger.note(&["offset", "w", "0", look]))?;
+            ledger.conclude()
+        };
+        assert!(verdict(&["false", "true"]).is_ok());
+        assert!(format!("{:#}", verdict(&["false"]).unwrap_err()).contains("offset is lost"));
     }
 
     #[test]

@@ -87,7 +87,8 @@ impl Workload {
             processes.push(spawn(java, &arguments)?);
         }
         let writers = TRANSACTORS.iter().flat_map(|it| it.writers.iter().copied());
-        let audit = Audit::new(partitions, Ledger::new(writers, PARTITIONS as usize));
+        let ledger = Ledger::new(writers, PARTITIONS as usize).on_nodes(cluster.ids().count());
+        let audit = Audit::new(partitions, ledger);
         let journal = BufReader::new(File::open(journal)?);
         Ok(Self { processes, journal, line: String::new(), audit, dir })
     }
