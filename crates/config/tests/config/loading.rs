@@ -53,7 +53,7 @@ fn a_file_for_kafka_loads_with_one_warning() {
     assert_eq!(
         warnings,
         ["these Kafka settings have no effect in Moldau: log.preallocate, num.io.threads, \
-          security.inter.broker.protocol, transaction.state.log.min.isr"]
+          security.inter.broker.protocol"]
     );
 }
 
