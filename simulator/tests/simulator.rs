@@ -2,7 +2,7 @@ use std::thread;
 
 use moldau_simulator::{Breach, Bug, Options, Tally, run};
 
-const SEEDS: u64 = 100;
+const SEEDS: u64 = 200;
 
 #[test]
 fn no_seed_breaks_a_promise() {
