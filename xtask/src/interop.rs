@@ -2,6 +2,8 @@
 //!
 //! No expectation depends on which broker runs, so `--kafka` checks the tests themselves.
 
+mod access;
+mod alerts;
 mod broker;
 mod check;
 mod client;
@@ -10,10 +12,12 @@ mod compare;
 mod consumer_protocol;
 mod exactly_once;
 mod franz_suite;
+mod full_disk;
 mod groups;
 mod kcat;
 mod layouts;
 mod live;
+mod logins;
 mod restart;
 mod rust_client;
 pub(crate) mod setup;
@@ -128,6 +132,11 @@ fn tests(args: &Args, program: Program) -> Vec<Trial> {
     on_kafka.add("rust_client::shared_group", rust_client::shares_a_group_with_java);
     on_kafka.add("rust_client::restart", rust_client::rides_through_a_restart);
     suite.trials.append(&mut on_kafka.trials);
+
+    logins::add(&mut suite, &program, args.quick);
+    access::add(&mut suite, &program, args.quick);
+    full_disk::add(&mut suite, &program, args.quick);
+    alerts::add(&mut suite, &program);
 
     let subject = program.clone();
     suite.add_standalone("compare", move || compare::with_kafka(&subject));

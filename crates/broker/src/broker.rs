@@ -23,7 +23,7 @@ use crate::node::Node;
 use crate::pool::{PoolThreads, Pools};
 use crate::view::View;
 use crate::worker::{RuntimeThread, Worker};
-use crate::{StartError, StopError, cleaner, coordinator, housekeeping};
+use crate::{NodeHandle, StartError, StopError, access, cleaner, coordinator, housekeeping};
 
 #[derive(Debug)]
 pub struct Options {
@@ -91,6 +91,9 @@ impl Broker {
             inter_broker_listener: inter_broker.map(|it| it.name.clone()).unwrap_or_default(),
             is_serving: watch::Sender::new(false),
             events: options.events,
+            policy: access::policy(settings.access()),
+            audit: Default::default(),
+            metrics: Default::default(),
             view: ArcSwap::from_pointee(View::new(Image::default(), settings, &[])),
             storage,
             pools,
@@ -117,6 +120,10 @@ impl Broker {
             _ = own.events.send(Event::Ended(reason));
         });
         Ok(Self { network, workers, membership, control_thread, _pool_threads: pool_threads, node })
+    }
+
+    pub fn handle(&self) -> NodeHandle {
+        NodeHandle(Arc::clone(&self.node))
     }
 
     /// Hands its partitions over, answers the requests under way, then syncs everything. Blocks.

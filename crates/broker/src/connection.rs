@@ -85,7 +85,12 @@ pub(crate) async fn serve(
         node,
         listener,
         audience,
-        peer,
+        caller: moldau_auth::acl::Caller {
+            principal: moldau_auth::Principal::anonymous(),
+            host: peer.ip().to_canonical(),
+        },
+        meter: Default::default(),
+        api_key: 0,
         waiter: new_waiter_id(),
         client_id: String::new(),
         version: 0,
@@ -152,7 +157,8 @@ impl Connection {
         if self.cx.client_id.as_bytes() != client_id {
             self.cx.client_id = String::from_utf8_lossy(client_id).into_owned();
         }
-        (self.cx.version, self.cx.correlation_id) = (version, correlation_id);
+        (self.cx.api_key, self.cx.version, self.cx.correlation_id) =
+            (api_key, version, correlation_id);
 
         if !self.cx.audience.may_send(api_key) {
             return Err(Hangup::WrongListener(api_key));

@@ -6,7 +6,9 @@
 //! `controller`) their events
 //! and the time, and carries out what they return.
 
+mod access;
 mod api;
+mod audit;
 mod broker;
 mod cleaner;
 mod clock;
@@ -15,8 +17,10 @@ mod connection;
 mod control;
 mod coordinator;
 mod error;
+mod handle;
 mod housekeeping;
 mod link;
+mod metrics;
 mod network;
 mod node;
 mod outbox;
@@ -31,5 +35,6 @@ mod worker;
 
 pub use broker::{Broker, Event, Options};
 pub use error::{StartError, StopError};
+pub use handle::NodeHandle;
 pub use network::{Audience, Listener};
 pub use recover::Recovery;

@@ -4,6 +4,7 @@ use std::sync::mpsc::Sender;
 use std::sync::{Arc, OnceLock};
 
 use arc_swap::ArcSwap;
+use moldau_auth::acl::Policy;
 use moldau_config::{Address, Settings};
 use moldau_log::Storage;
 use moldau_metadata::Image;
@@ -11,9 +12,11 @@ use tokio::runtime::Handle;
 use tokio::sync::watch;
 
 use crate::api::FetchSessions;
+use crate::audit::Audit;
 use crate::cluster_file::ClusterFile;
 use crate::control::{Control, IsrChanges};
 use crate::coordinator::Coordinators;
+use crate::metrics::Metrics;
 use crate::pool::Pools;
 use crate::replication::Throttles;
 use crate::view::View;
@@ -47,6 +50,10 @@ pub(crate) struct Node {
     pub(crate) producer_ids: tokio::sync::Mutex<Range<i64>>,
     pub(crate) housekeeping: Arc<Alarm>,
     pub(crate) cleaning: Arc<Alarm>,
+    /// `None` without an authorizer.
+    pub(crate) policy: Option<Policy>,
+    pub(crate) audit: Audit,
+    pub(crate) metrics: Metrics,
 }
 
 impl Node {

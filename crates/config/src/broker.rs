@@ -31,7 +31,7 @@ declare_keys! {
         /// The address that clients are told to use for each listener, where that is not the one it
         /// binds.
         advertised_listeners: Vec<Endpoint> = key("advertised.listeners");
-        /// The protocol of each listener that is not named after one. Only PLAINTEXT is served.
+        /// The protocol of each listener that is not named after one.
         listener_security_protocol_map: ProtocolMap = key("listener.security.protocol.map")
             .default("SASL_SSL:SASL_SSL,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT");
         /// The listeners for the metadata quorum, which serve no clients. A node without one takes

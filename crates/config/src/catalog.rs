@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use crate::key::{DefaultValue, Key};
-use crate::{broker, group, topic};
+use crate::{access, admin, broker, group, limits, security, topic};
 
 pub(crate) type Catalog = BTreeMap<&'static str, Key>;
 
@@ -14,9 +14,19 @@ pub(crate) static TOPIC_KEYS: LazyLock<Catalog> =
 pub(crate) static GROUP_KEYS: LazyLock<Catalog> =
     LazyLock::new(|| group::KEYS.iter().map(|key| (key.name, key.dynamic())).collect());
 
+/// The node's own keys, under their headings in the reference.
+pub(crate) static NODE_KEYS: [(&str, &[Key]); 5] = [
+    ("Node keys", broker::KEYS),
+    ("TLS and SASL keys", security::KEYS),
+    ("Access keys", access::KEYS),
+    ("Keys that limit clients", limits::KEYS),
+    ("Admin port and log keys", admin::KEYS),
+];
+
 /// The node's own keys, the defaults for its topics, and the other spellings of both.
 pub(crate) static BROKER_KEYS: LazyLock<Catalog> = LazyLock::new(|| {
-    let main = broker::KEYS.iter().copied().chain(topic::KEYS.iter().filter_map(topic_default));
+    let own = NODE_KEYS.iter().flat_map(|(_, keys)| keys.iter().copied());
+    let main = own.chain(topic::KEYS.iter().filter_map(topic_default));
     main.flat_map(|key| key.fallbacks.iter().map(|fallback| fallback.key).chain([key]))
         .map(|key| (key.name, key))
         .collect()

@@ -4,7 +4,7 @@ use crate::catalog::{BROKER_KEYS, GROUP_KEYS, TOPIC_KEYS};
 use crate::settings::override_of;
 use crate::{ConfigMap, Key, Kind, Settings, Source, broker_key};
 
-/// One key of a topic, a group or a broker. None is sensitive.
+/// One key of a topic, a group or a broker. A password has neither a value nor synonyms.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Entry {
     pub name: &'static str,
@@ -88,13 +88,14 @@ impl Settings {
 
 impl Entry {
     fn new(key: &Key, value: Option<String>, synonyms: Vec<Synonym>) -> Self {
+        let is_shown = key.kind != Kind::Password;
         Self {
             name: key.name,
-            value: value.or_else(|| key.default_value().map(String::from)),
+            value: value.or_else(|| key.default_value().map(String::from)).filter(|_| is_shown),
             source: synonyms.first().map_or(Source::Default, |synonym| synonym.source),
             kind: key.kind,
             read_only: !key.dynamic,
-            synonyms,
+            synonyms: if is_shown { synonyms } else { Vec::new() },
             help: key.help(),
         }
     }

@@ -40,6 +40,24 @@ choice! {
     }
 }
 
+impl SecurityProtocol {
+    pub fn has_tls(self) -> bool {
+        matches!(self, Self::Ssl | Self::SaslSsl)
+    }
+
+    pub fn has_sasl(self) -> bool {
+        matches!(self, Self::SaslPlaintext | Self::SaslSsl)
+    }
+}
+
+impl std::str::FromStr for SecurityProtocol {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Self::parse(&text.to_ascii_uppercase()).ok_or("PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL")
+    }
+}
+
 /// `NAME:PROTOCOL,...`: the security protocol of each listener.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ProtocolMap(Vec<(String, SecurityProtocol)>);
@@ -49,6 +67,12 @@ impl ProtocolMap {
     pub fn protocol_of(&self, listener: &str) -> Option<SecurityProtocol> {
         let mapped = self.0.iter().find(|(name, _)| name == listener);
         mapped.map(|&(_, protocol)| protocol).or_else(|| SecurityProtocol::parse(listener))
+    }
+
+    /// Every name that has a protocol.
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        let mapped = self.0.iter().map(|(name, _)| name.as_str());
+        mapped.chain(SecurityProtocol::CHOICES.iter().map(|name| &**name))
     }
 }
 

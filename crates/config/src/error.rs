@@ -3,7 +3,7 @@
 /// A refused setting. Kafka answers these with INVALID_CONFIG for a topic or a group, and
 /// INVALID_REQUEST for a broker.
 ///
-/// Only the values of declared keys are ever quoted, and none of those is a secret.
+/// Only the values of declared keys are ever quoted, and never a password.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum ConfigError {
     #[error("unknown setting `{key}`; {}", suggest(*.nearest))]
@@ -19,8 +19,8 @@ pub enum ConfigError {
     KafkaOnly { key: String },
 
     #[error(
-        "`{key}` asks for security that Moldau does not provide (no TLS, SASL, ACLs or policies); \
-         remove it to serve unprotected"
+        "`{key}` asks for security that Moldau does not provide (no Kerberos, delegation tokens or \
+         Java classes); remove it, and see docs/security.md for what there is"
     )]
     Security { key: String },
 

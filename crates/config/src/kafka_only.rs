@@ -16,7 +16,8 @@ pub(crate) fn is_security(name: &str) -> bool {
     // Each of these may also follow `listener.name.NAME.`.
     let mut parts = name.split('.');
     let in_family = parts.any(|part| ["ssl", "sasl", "authorizer"].contains(&part));
-    in_family || SECURITY.iter().any(|key| name.ends_with(key))
+    let is_of_access = crate::access::KEYS.iter().any(|key| name == key.name);
+    in_family || is_of_access || SECURITY.iter().any(|key| name.ends_with(key))
 }
 
 /// Whether a security key with this value asks for no protection after all.
@@ -29,16 +30,12 @@ pub(crate) fn names() -> impl Iterator<Item = &'static str> {
 }
 
 const SECURITY: &[&str] = &[
-    "allow.everyone.if.no.acl.found",
     "alter.config.policy.class.name",
-    "authorizer.class.name",
     "create.topic.policy.class.name",
     "delegation.token.secret.key",
     "principal.builder.class",
-    "security.inter.broker.protocol",
     "security.protocol",
     "security.providers",
-    "super.users",
 ];
 
 const FAMILIES: &[&str] = &[
@@ -70,9 +67,6 @@ const NAMES: &[&str] = &[
     "background.threads",
     "broker.id.generation.enable",
     "client.quota.callback.class",
-    "connection.failed.authentication.delay.ms",
-    "connections.max.idle.ms",
-    "connections.max.reauth.ms",
     "control.plane.listener.name",
     "controlled.shutdown.max.retries",
     "controlled.shutdown.retry.backoff.ms",
@@ -113,9 +107,6 @@ const NAMES: &[&str] = &[
     "log.message.format.version",
     "log.message.timestamp.difference.max.ms",
     "max.connection.creation.rate",
-    "max.connections",
-    "max.connections.per.ip",
-    "max.connections.per.ip.overrides",
     "metric.reporters",
     "metrics.num.samples",
     "metrics.recording.level",
@@ -129,10 +120,7 @@ const NAMES: &[&str] = &[
     "offsets.topic.compression.codec",
     "producer.id.expiration.check.interval.ms",
     "producer.purgatory.purge.interval.requests",
-    "queued.max.request.bytes",
     "queued.max.requests",
-    "quota.window.num",
-    "quota.window.size.seconds",
     "replica.alter.log.dirs.io.max.bytes.per.second",
     "replica.fetch.backoff.ms",
     "replica.fetch.min.bytes",

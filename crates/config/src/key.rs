@@ -94,7 +94,8 @@ impl Key {
 
     /// Checks `text`, and returns it in the one spelling that is parsed and shown.
     pub(crate) fn canonical(&self, text: &str, case: Case) -> Result<String, ConfigError> {
-        let bad = |expected| ConfigError::bad_value(self.name, text, expected);
+        let shown = if self.kind == Kind::Password { "[hidden]" } else { text };
+        let bad = |expected| ConfigError::bad_value(self.name, shown, expected);
         if text.len() > MAX_VALUE_BYTES {
             return Err(bad(format!("at most {MAX_VALUE_BYTES} bytes")));
         }
@@ -108,7 +109,7 @@ impl Key {
             Kind::Boolean => text.to_ascii_lowercase(),
             Kind::Short | Kind::Int | Kind::Long => text.parse::<i64>().ok()?.to_string(),
             Kind::Double => format!("{:?}", text.parse::<f64>().ok()?),
-            Kind::String => self.respell_word(text, case).to_owned(),
+            Kind::String | Kind::Password => self.respell_word(text, case).to_owned(),
             Kind::List => {
                 let mut items: Vec<_> =
                     list_items(text).map(|item| self.respell_word(item, case)).collect();

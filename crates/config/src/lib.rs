@@ -1,6 +1,7 @@
 //! Typed settings, each declared once. Start at [`Settings`].
 //!
-//! The keys are declared in `topic.rs`, `group.rs` and `broker.rs`. The typed structs, validation, the
+//! The keys are declared in `topic.rs`, `group.rs`, `broker.rs` and the files that `catalog.rs` lists
+//! beside it. The typed structs, validation, the
 //! replies to DescribeConfigs and `docs/configuration.md` all follow from those declarations.
 //! [`Sources`] reads a node's static settings from a file, the environment and the command line.
 //!
@@ -14,6 +15,8 @@
 //! # Ok::<(), moldau_config::ConfigError>(())
 //! ```
 
+mod access;
+mod admin;
 mod broker;
 mod catalog;
 mod describe;
@@ -23,15 +26,19 @@ mod error;
 mod group;
 mod kafka_only;
 mod key;
+mod limits;
 mod load;
 pub mod properties;
 #[cfg(test)]
 mod reference;
+mod security;
 mod settings;
 mod topic;
 mod validate;
 mod value;
 
+pub use access::AccessConfig;
+pub use admin::*;
 pub use broker::{BrokerConfig, Role};
 pub use catalog::{broker_key, group_key, topic_key};
 pub use describe::{Entry, Synonym};
@@ -39,7 +46,9 @@ pub use endpoint::{Address, Endpoint, ProtocolMap, SecurityProtocol, Voter};
 pub use error::ConfigError;
 pub use group::GroupConfig;
 pub use key::Key;
+pub use limits::{AddressLimit, LimitsConfig};
 pub use load::{LoadError, Loaded, Origin, Sources};
+pub use security::{ClientAuth, Password, SecurityConfig};
 pub use settings::{Settings, Source};
 pub use topic::{
     CleanupPolicy, CompressionType, FlushPolicy, ThrottledReplicas, TimestampType, TopicConfig,

@@ -1,5 +1,6 @@
 //! Writes the key tables of `docs/configuration.md`, and holds that page to the declarations.
 
+use crate::catalog::NODE_KEYS;
 use crate::key::{DefaultValue, Key};
 use crate::{broker, group, topic};
 
@@ -32,12 +33,9 @@ fn tables() -> String {
     let topic_keys = |effect| topic::KEYS.iter().filter(move |key| key.has_effect == effect);
     let fallbacks = broker::KEYS.iter().chain(topic::KEYS).flat_map(|key| key.fallbacks);
     let topic_columns = ["Key", "Broker key", "Default", "Values", "Meaning"];
+    let node_columns = ["Key", "Default", "Values", "Changes at run time", "Meaning"];
     [
-        table(
-            "Node keys",
-            ["Key", "Default", "Values", "Changes at run time", "Meaning"],
-            broker::KEYS.iter().map(node),
-        ),
+        NODE_KEYS.map(|(title, keys)| table(title, node_columns, keys.iter().map(node))).concat(),
         table("Topic keys", topic_columns, topic_keys(true).map(topic)),
         table("Group keys", topic_columns, group::KEYS.iter().map(topic)),
         table(

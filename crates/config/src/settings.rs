@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use crate::key::{Case, Key};
 use crate::validate::{check_node, declared_broker_key};
-use crate::{BrokerConfig, ConfigError, ConfigMap, TopicConfig, broker_key};
+use crate::{
+    AccessConfig, AdminConfig, BrokerConfig, ConfigError, ConfigMap, LimitsConfig, TopicConfig,
+    broker_key,
+};
 
 /// The layer that a value comes from, strongest first. `source as i8` is its number in
 /// DescribeConfigs.
@@ -30,11 +33,14 @@ pub struct Settings(Arc<Resolved>);
 struct Resolved {
     layers: Layers,
     broker: BrokerConfig,
+    access: AccessConfig,
+    limits: LimitsConfig,
+    admin: AdminConfig,
     topic_defaults: TopicConfig,
 }
 
 /// Holds only declared keys with canonical values.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(crate) struct Layers {
     per_broker: ConfigMap,
     cluster_wide: ConfigMap,
@@ -75,6 +81,18 @@ impl Settings {
         &self.0.broker
     }
 
+    pub fn access(&self) -> &AccessConfig {
+        &self.0.access
+    }
+
+    pub fn limits(&self) -> &LimitsConfig {
+        &self.0.limits
+    }
+
+    pub fn admin(&self) -> &AdminConfig {
+        &self.0.admin
+    }
+
     /// The settings of a topic with these overrides. As with dynamic settings, an entry that
     /// [`validate_topic`](crate::validate_topic) would refuse is passed over.
     pub fn topic(&self, overrides: &ConfigMap) -> TopicConfig {
@@ -91,9 +109,21 @@ impl Settings {
     }
 
     fn resolve(layers: Layers) -> Self {
-        let broker = BrokerConfig::read(|key| layers.effective(key));
-        let topic_defaults = TopicConfig::read(|key| layers.inherited(key));
-        Self(Arc::new(Resolved { layers, broker, topic_defaults }))
+        Self(Arc::new(Resolved {
+            broker: BrokerConfig::read(|key| layers.effective(key)),
+            access: AccessConfig::read(|key| layers.effective(key)),
+            limits: LimitsConfig::read(|key| layers.effective(key)),
+            admin: AdminConfig::read(|key| layers.effective(key)),
+            topic_defaults: TopicConfig::read(|key| layers.inherited(key)),
+            layers,
+        }))
+    }
+}
+
+/// Only the keys, since some values are passwords.
+impl std::fmt::Debug for Layers {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_list().entries(self.strongest_first().map(|(_, layer)| layer.keys())).finish()
     }
 }
 

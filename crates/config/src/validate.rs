@@ -4,8 +4,8 @@ use crate::catalog::{nearest_broker_key, nearest_topic_key};
 use crate::error::excerpt;
 use crate::key::Case;
 use crate::{
-    BrokerConfig, ConfigError, ConfigMap, Endpoint, Key, SecurityProtocol, Settings, TopicConfig,
-    broker_key, group, kafka_only, topic_key,
+    BrokerConfig, ConfigError, ConfigMap, Endpoint, Key, Role, SecurityProtocol, Settings,
+    TopicConfig, broker_key, group, kafka_only, security, topic_key,
 };
 
 /// Checks all the overrides that a topic is to have.
@@ -34,7 +34,8 @@ pub fn validate_broker(overrides: &ConfigMap) -> Result<(), ConfigError> {
 
 /// The broker key of this name, or the reason why there is none.
 pub(crate) fn declared_broker_key(name: &str) -> Result<&'static Key, ConfigError> {
-    broker_key(name).ok_or_else(|| {
+    let scoped = || Some(security::split_scope(name)?.1);
+    broker_key(name).or_else(scoped).ok_or_else(|| {
         let key = excerpt(name);
         if kafka_only::is_security(name) {
             ConfigError::Security { key }
@@ -62,7 +63,9 @@ pub(crate) fn check_node(settings: &Settings) -> Result<(), ConfigError> {
     group::check_defaults(settings)?;
     check_compaction_lags(&settings.topic(&ConfigMap::new()), "log.cleaner.")?;
     check_listeners(config)?;
-    check_controller_protocols(config)
+    check_controller_protocol(config)?;
+    check_scopes(settings)?;
+    check_access(settings)
 }
 
 fn check_compaction_lags(config: &TopicConfig, prefix: &str) -> Result<(), ConfigError> {
@@ -108,18 +111,74 @@ fn check_listeners(config: &BrokerConfig) -> Result<(), ConfigError> {
     Ok(())
 }
 
-/// Also on a node that opens no such listener, since it connects to those of the controllers.
-fn check_controller_protocols(config: &BrokerConfig) -> Result<(), ConfigError> {
-    for name in &config.controller_listener_names {
-        let protocol = config.listener_security_protocol_map.protocol_of(&name.to_uppercase());
-        if let Some(protocol) = protocol.filter(|&it| it != SecurityProtocol::Plaintext) {
+/// A controller listener is plaintext unless it is mapped, which must not undo the others' security.
+fn check_controller_protocol(config: &BrokerConfig) -> Result<(), ConfigError> {
+    let protocol_of = |name: &str| config.listener_security_protocol_map.protocol_of(name);
+    let all = || config.listeners.iter().chain(&config.advertised_listeners);
+    let is_secured =
+        all().any(|it| protocol_of(&it.name).is_some_and(|it| it != SecurityProtocol::Plaintext));
+    let has_controllers = all().any(|it| config.is_controller_listener(&it.name))
+        || !config.controller_quorum_voters.is_empty();
+    let mut names = config.controller_listener_names.iter().map(|name| name.to_uppercase());
+    match names.find(|name| protocol_of(name).is_none()) {
+        Some(name) if is_secured && has_controllers => {
+            let name = excerpt(&name);
             let problem = format!(
-                "has the listener {} with the protocol {protocol}, but Moldau has no TLS or SASL; \
-                 map it to PLAINTEXT to run the quorum unprotected",
-                excerpt(name)
+                "gives the controller listener {name} no protocol, though other listeners are \
+                 secured; add {name}:SASL_SSL or {name}:SSL, or {name}:PLAINTEXT to leave it open"
             );
-            return Err(ConfigError::conflict("controller.listener.names", problem));
+            Err(ConfigError::conflict("listener.security.protocol.map", problem))
         }
+        _ => Ok(()),
+    }
+}
+
+/// A misspelt listener would leave the real one without the setting.
+fn check_scopes(settings: &Settings) -> Result<(), ConfigError> {
+    const SERVICES: [&str; 1] = ["admin"];
+    const MECHANISMS: [&str; 5] =
+        ["", ".plain", ".scram-sha-256", ".scram-sha-512", ".oauthbearer"];
+    let config = settings.broker();
+    let controllers = config.controller_listener_names.iter().map(String::as_str);
+    let listeners = config.listener_security_protocol_map.names().chain(controllers);
+    let scopes: Vec<_> = (listeners.chain(SERVICES))
+        .flat_map(|listener| MECHANISMS.map(|mechanism| format!("{listener}{mechanism}")))
+        .collect();
+    for name in settings.static_values().keys() {
+        if let Some((scope, _)) = security::split_scope(name)
+            && !scopes.iter().any(|known| security::is_same_scope(known, scope))
+        {
+            let problem = format!(
+                "is for `{}`, which is no listener, nor one followed by plain, scram-sha-256, \
+                 scram-sha-512 or oauthbearer; correct the name",
+                excerpt(scope)
+            );
+            return Err(ConfigError::conflict(name, problem));
+        }
+    }
+    Ok(())
+}
+
+fn check_access(settings: &Settings) -> Result<(), ConfigError> {
+    let (config, access) = (settings.broker(), settings.access());
+    let missing =
+        |key, other| Err(ConfigError::conflict(key, format!("needs `{other}`; set both")));
+    match (&access.initial_user, &access.initial_password) {
+        (Some(_), None) => return missing("initial.user", "initial.password"),
+        (None, Some(_)) => return missing("initial.password", "initial.user"),
+        _ => {}
+    }
+    let Some(protocol) = access.security_inter_broker_protocol else { return Ok(()) };
+    let name = config.inter_broker_listener_name.clone().unwrap_or(protocol.to_string());
+    let actual = config.listener_security_protocol_map.protocol_of(&name.to_uppercase());
+    let is_broker = config.process_roles.contains(&Role::Broker);
+    if is_broker && !(has_listener(config, &name) && actual == Some(protocol)) {
+        let problem = format!(
+            "is {protocol}, but there is no listener {} with that protocol; remove it, and set \
+             `inter.broker.listener.name`",
+            excerpt(&name)
+        );
+        return Err(ConfigError::conflict("security.inter.broker.protocol", problem));
     }
     Ok(())
 }
@@ -132,13 +191,9 @@ fn listener_problem(config: &BrokerConfig, name: &str) -> Option<String> {
         return Some(format!("names {name}, which is not in `listeners`; add it there"));
     }
     match config.listener_security_protocol_map.protocol_of(name) {
-        Some(SecurityProtocol::Plaintext) => None,
-        Some(protocol) => Some(format!(
-            "has the listener {name} with the protocol {protocol}, but Moldau has no TLS or SASL; \
-             remove the listener, or use PLAINTEXT to serve unprotected"
-        )),
+        Some(_) => None,
         None => Some(format!(
-            "has the listener {name} with no protocol; add {name}:PLAINTEXT to \
+            "has the listener {name} with no protocol; add {name}:PLAINTEXT or {name}:SASL_SSL to \
              `listener.security.protocol.map`"
         )),
     }

@@ -11,6 +11,7 @@ pub enum Kind {
     Long = 5,
     Double = 6,
     List = 7,
+    Password = 9,
 }
 
 /// A Rust type that a setting can be read into.
@@ -63,7 +64,7 @@ impl<T: Value> Value for Option<T> {
     const CHOICES: &'static [&'static str] = T::CHOICES;
 
     fn parse(text: &str) -> Option<Self> {
-        if text.is_empty() && T::KIND == Kind::String {
+        if text.is_empty() && matches!(T::KIND, Kind::String | Kind::Password) {
             return Some(None);
         }
         T::parse(text).map(Some)

@@ -4,10 +4,13 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use imbl::OrdMap;
+use moldau_auth::acl::Acls;
+use moldau_auth::sasl::{ScramCredential, ScramHash};
 use moldau_wire::Uuid;
 
 use crate::{
-    Cluster, Configs, MetadataRecord, Node, Partition, RecordError, Status, Topic, collision_key,
+    Cluster, Configs, MetadataRecord, Node, Partition, Quotas, RecordError, Status, Topic,
+    collision_key,
 };
 
 static NO_CONFIGS: Configs = Configs::new();
@@ -26,6 +29,9 @@ pub struct Image {
     broker_configs: OrdMap<Option<i32>, Arc<Configs>>,
     group_configs: OrdMap<Arc<str>, Arc<Configs>>,
     next_producer_id: i64,
+    acls: Acls,
+    credentials: OrdMap<(String, ScramHash), Arc<ScramCredential>>,
+    quotas: Quotas,
 }
 
 /// A record that cannot be read, or that the controller could not have written at this point.
@@ -139,6 +145,25 @@ impl Image {
         self.next_producer_id
     }
 
+    pub fn acls(&self) -> &Acls {
+        &self.acls
+    }
+
+    pub fn credential(&self, user: &str, hash: ScramHash) -> Option<&ScramCredential> {
+        self.credentials.get(&(user.to_owned(), hash)).map(Arc::as_ref)
+    }
+
+    /// In order of user.
+    pub fn credentials(
+        &self,
+    ) -> impl ExactSizeIterator<Item = (&str, ScramHash, &ScramCredential)> {
+        self.credentials.iter().map(|((user, hash), credential)| (&**user, *hash, &**credential))
+    }
+
+    pub fn quotas(&self) -> &Quotas {
+        &self.quotas
+    }
+
     /// Applies one record. An error leaves the image unchanged.
     pub fn replay(&mut self, record: MetadataRecord) -> Result<(), ReplayError> {
         match record {
@@ -172,6 +197,15 @@ impl Image {
                 self.group_configs.insert(group_id.into(), Arc::new(configs));
             }
             MetadataRecord::NextProducerId(id) => self.next_producer_id = id,
+            MetadataRecord::AddAcl(acl) => self.acls.insert(acl),
+            MetadataRecord::RemoveAcl(acl) => self.acls.remove(&acl),
+            MetadataRecord::Credential { user, hash, credential: Some(credential) } => {
+                self.credentials.insert((user, hash), Arc::new(credential));
+            }
+            MetadataRecord::Credential { user, hash, credential: None } => {
+                self.credentials.remove(&(user, hash));
+            }
+            MetadataRecord::Quotas { entity, values } => self.quotas.set(entity, values),
         }
         Ok(())
     }
@@ -196,6 +230,15 @@ impl Image {
         }));
         records.extend(self.group_configs().map(|(group_id, configs)| {
             MetadataRecord::GroupConfigs { group_id: group_id.to_owned(), configs: configs.clone() }
+        }));
+        records.extend(self.acls.iter().cloned().map(MetadataRecord::AddAcl));
+        records.extend(self.credentials().map(|(user, hash, credential)| {
+            let (user, credential) = (user.to_owned(), Some(credential.clone()));
+            MetadataRecord::Credential { user, hash, credential }
+        }));
+        records.extend(self.quotas.iter().map(|(entity, values)| MetadataRecord::Quotas {
+            entity: entity.clone(),
+            values: values.clone(),
         }));
         records.extend(self.topics().flat_map(|topic| MetadataRecord::for_new_topic(topic)));
         records

@@ -5,6 +5,7 @@
 
 mod image;
 mod model;
+mod quotas;
 mod record;
 mod topic_name;
 
@@ -13,6 +14,7 @@ pub use model::{
     Cluster, Configs, Endpoint, FEATURE_LEVELS, NO_LEADER, Node, Partition, Reassignment, Status,
     Topic,
 };
+pub use quotas::{QuotaEntity, QuotaKind, QuotaName, QuotaValues, Quotas};
 pub use record::{MetadataRecord, RecordError};
 pub use topic_name::{
     InvalidTopicName, MAX_TOPIC_NAME_LEN, OFFSETS_TOPIC, TRANSACTIONS_TOPIC, collision_key,

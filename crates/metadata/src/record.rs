@@ -7,12 +7,20 @@
 //!
 //! Type numbers and the layouts of released versions never change.
 
+mod access;
+
 use std::sync::Arc;
 
 use bytes::Bytes;
+use moldau_auth::acl::Acl;
+use moldau_auth::sasl::{ScramCredential, ScramHash};
 use moldau_wire::{DecodeError, Reader, Uuid, Wire, Writer, wire_structs};
 
-use crate::{Cluster, Configs, Endpoint, Node, Partition, Reassignment, Status, Topic};
+use self::access::{StoredAcl, StoredCredential, StoredQuotas};
+use crate::{
+    Cluster, Configs, Endpoint, Node, Partition, QuotaEntity, QuotaValues, Reassignment, Status,
+    Topic,
+};
 
 /// Each record states a result, so replaying it involves no decision.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -56,6 +64,19 @@ pub enum MetadataRecord {
     },
     /// Marks every lower producer id as given out.
     NextProducerId(i64),
+    AddAcl(Acl),
+    RemoveAcl(Acl),
+    /// Sets or removes what is kept of a user's password for one hash.
+    Credential {
+        user: String,
+        hash: ScramHash,
+        credential: Option<ScramCredential>,
+    },
+    /// Replaces all of an entity's quotas.
+    Quotas {
+        entity: QuotaEntity,
+        values: QuotaValues,
+    },
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -69,8 +90,8 @@ pub enum RecordError {
     UnknownRecord { kind: i8, version: i8 },
     #[error("a metadata record is malformed: {0}")]
     Malformed(#[from] DecodeError),
-    #[error("a node has the unknown status {0}; run the release that wrote the metadata")]
-    UnknownStatus(i8),
+    #[error("a metadata record has the unknown {what} {code}; run the release that wrote it")]
+    UnknownCode { what: &'static str, code: i8 },
     #[error("a batch of metadata has {0} bytes after its last record")]
     TrailingBytes(usize),
 }
@@ -88,6 +109,10 @@ const NEXT_PRODUCER_ID: i8 = 7;
 const CLUSTER: i8 = 8;
 const REPLICATION_CHOSEN: i8 = 9;
 const GROUP_CONFIGS: i8 = 10;
+const ADD_ACL: i8 = 11;
+const REMOVE_ACL: i8 = 12;
+const CREDENTIAL: i8 = 13;
+const QUOTAS: i8 = 14;
 
 const ALL_BROKERS: i32 = -1;
 
@@ -249,6 +274,14 @@ impl MetadataRecord {
             Self::NextProducerId(id) => {
                 write(writer, NEXT_PRODUCER_ID, StoredNextProducerId { id })
             }
+            Self::AddAcl(acl) => write(writer, ADD_ACL, StoredAcl::from(acl)),
+            Self::RemoveAcl(acl) => write(writer, REMOVE_ACL, StoredAcl::from(acl)),
+            Self::Credential { user, hash, credential } => {
+                write(writer, CREDENTIAL, StoredCredential::new(user, hash, credential));
+            }
+            Self::Quotas { entity, values } => {
+                write(writer, QUOTAS, StoredQuotas::new(entity, values));
+            }
         }
     }
 
@@ -286,6 +319,12 @@ impl MetadataRecord {
             (NEXT_PRODUCER_ID, RECORD_VERSION) => {
                 Self::NextProducerId(reader.read::<StoredNextProducerId>()?.id)
             }
+            (ADD_ACL, RECORD_VERSION) => Self::AddAcl(reader.read::<StoredAcl>()?.try_into()?),
+            (REMOVE_ACL, RECORD_VERSION) => {
+                Self::RemoveAcl(reader.read::<StoredAcl>()?.try_into()?)
+            }
+            (CREDENTIAL, RECORD_VERSION) => reader.read::<StoredCredential>()?.try_into()?,
+            (QUOTAS, RECORD_VERSION) => reader.read::<StoredQuotas>()?.into(),
             (kind, version) => return Err(RecordError::UnknownRecord { kind, version }),
         })
     }
@@ -354,7 +393,7 @@ impl TryFrom<StoredNode> for Node {
                 1 => Status::Active,
                 2 => Status::Stopping,
                 3 => Status::Retired,
-                other => return Err(RecordError::UnknownStatus(other)),
+                code => return Err(RecordError::UnknownCode { what: "status", code }),
             },
         })
     }

@@ -1,10 +1,12 @@
 //! The command line. Each subcommand has a file; start at `serve.rs`.
 
+mod acl;
 mod arguments;
 mod bench;
 mod cluster;
 mod connect;
 mod consume;
+mod doctor;
 mod group;
 mod interrupt;
 mod log;
@@ -13,8 +15,10 @@ mod moves;
 mod output;
 mod process;
 mod produce;
+mod quota;
 mod serve;
 mod topic;
+mod user;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -40,9 +44,17 @@ enum Command {
     Group(group::Args),
     /// Look at the cluster, operate it, or run one on this machine
     Cluster(cluster::Args),
+    /// Create and delete users, and change their passwords
+    User(user::Args),
+    /// Say who may do what
+    Acl(acl::Args),
+    /// Limit the rates of users and clients
+    Quota(quota::Args),
+    /// Check a node's settings, listeners, disk, certificates and quorum, also while it is down
+    Doctor(doctor::Args),
     /// Measure how fast records are written and read
     Bench(bench::Args),
-    /// Read and check segment files, without a broker
+    /// Read, check and repair segment files, without a broker
     Log(log::Args),
     /// Print a script that completes these commands in a shell
     Completions { shell: clap_complete::Shell },
@@ -62,6 +74,10 @@ fn main() -> ExitCode {
         Command::Consume(args) => block_on(consume::run(args)),
         Command::Group(args) => block_on(group::run(args)),
         Command::Cluster(args) => block_on(cluster::run(args)),
+        Command::User(args) => block_on(user::run(args)),
+        Command::Acl(args) => block_on(acl::run(args)),
+        Command::Quota(args) => block_on(quota::run(args)),
+        Command::Doctor(args) => block_on(doctor::run(args)),
         Command::Bench(args) => block_on(bench::run(args)),
         Command::Log(args) => log::run(&args),
         Command::Completions { shell } => print_completions(shell),

@@ -14,7 +14,8 @@ pub mod schema;
 mod uuid;
 
 pub use codec::{
-    DecodeError, Gap, MAX_ELEMENTS, MAX_STRING_BYTES, Nullable, Reader, Records, Wire, Writer,
+    DecodeError, Float, Gap, MAX_ELEMENTS, MAX_STRING_BYTES, Nullable, Reader, Records, Wire,
+    Writer,
 };
 pub use error_code::ErrorCode;
 pub use frame::{

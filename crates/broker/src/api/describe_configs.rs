@@ -77,7 +77,7 @@ fn describe(entry: Entry, request: &DescribeConfigsRequest) -> DescribedConfig {
         value: entry.value,
         read_only: entry.read_only,
         config_source: entry.source as i8,
-        is_sensitive: false,
+        is_sensitive: entry.kind == moldau_config::Kind::Password,
         synonyms: synonyms
             .map(|synonym| ConfigSynonym {
                 name: synonym.name.to_owned(),

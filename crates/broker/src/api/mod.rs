@@ -1,10 +1,12 @@
 //! The requests that the broker serves, one to a file. To add one, declare it in `moldau-wire`,
 //! implement [`Handler`], and name it in the list below; ApiVersions follows from that.
 
+mod acls;
 mod add_to_transaction;
 mod api_versions;
 mod auto_create;
 pub(crate) mod batches;
+mod client_quotas;
 mod consumer_group_describe;
 mod consumer_group_heartbeat;
 mod delete_groups;
@@ -18,11 +20,13 @@ mod describe_producers;
 mod describe_quorum;
 mod describe_rebalances;
 mod describe_topic_partitions;
+mod describe_traffic;
 mod describe_transactions;
 mod end_txn;
 mod fetch;
 mod find_coordinator;
 mod forwarded;
+mod guard;
 mod heartbeat;
 mod init_producer_id;
 mod join_group;
@@ -41,15 +45,16 @@ mod offset_for_leader_epoch;
 mod operations;
 mod produce;
 mod repeats;
-mod sasl_handshake;
+mod sasl;
 mod sync_group;
 mod txn_offset_commit;
+mod users;
 mod write_txn_markers;
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use moldau_auth::acl::Caller;
 use moldau_groups::{Effects, Reply};
 use moldau_replica::WaiterId;
 use moldau_wire::messages::*;
@@ -63,6 +68,7 @@ pub(crate) use self::init_producer_id::stock_producer_ids;
 pub(crate) use self::produce::{Producing, produce};
 use crate::connection::{Connection, Hangup};
 use crate::coordinator::groups::{self, Shard, Turn, Waiter};
+use crate::metrics::Meter;
 use crate::network::Audience;
 use crate::node::Node;
 use crate::outbox::Outbox;
@@ -84,9 +90,11 @@ pub(crate) struct Context {
     pub(crate) node: Arc<Node>,
     pub(crate) listener: Arc<str>,
     pub(crate) audience: Audience,
-    pub(crate) peer: SocketAddr,
+    pub(crate) caller: Caller,
+    pub(crate) meter: Meter,
     pub(crate) waiter: WaiterId,
     pub(crate) client_id: String,
+    pub(crate) api_key: i16,
     pub(crate) version: i16,
     pub(crate) correlation_id: i32,
     pub(crate) outbox: Outbox,
@@ -111,7 +119,7 @@ impl Context {
 
     /// As a group's description shows it.
     fn client_host(&self) -> String {
-        format!("/{}", self.peer.ip().to_canonical())
+        format!("/{}", self.caller.host)
     }
 
     async fn ask_coordinator<R: TryFrom<Reply>>(
@@ -177,9 +185,13 @@ handlers![
     EndTxnRequest,
     WriteTxnMarkersRequest,
     TxnOffsetCommitRequest,
+    DescribeAclsRequest,
+    CreateAclsRequest,
+    DeleteAclsRequest,
     DescribeConfigsRequest,
     AlterConfigsRequest,
     DescribeLogDirsRequest,
+    SaslAuthenticateRequest,
     CreatePartitionsRequest,
     DeleteGroupsRequest,
     ElectLeadersRequest,
@@ -187,6 +199,10 @@ handlers![
     AlterPartitionReassignmentsRequest,
     ListPartitionReassignmentsRequest,
     OffsetDeleteRequest,
+    DescribeClientQuotasRequest,
+    AlterClientQuotasRequest,
+    DescribeUserScramCredentialsRequest,
+    AlterUserScramCredentialsRequest,
     DescribeQuorumRequest,
     DescribeClusterRequest,
     DescribeProducersRequest,
@@ -201,6 +217,7 @@ handlers![
     PlanMovesRequest,
     DescribeRebalancesRequest,
     AlterNodeRequest,
+    DescribeTrafficRequest,
     RaftRequest,
     FindQuorumRequest,
     AskControllerRequest,

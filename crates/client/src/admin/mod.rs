@@ -11,6 +11,7 @@ mod nodes;
 mod partitions;
 mod rebalances;
 mod topics;
+mod traffic;
 mod transactions;
 
 use std::collections::BTreeMap;
@@ -28,6 +29,7 @@ pub use nodes::{Quorum, QuorumMember};
 pub use partitions::{OffsetAt, ProducerState};
 pub use rebalances::Rebalance;
 pub use topics::{NewTopic, Partition, Topic};
+pub use traffic::*;
 pub use transactions::{Blocker, Transaction, TransactionListing};
 
 use crate::connection::Connection;

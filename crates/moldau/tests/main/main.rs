@@ -1,20 +1,30 @@
 //! The real binary, run as a user would run it. `node.rs` starts one, and `client.rs` talks to it.
 
+mod acls;
+mod admin_port;
 mod bad_input;
 mod cleanup;
+mod cli_access;
 mod cli_admin;
 mod cli_cluster;
 mod cli_groups;
 mod cli_log;
+mod cli_login;
 mod cli_pipes;
 mod client;
 mod cluster;
 mod crate_layers;
 mod data_dir;
+mod disks;
+mod doctor;
 mod fetch;
 mod groups;
+mod login;
+mod metrics;
 mod node;
+mod pressure;
 mod produce;
+mod quotas;
 mod requests;
 mod restarts;
 mod signals;

@@ -88,6 +88,10 @@ macro_rules! wire_structs {
                 Ok(value)
             }
 
+            fn set_throttle_time(&mut self, ms: i32) {
+                $($crate::wire_structs!(@throttle $field self.$field = ms);)*
+            }
+
             fn encode(&self, writer: &mut $crate::Writer) {
                 let version = writer.version();
                 $(
@@ -110,6 +114,8 @@ macro_rules! wire_structs {
             }
         }
     )*};
+    (@throttle throttle_time_ms $assignment:expr) => { $assignment };
+    (@throttle $other:ident $assignment:expr) => {};
     (@default) => { Default::default() };
     (@default $default:expr) => { $default };
     (@in $version:ident) => { true };

@@ -26,6 +26,9 @@ pub trait Wire: Sized {
     fn decode(reader: &mut Reader<'_>) -> Result<Self, DecodeError>;
     fn encode(&self, writer: &mut Writer);
 
+    /// Fills in a reply's `throttle_time_ms`, if it has one.
+    fn set_throttle_time(&mut self, _ms: i32) {}
+
     #[doc(hidden)]
     fn is_null(&self) -> bool {
         false
@@ -54,6 +57,10 @@ pub trait Nullable: Wire + Default {
         }
     }
 }
+
+/// A `float64`. Two are equal if their bits are, so that messages can be `Eq`.
+#[derive(Clone, Copy, Default)]
+pub struct Float(pub f64);
 
 /// Record batches inside a message.
 #[derive(Debug, Clone, PartialEq, Eq)]

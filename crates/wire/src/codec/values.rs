@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use super::{DecodeError, Gap, MAX_STRING_BYTES, Nullable, Reader, Records, Wire, Writer};
+use super::{DecodeError, Float, Gap, MAX_STRING_BYTES, Nullable, Reader, Records, Wire, Writer};
 use crate::schema::Shape;
 
 macro_rules! numbers {
@@ -27,6 +27,32 @@ numbers!(
     i8 => "int8", i16 => "int16", i32 => "int32", i64 => "int64",
     u16 => "uint16", u32 => "uint32", u64 => "uint64"
 );
+
+impl Wire for Float {
+    const SHAPE: Shape = Shape::Primitive("float64");
+
+    fn decode(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
+        reader.read().map(f64::from_bits).map(Self)
+    }
+
+    fn encode(&self, writer: &mut Writer) {
+        writer.write(&self.0.to_bits());
+    }
+}
+
+impl PartialEq for Float {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.to_bits() == other.0.to_bits()
+    }
+}
+
+impl Eq for Float {}
+
+impl std::fmt::Debug for Float {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(f)
+    }
+}
 
 impl Wire for bool {
     const SHAPE: Shape = Shape::Primitive("bool");

@@ -35,14 +35,6 @@ wire_structs! {
         min_version_level: i16,
     }
 
-    pub struct SaslHandshakeRequest {
-        mechanism: String,
-    }
-    pub struct SaslHandshakeResponse {
-        error_code: ErrorCode,
-        mechanisms: Vec<String>,
-    }
-
     pub struct MetadataRequest {
         topics: Option<Vec<MetadataRequestTopic>> [0.., null 1..],
         allow_auto_topic_creation: bool [4..] = true,

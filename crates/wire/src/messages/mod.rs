@@ -11,7 +11,9 @@ mod operating;
 mod partitions;
 mod produce;
 mod replicas;
+mod security;
 mod topics;
+mod traffic;
 mod transactions;
 
 pub use cluster::*;
@@ -25,7 +27,9 @@ pub use operating::*;
 pub use partitions::*;
 pub use produce::*;
 pub use replicas::*;
+pub use security::*;
 pub use topics::*;
+pub use traffic::*;
 pub use transactions::*;
 
 use crate::schema::Api;
@@ -97,9 +101,13 @@ apis! {
     26 EndTxn 0..=5, 3, EndTxnRequest => EndTxnResponse;
     27 WriteTxnMarkers 1..=2, 1, WriteTxnMarkersRequest => WriteTxnMarkersResponse;
     28 TxnOffsetCommit 0..=6, 3, TxnOffsetCommitRequest => TxnOffsetCommitResponse;
+    29 DescribeAcls 1..=3, 2, DescribeAclsRequest => DescribeAclsResponse;
+    30 CreateAcls 1..=3, 2, CreateAclsRequest => CreateAclsResponse;
+    31 DeleteAcls 1..=3, 2, DeleteAclsRequest => DeleteAclsResponse;
     32 DescribeConfigs 1..=4, 4, DescribeConfigsRequest => DescribeConfigsResponse;
     33 AlterConfigs 0..=2, 2, AlterConfigsRequest => AlterConfigsResponse;
     35 DescribeLogDirs 1..=5, 2, DescribeLogDirsRequest => DescribeLogDirsResponse;
+    36 SaslAuthenticate 0..=2, 2, SaslAuthenticateRequest => SaslAuthenticateResponse;
     37 CreatePartitions 0..=3, 2, CreatePartitionsRequest => CreatePartitionsResponse;
     42 DeleteGroups 0..=3, 2, DeleteGroupsRequest => DeleteGroupsResponse;
     43 ElectLeaders 0..=2, 2, ElectLeadersRequest => ElectLeadersResponse;
@@ -109,6 +117,12 @@ apis! {
     46 ListPartitionReassignments 0..=0, 0,
         ListPartitionReassignmentsRequest => ListPartitionReassignmentsResponse;
     47 OffsetDelete 0..=0, NEVER, OffsetDeleteRequest => OffsetDeleteResponse;
+    48 DescribeClientQuotas 0..=1, 1, DescribeClientQuotasRequest => DescribeClientQuotasResponse;
+    49 AlterClientQuotas 0..=1, 1, AlterClientQuotasRequest => AlterClientQuotasResponse;
+    50 DescribeUserScramCredentials 0..=0, 0,
+        DescribeUserScramCredentialsRequest => DescribeUserScramCredentialsResponse;
+    51 AlterUserScramCredentials 0..=0, 0,
+        AlterUserScramCredentialsRequest => AlterUserScramCredentialsResponse;
     55 DescribeQuorum 0..=2, 0, DescribeQuorumRequest => DescribeQuorumResponse;
     60 DescribeCluster 0..=2, 0, DescribeClusterRequest => DescribeClusterResponse;
     61 DescribeProducers 0..=0, 0, DescribeProducersRequest => DescribeProducersResponse;
@@ -127,6 +141,7 @@ apis! {
     20001 PlanMoves 0..=0, 0, PlanMovesRequest => PlanMovesResponse;
     20002 AlterNode 0..=0, 0, AlterNodeRequest => OutcomeResponse;
     20003 DescribeRebalances 0..=0, 0, DescribeRebalancesRequest => DescribeRebalancesResponse;
+    20004 DescribeTraffic 0..=0, 0, DescribeTrafficRequest => DescribeTrafficResponse;
 
     21000 Raft 0..=0, 0, RaftRequest => RaftResponse;
     21001 FindQuorum 0..=0, 0, FindQuorumRequest => FindQuorumResponse;

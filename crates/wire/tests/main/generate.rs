@@ -70,7 +70,7 @@ impl Generator {
             Shape::Primitive("int8") => self.noise(1),
             Shape::Primitive("int16" | "uint16") => self.noise(2),
             Shape::Primitive("int32" | "uint32") => self.noise(4),
-            Shape::Primitive("int64" | "uint64") => self.noise(8),
+            Shape::Primitive("int64" | "uint64" | "float64") => self.noise(8),
             Shape::Primitive("uuid") => self.noise(16),
             Shape::Primitive("string") => {
                 let text = ["", "a", "Vltava", "žluťoučký"][self.rng.usize(..4)];

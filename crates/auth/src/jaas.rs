@@ -1,0 +1,1 @@
+//! The login in a `sasl.jaas.config` line.

@@ -1,0 +1,1 @@
+//! Checking a signed token against a set of keys.

@@ -1,0 +1,4 @@
+//! `ssl.principal.mapping.rules`.
+
+pub struct PrincipalMapping;
+pub struct MappingError;

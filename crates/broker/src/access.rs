@@ -1,0 +1,31 @@
+//! Holding a caller to the ACLs.
+
+use moldau_auth::acl::{Acls, Caller, Operation, Policy, ResourceType};
+use moldau_config::AccessConfig;
+
+use crate::node::Node;
+
+/// `None` without an authorizer.
+pub(crate) fn policy(config: &AccessConfig) -> Option<Policy> {
+    config.authorizer.as_ref().map(|_| Policy {
+        super_users: config.super_users().map(str::to_owned).collect(),
+        allows_if_no_acl: config.allow_everyone_if_no_acl_found,
+    })
+}
+
+impl Node {
+    /// Leaves no line in the audit log.
+    pub(crate) fn allows(
+        &self,
+        caller: &Caller,
+        operation: Operation,
+        kind: ResourceType,
+        name: &str,
+    ) -> bool {
+        self.passes(|policy, acls| policy.allows(acls, caller, operation, kind, name))
+    }
+
+    pub(crate) fn passes(&self, check: impl FnOnce(&Policy, &Acls) -> bool) -> bool {
+        self.policy.as_ref().is_none_or(|policy| check(policy, self.view.load().image.acls()))
+    }
+}

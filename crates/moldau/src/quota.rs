@@ -1,0 +1,8 @@
+//! `moldau quota`.
+
+#[derive(clap::Args)]
+pub(crate) struct Args {}
+
+pub(crate) async fn run(_: Args) -> anyhow::Result<()> {
+    anyhow::bail!("not written yet")
+}

@@ -1,0 +1,1 @@
+//! Making a connection that is encrypted and logged in.

@@ -1,0 +1,6 @@
+//! full_disk
+
+use super::Suite;
+use crate::server::Program;
+
+pub(super) fn add(_: &mut Suite, _: &Program, _quick: bool) {}
