@@ -61,7 +61,7 @@ pub(crate) enum Hangup {
 }
 
 pub(crate) struct Connection {
-    stream: TcpStream,
+    stream: moldau_net::Stream,
     inbox: Inbox,
     cx: Context,
     /// Written, and waiting to be committed.
@@ -99,7 +99,7 @@ pub(crate) async fn serve(
         woke_reader: false,
     };
     let mut connection = Connection {
-        stream,
+        stream: stream.into(),
         inbox,
         cx,
         producing: VecDeque::new(),
@@ -134,7 +134,7 @@ impl Connection {
                 // The records go out before the receipt for them.
                 tokio::task::yield_now().await;
             }
-            self.cx.outbox.flush(&self.stream).await?;
+            self.cx.outbox.flush(&mut self.stream).await?;
 
             let may_read = self.producing.len() < MAX_PRODUCING;
             tokio::select! {
@@ -254,7 +254,7 @@ impl Connection {
             oldest_committed(&mut self.producing).await;
             self.collect_committed();
         }
-        self.cx.outbox.flush(&self.stream).await
+        self.cx.outbox.flush(&mut self.stream).await
     }
 }
 
@@ -266,7 +266,7 @@ async fn oldest_committed(producing: &mut VecDeque<Producing>) {
 }
 
 /// Ends when the peer closes. One that sends more instead is left unread until its turn.
-async fn peer_gone(inbox: &mut Inbox, stream: &mut TcpStream) -> Hangup {
+async fn peer_gone(inbox: &mut Inbox, stream: &mut moldau_net::Stream) -> Hangup {
     if inbox.buffered() > 0 {
         return pending().await;
     }

@@ -19,7 +19,7 @@ const CLIENT_ID: &str = "moldau-node";
 const VERSION: i16 = 0;
 
 pub(crate) struct Link {
-    stream: TcpStream,
+    stream: moldau_net::Stream,
     inbox: Inbox,
     max_silence: Duration,
 }
@@ -30,7 +30,7 @@ impl Link {
         let stream = timeout(CONNECT_TIMEOUT, TcpStream::connect(address)).await??;
         stream.set_nodelay(true)?;
         rustix::net::sockopt::set_socket_keepalive(&stream, true)?;
-        Ok(Self { stream, inbox: Inbox::new(MAX_REPLY_BYTES), max_silence: Duration::MAX })
+        Ok(Self { stream: stream.into(), inbox: Inbox::new(MAX_REPLY_BYTES), max_silence: Duration::MAX })
     }
 
     /// Gives up on a peer that takes no request or sends no byte for so long. A large reply over a
@@ -39,9 +39,10 @@ impl Link {
         Self { max_silence, ..self }
     }
 
-    pub(crate) async fn send<R: Request>(&self, request: &R) -> io::Result<()> {
+    pub(crate) async fn send<R: Request>(&mut self, request: &R) -> io::Result<()> {
         let frame = encode_request(request, VERSION, 0, CLIENT_ID);
-        let sent = moldau_net::send(&self.stream, [Part::Memory(&frame)].into_iter());
+        let parts = [Part::Memory(&frame)];
+        let sent = moldau_net::send(&mut self.stream, &parts, |_| {});
         timeout(self.max_silence, sent).await?
     }
 
@@ -58,8 +59,8 @@ impl Link {
     }
 
     /// An idle connection has nothing to read unless its peer has closed it.
-    fn is_usable(&self) -> bool {
-        self.stream.try_read(&mut [0]).is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
+    fn is_usable(&mut self) -> bool {
+        futures_util::FutureExt::now_or_never(self.inbox.fill(&mut self.stream)).is_none()
     }
 }
 
@@ -97,7 +98,7 @@ impl Links {
     fn take_idle(&self, address: &str) -> Option<Link> {
         let mut all = self.idle.lock();
         let idle = all.get_mut(address)?;
-        std::iter::from_fn(|| idle.pop()).find(Link::is_usable)
+        std::iter::from_fn(|| idle.pop()).find_map(|mut link| link.is_usable().then_some(link))
     }
 }
 

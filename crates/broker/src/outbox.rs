@@ -5,7 +5,6 @@ use std::io;
 use moldau_log::FileRange;
 use moldau_net::Part;
 use moldau_wire::{Records, Request, Writer, encode_response};
-use tokio::net::TcpStream;
 
 /// What an idle connection keeps of its buffer.
 const KEPT_BYTES: usize = 4 << 10;
@@ -46,7 +45,7 @@ impl Outbox {
         assert_eq!(self.writer.gaps().len(), self.attachments.len());
     }
 
-    pub(crate) async fn flush(&mut self, stream: &TcpStream) -> io::Result<()> {
+    pub(crate) async fn flush(&mut self, stream: &mut moldau_net::Stream) -> io::Result<()> {
         let bytes = self.writer.bytes();
         if bytes.is_empty() {
             return Ok(());
@@ -58,7 +57,7 @@ impl Outbox {
             sent = gap.at;
         }
         parts.push(Part::Memory(&bytes[sent..]));
-        moldau_net::send(stream, parts.into_iter()).await?;
+        moldau_net::send(stream, &parts, |_| {}).await?;
         self.writer.clear(KEPT_BYTES);
         self.attachments.clear();
         Ok(())

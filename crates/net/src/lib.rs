@@ -1,12 +1,17 @@
-//! Frames in and out of a connection. Start at [`Inbox`] and [`send`].
+//! Frames in and out of a connection, in the clear or over TLS. Start at [`Inbox`] and [`send`],
+//! at [`TlsServer`] for accepting a connection, and at [`Dialer`] for making one.
 //!
-//! Knows nothing of what the frames say.
+//! Beyond a login, it knows nothing of what the frames say.
 
 mod dial;
 mod inbox;
 pub mod oauth;
 mod send;
+mod stream;
+mod tls;
 
 pub use dial::*;
 pub use inbox::{FrameError, Inbox};
-pub use send::{Part, send};
+pub use send::{Part, TLS_CHUNK_BYTES, send};
+pub use stream::Stream;
+pub use tls::{Certificate, CertificateRole, TlsClient, TlsError, TlsServer, certificates};

@@ -3,10 +3,12 @@
 
 #![warn(missing_docs)]
 
+mod authority;
 mod cluster;
 mod instance;
 mod node;
 mod ports;
 
+pub use authority::Authority;
 pub use cluster::TestCluster;
 pub use node::TestNode;
