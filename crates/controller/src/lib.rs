@@ -6,9 +6,12 @@
 //! records are committed and replayed into the [`Image`](moldau_metadata::Image). So the caller
 //! must decide one request at a time, each on an image that holds all the earlier ones.
 
+mod acl_filter;
+mod acls;
 mod alter_configs;
 mod alter_node;
 mod change_isr;
+mod client_quotas;
 mod controller;
 mod create_partitions;
 mod create_topics;
@@ -34,12 +37,15 @@ mod refusable;
 mod refusal;
 mod register;
 mod sessions;
+mod users;
 
 use moldau_metadata::MetadataRecord;
 
+pub use acls::{create_acls, delete_acls, describe_acls};
 pub use alter_configs::{alter_configs, incremental_alter_configs};
 pub use alter_node::{alter_node, unregister_broker};
 pub use change_isr::change_isr;
+pub use client_quotas::{alter_client_quotas, describe_client_quotas};
 pub use controller::{Controller, Facts, TICK_MS};
 pub use create_partitions::create_partitions;
 pub use create_topics::create_topics;
@@ -47,8 +53,9 @@ pub use delete_topics::delete_topics;
 pub use elect_leaders::elect_leaders;
 pub use health::describe_health;
 pub use limits::{
-    MAX_CONFIGURED_GROUP_ID_BYTES, MAX_CONFIGURED_GROUPS, MAX_PARTITIONS_PER_CLUSTER,
-    MAX_PARTITIONS_PER_REQUEST,
+    MAX_ACL_FILTERS, MAX_ACLS, MAX_CHANGES_PER_REQUEST, MAX_CONFIGURED_GROUP_ID_BYTES,
+    MAX_CONFIGURED_GROUPS, MAX_NAME_BYTES, MAX_PARTITIONS_PER_CLUSTER, MAX_PARTITIONS_PER_REQUEST,
+    MAX_QUOTA_ENTITIES, MAX_SALT_BYTES, MAX_USERS,
 };
 pub use plan_moves::plan_moves;
 pub use producer_ids::allocate_producer_ids;
@@ -56,6 +63,7 @@ pub use reassignments::{alter_reassignments, list_reassignments};
 pub use recover::recover;
 pub use refusable::Refusable;
 pub use refusal::Refusal;
+pub use users::{alter_users, describe_users, initial_user};
 
 /// A decision: records to commit as one batch, and the reply that is true once they are.
 #[derive(Debug)]

@@ -5,7 +5,7 @@ use moldau_wire::{Request, Uuid};
 
 use crate::Refusal;
 use crate::duplicates::distinct;
-use crate::refusal::{outcome_response, partition_result};
+use crate::refusal::{error_fields, outcome_response, partition_result};
 
 pub trait Refusable: Request {
     /// The reply that fails every item of the request.
@@ -136,5 +136,58 @@ impl Refusable for DescribeQuorumRequest {
             DescribedQuorumTopic { name: topic.name.clone(), partitions: partitions.collect() }
         });
         failed!(refusal, DescribeQuorumResponse { topics: topics.collect() })
+    }
+}
+
+impl Refusable for DescribeAclsRequest {
+    fn refuse(&self, refusal: &Refusal) -> DescribeAclsResponse {
+        failed!(refusal, DescribeAclsResponse { resources: Vec::new() })
+    }
+}
+
+impl Refusable for CreateAclsRequest {
+    fn refuse(&self, refusal: &Refusal) -> CreateAclsResponse {
+        let (error_code, error_message) = error_fields(Err(refusal.clone()));
+        let results = vec![CreatedAcl { error_code, error_message }; self.creations.len()];
+        CreateAclsResponse { results, ..Default::default() }
+    }
+}
+
+impl Refusable for DeleteAclsRequest {
+    fn refuse(&self, refusal: &Refusal) -> DeleteAclsResponse {
+        let results = vec![failed!(refusal, DeletedAcls { acls: Vec::new() }); self.filters.len()];
+        DeleteAclsResponse { results, ..Default::default() }
+    }
+}
+
+impl Refusable for DescribeUserScramCredentialsRequest {
+    fn refuse(&self, refusal: &Refusal) -> DescribeUserScramCredentialsResponse {
+        let users = self.users.iter().flatten();
+        let results = users.map(|it| failed!(refusal, DescribedUser { user: it.name.clone() }));
+        failed!(refusal, DescribeUserScramCredentialsResponse { results: results.collect() })
+    }
+}
+
+impl Refusable for AlterUserScramCredentialsRequest {
+    fn refuse(&self, refusal: &Refusal) -> AlterUserScramCredentialsResponse {
+        let changes = crate::users::changes(self);
+        let users = distinct(&changes, |change| change.user).into_iter();
+        let results = users.map(|(it, _)| failed!(refusal, AlteredUser { user: it.user.into() }));
+        AlterUserScramCredentialsResponse { results: results.collect(), ..Default::default() }
+    }
+}
+
+impl Refusable for DescribeClientQuotasRequest {
+    fn refuse(&self, refusal: &Refusal) -> DescribeClientQuotasResponse {
+        failed!(refusal, DescribeClientQuotasResponse { entries: None })
+    }
+}
+
+impl Refusable for AlterClientQuotasRequest {
+    fn refuse(&self, refusal: &Refusal) -> AlterClientQuotasResponse {
+        let entries = self.entries.iter();
+        let entries =
+            entries.map(|it| failed!(refusal, AlteredQuota { entity: it.entity.clone() }));
+        AlterClientQuotasResponse { entries: entries.collect(), ..Default::default() }
     }
 }

@@ -1,6 +1,7 @@
 //! The requests that the broker serves, one to a file. To add one, declare it in `moldau-wire`,
 //! implement [`Handler`], and name it in the list below; ApiVersions follows from that.
 
+mod access_changes;
 mod acls;
 mod add_to_transaction;
 mod api_versions;

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use moldau_controller::{self as controller, Proposal, Refusal};
+use moldau_auth::sasl::ScramCredential;
+use moldau_controller::{self as controller, Facts, Proposal, Refusal};
+use moldau_metadata::MetadataRecord;
 use moldau_wire::messages::*;
 use moldau_wire::{
     ErrorCode, Request, RequestHeader, Uuid, Writer, decode_request, encode_response,
@@ -106,6 +108,10 @@ questions! { |request, desk, version|
     PlanMovesRequest => just(controller::plan_moves(desk.image, request));
     AlterNodeRequest => controller::alter_node(desk.image, request);
     UnregisterBrokerRequest => controller::unregister_broker(desk.image, desk.settings, request);
+    CreateAclsRequest => controller::create_acls(desk.image, request);
+    DeleteAclsRequest => controller::delete_acls(desk.image, request);
+    AlterUserScramCredentialsRequest => controller::alter_users(desk.image, request);
+    AlterClientQuotasRequest => controller::alter_client_quotas(desk.image, request);
     DescribeQuorumRequest => just(describe_quorum(desk.node, request));
     ChangeIsrRequest => controller::change_isr(desk.image, desk.settings, request);
     AllocateProducerIdsRequest => {
@@ -123,8 +129,23 @@ impl Question for RegisterNodeRequest {
         let new_id = || Uuid::from_random(fastrand::u128(..)).to_string();
         let cluster_id = desk.node.expected_cluster_id().unwrap_or_else(new_id);
         let facts = desk.facts();
-        desk.controller.register(facts, self, is_member, &cluster_id)
+        let mut proposal = desk.controller.register(facts, self, is_member, &cluster_id);
+        if !proposal.records.is_empty() {
+            // In the same batch, so that no node is ready before the user can log in.
+            proposal.records.extend(initial_user(facts));
+        }
+        proposal
     }
+}
+
+fn initial_user(Facts { image, settings, .. }: Facts<'_>) -> Vec<MetadataRecord> {
+    let records = controller::initial_user(image, settings, ScramCredential::random_salt)
+        .inspect_err(|it| tracing::error!("cannot create `initial.user`: {}", it.message))
+        .unwrap_or_default();
+    if let Some(MetadataRecord::Credential { user, .. }) = records.first() {
+        tracing::info!("the cluster has no user, so `initial.user` creates `{user}`");
+    }
+    records
 }
 
 impl Question for NodeHeartbeatRequest {
