@@ -5,13 +5,16 @@ use std::sync::mpsc;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
-use tracing::{info, warn};
+use tracing::{error, info, warn};
 
-/// Makes a panic on any thread end the process. A broker that has broken an invariant must not go on
-/// writing, and recovery is safe after any crash.
+/// Makes a panic end the process. A broker that has broken an invariant must not go on writing, and
+/// recovery is safe after any crash. On a service's thread, it fails only its request.
 pub(crate) fn abort_on_panic() {
     let report = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
+        if moldau_service::is_service_thread() {
+            return error!("{panic}");
+        }
         report(panic);
         std::process::abort();
     }));

@@ -5,35 +5,22 @@ use std::path::PathBuf;
 use std::sync::mpsc;
 
 use anyhow::{Context, bail};
-use moldau_config::{Loaded, Sources};
+use moldau_config::{LoadError, Loaded, Sources};
 use moldau_server::{Event, Listening, Node, Options, Storage};
 use tracing::{info, warn};
 
-use crate::process;
+use crate::{logging, process};
 
 #[derive(clap::Args)]
 #[command(after_help = "Settings also come from KAFKA_* and MOLDAU_* variables, such as \
     KAFKA_NUM_PARTITIONS=3.\nMOLDAU_LOG sets the log level. docs/configuration.md lists every key.")]
 pub(crate) struct Args {
-    /// Read settings from a file in the format of Kafka's server.properties
-    #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
-
-    /// Set one key, over the file and the environment; may be repeated
-    #[arg(long, value_name = "KEY=VALUE")]
-    set: Vec<String>,
-
-    /// Keep the data here [default: log.dirs, or ./moldau-data]
-    #[arg(long, value_name = "DIR")]
-    data_dir: Option<PathBuf>,
+    #[command(flatten)]
+    node: NodeArgs,
 
     /// Keep the data in a temporary directory, and remove it at exit
     #[arg(long, conflicts_with = "data_dir")]
     ephemeral: bool,
-
-    /// Bind this address, unless `listeners` is set [default: 127.0.0.1]
-    #[arg(long, value_name = "ADDR")]
-    host: Option<String>,
 
     /// The services to run, separated by commas; `broker` is the only one
     #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "broker")]
@@ -48,25 +35,57 @@ pub(crate) struct Args {
     json: bool,
 }
 
+/// What describes a node, to `serve` and to `doctor`.
+#[derive(clap::Args)]
+pub(crate) struct NodeArgs {
+    /// Read settings from a file in the format of Kafka's server.properties
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+
+    /// Set one key, over the file and the environment; may be repeated
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+
+    /// Where the data is kept [default: log.dirs, or ./moldau-data]
+    #[arg(long, value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+
+    /// The address of each listener that has no setting of its own [default: 127.0.0.1]
+    #[arg(long, value_name = "ADDR")]
+    host: Option<String>,
+}
+
+impl NodeArgs {
+    /// With a warning for each thing that was set in vain.
+    pub(crate) fn load(self) -> Result<(Options, Vec<String>), LoadError> {
+        let environment = std::env::vars_os().collect();
+        let Loaded { settings, warnings } =
+            Sources { file: self.config, environment, set: self.set }.load()?;
+        let storage = self.data_dir.map_or(Storage::Configured, Storage::Directory);
+        Ok((Options { settings, storage, host: self.host }, warnings))
+    }
+}
+
 pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     require_broker_only(&args)?;
     process::abort_on_panic();
     process::raise_open_file_limit();
     let stop_asked = process::catch_stop_signals().context("cannot catch signals")?;
 
-    let sources =
-        Sources { file: args.config, environment: std::env::vars_os().collect(), set: args.set };
-    let Loaded { settings, warnings } = sources.load()?;
+    let (mut options, warnings) = args.node.load()?;
+    let log_level = logging::configure(options.settings.admin())?;
     for warning in warnings {
         warn!("{warning}");
     }
-    let storage = match args.data_dir {
-        Some(path) => Storage::Directory(path),
-        None if args.ephemeral => Storage::Ephemeral,
-        None => Storage::Configured,
-    };
+    if args.ephemeral {
+        options.storage = Storage::Ephemeral;
+    }
     let (events, from_node) = mpsc::channel();
-    let node = Node::launch(&Options { settings, storage, host: args.host }, events)?;
+    let node = Node::launch_as_process(&options, events, log_level)?;
+    for url in node.admin_urls() {
+        // The greeting waits for the quorum, and the port does not.
+        info!(url, "the admin port is open");
+    }
     let greeting = if args.json { addresses(&node) } else { welcome(&node, args.ephemeral) };
     let ended = run_until_ended(from_node, stop_asked, &greeting);
     let stopped = node.stop();
@@ -116,6 +135,7 @@ fn addresses(node: &Node) -> String {
     let line = serde_json::json!({
         "bootstrap_servers": node.listening()[0].advertised.address.to_string(),
         "listeners": listeners,
+        "admin": node.admin_urls(),
         "data_dir": node.data_dir().to_string_lossy(),
         "pid": std::process::id(),
     });
@@ -138,13 +158,15 @@ fn welcome(node: &Node, ephemeral: bool) -> String {
     let address = &node.listening()[0].advertised.address;
     let data_dir = node.data_dir().display();
     let fate = if ephemeral { ", which is removed at exit" } else { "" };
+    let admin = node.admin_urls().iter().map(|url| format!("Its metrics are at {url}/metrics\n"));
+    let admin: String = admin.collect();
     if listeners.is_empty() {
         return format!(
-            "Moldau {version} is a controller at {address}\nIts data is in {data_dir}{fate}\n"
+            "Moldau {version} is a controller at {address}\n{admin}Its data is in {data_dir}{fate}\n"
         );
     }
     format!(
-        "{listeners}Its data is in {data_dir}{fate}
+        "{listeners}{admin}Its data is in {data_dir}{fate}
 
 Point any Kafka client at it, or try:
   echo hello | moldau produce greetings -b {address}

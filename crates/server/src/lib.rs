@@ -1,7 +1,9 @@
-//! Wires a node together: its data directory, its listeners and its broker. Start at [`Node::start`].
+//! Wires a node together: its data directory, its listeners, its broker and its admin port. Start at
+//! [`Node::start`].
 //!
 //! Knows nothing of the command line or of signals, so a node can also run inside another program.
 
+mod admin;
 mod data_dir;
 mod identity;
 mod listeners;
@@ -9,6 +11,7 @@ mod node;
 mod recovery;
 mod topology;
 
+pub use admin::{AdminError, LogLevel};
 pub use data_dir::DataDirError;
 pub use listeners::{ListenError, Listening};
 pub use moldau_broker::{Event, StopError};

@@ -1,11 +1,13 @@
 //! Starts and stops a node.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::mpsc::{self, Sender};
 
 use moldau_broker::{Broker, Event, StopError};
 use moldau_config::{BrokerConfig, ConfigError, Endpoint, Settings};
 
+use crate::admin::{self, AdminError, AdminPort, LogLevel};
 use crate::data_dir::DataDir;
 use crate::{DataDirError, ListenError, Listening, TopologyError, listeners, topology};
 
@@ -36,6 +38,8 @@ pub enum StartError {
     Topology(#[from] TopologyError),
     #[error(transparent)]
     Listen(#[from] ListenError),
+    #[error(transparent)]
+    Admin(#[from] AdminError),
     #[error("`log.dirs` names {0} directories, but Moldau uses exactly one; name only that one")]
     DirectoryCount(usize),
     #[error(transparent)]
@@ -49,6 +53,9 @@ pub enum StartError {
 /// A running node. End it with [`Node::stop`].
 #[must_use]
 pub struct Node {
+    /// First, because it must let go of the broker before that ends.
+    admin: Option<AdminPort>,
+    admin_urls: Vec<String>,
     broker: Broker,
     listening: Vec<Listening>,
     /// Last, so that the directory stays locked for as long as the broker exists.
@@ -67,13 +74,36 @@ impl Node {
     }
 
     /// Starts the node without waiting for its cluster. `events` hears when it is ready, and if it
-    /// ends by itself.
+    /// ends by itself. It has an admin port only if `admin.listeners` is set.
     pub fn launch(options: &Options, events: Sender<Event>) -> Result<Self, StartError> {
+        Self::assemble(options, events, None)
+    }
+
+    /// Like [`launch`](Self::launch), for a node that has its process to itself. It takes the default
+    /// admin port, at which the process's `log_level` can be changed.
+    pub fn launch_as_process(
+        options: &Options,
+        events: Sender<Event>,
+        log_level: Arc<dyn LogLevel>,
+    ) -> Result<Self, StartError> {
+        Self::assemble(options, events, Some(log_level))
+    }
+
+    fn assemble(
+        options: &Options,
+        events: Sender<Event>,
+        log_level: Option<Arc<dyn LogLevel>>,
+    ) -> Result<Self, StartError> {
         let config = options.settings.broker();
         topology::check_roles(config)?;
         // Binding comes first, so that a busy port leaves no new directory behind.
         let (listening, sockets): (Vec<_>, Vec<_>) =
             listeners::bind_all(config, options.host.as_deref())?.into_iter().unzip();
+        let mut admin_listeners = Vec::new();
+        if log_level.is_some() || options.settings.admin().admin_listeners.is_some() {
+            admin_listeners = admin::bind(&options.settings, options.host.as_deref())?;
+        }
+        let admin_urls = Vec::from_iter(admin_listeners.iter().map(moldau_service::Listener::url));
         let data_dir = open_data_dir(&options.storage, config)?;
 
         let listeners = listening.iter().zip(sockets).map(|(listening, socket)| {
@@ -88,7 +118,7 @@ impl Node {
             }
         });
         let broker = Broker::start(moldau_broker::Options {
-            settings: settings_in_force(options, &listening, data_dir.path())?,
+            settings: settings_in_force(options, &listening, &admin_urls, data_dir.path())?,
             data_dir: data_dir.path().to_owned(),
             directory_id: data_dir.identity().directory_id,
             listeners: listeners.collect(),
@@ -96,12 +126,20 @@ impl Node {
             bootstrap_controllers: topology::bootstrap_controllers(config),
             events,
         })?;
-        Ok(Self { broker, listening, data_dir })
+        let admin = (!admin_listeners.is_empty()).then(|| {
+            AdminPort::start(admin_listeners, &options.settings, broker.handle(), log_level)
+        });
+        Ok(Self { admin: admin.transpose()?, admin_urls, broker, listening, data_dir })
     }
 
     /// There is at least one, and those for clients come first.
     pub fn listening(&self) -> &[Listening] {
         &self.listening
+    }
+
+    /// Such as `http://127.0.0.1:9644`, with the real port.
+    pub fn admin_urls(&self) -> &[String] {
+        &self.admin_urls
     }
 
     /// The absolute path of the data directory.
@@ -111,6 +149,9 @@ impl Node {
 
     /// Blocks until the requests under way are answered and every log is synced.
     pub fn stop(self) -> Result<(), StopError> {
+        if let Some(admin) = &self.admin {
+            admin.let_go_of_the_broker();
+        }
         self.broker.stop()
     }
 }
@@ -129,6 +170,7 @@ fn open_data_dir(storage: &Storage, config: &BrokerConfig) -> Result<DataDir, St
 fn settings_in_force(
     options: &Options,
     listening: &[Listening],
+    admin_urls: &[String],
     data_dir: &Path,
 ) -> Result<Settings, ConfigError> {
     let list = |endpoint: fn(&Listening) -> &Endpoint| {
@@ -137,6 +179,7 @@ fn settings_in_force(
     let mut values = options.settings.static_values().clone();
     values.insert("listeners".into(), list(|each| &each.bound));
     values.insert("advertised.listeners".into(), list(|each| &each.advertised));
+    values.insert("admin.listeners".into(), admin_urls.join(","));
     values.insert("log.dirs".into(), data_dir.display().to_string());
     if matches!(options.storage, Storage::Ephemeral) {
         values.entry("log.flush.policy".into()).or_insert("background".into());

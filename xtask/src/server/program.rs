@@ -116,6 +116,8 @@ fn kafka_internal_topic_settings(brokers: usize) -> Vec<String> {
 
 fn moldau_command(mut moldau: Command, data_dir: &Path, settings: &[String]) -> Command {
     moldau.arg("serve").arg("--data-dir").arg(data_dir);
+    // Many nodes share this host. A later `--set` overrides this one.
+    moldau.args(["--set", "admin.listeners=http://127.0.0.1:0"]);
     for setting in settings {
         moldau.arg("--set").arg(setting);
     }

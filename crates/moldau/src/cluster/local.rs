@@ -13,7 +13,10 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::mpsc::{self, UnboundedReceiver};
 
 use crate::output::{Output, table};
-use child::{Child, Event};
+use child::{Addresses, Child, Event};
+
+/// From a node's port to its admin port, as with the defaults.
+const ADMIN_OFFSET: u16 = 9644 - 9092;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -21,7 +24,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = value_parser!(u16).range(1..=9))]
     nodes: u16,
     /// The port of node 1, from which the others count on; 0 takes any free ports
-    #[arg(long, default_value_t = 9092, value_parser = value_parser!(u16).range(..=65_000))]
+    #[arg(long, default_value_t = 9092, value_parser = value_parser!(u16).range(..=64_000))]
     port: u16,
     /// Keep each node's data and log in here
     #[arg(long, value_name = "DIR", default_value = "moldau-cluster")]
@@ -62,9 +65,9 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
 }
 
 impl Args {
-    fn addresses(&self) -> anyhow::Result<Vec<String>> {
-        let bind = |index| {
-            let port = if self.port == 0 { 0 } else { self.port + index };
+    fn addresses(&self) -> anyhow::Result<Vec<Addresses>> {
+        let bind = |offset| {
+            let port = if self.port == 0 { 0 } else { self.port + offset };
             TcpListener::bind((Ipv4Addr::LOCALHOST, port)).with_context(|| {
                 format!(
                     "cannot listen on 127.0.0.1:{port}; stop what uses it, or choose another --port"
@@ -72,8 +75,12 @@ impl Args {
             })
         };
         // All are held at once, so that they differ.
-        let held = (0..self.nodes).map(bind).collect::<anyhow::Result<Vec<_>>>()?;
-        held.iter().map(|listener| Ok(listener.local_addr()?.to_string())).collect()
+        let held = (0..self.nodes).map(|index| Ok([bind(index)?, bind(ADMIN_OFFSET + index)?]));
+        let held = held.collect::<anyhow::Result<Vec<_>>>()?;
+        let text = |listener: &TcpListener| listener.local_addr().map(|it| it.to_string());
+        let both =
+            |[kafka, admin]: &[_; 2]| Ok(Addresses { kafka: text(kafka)?, admin: text(admin)? });
+        held.iter().map(both).collect()
     }
 
     fn greet(&self, children: &[Child], home: &Path) -> anyhow::Result<()> {
@@ -84,7 +91,7 @@ impl Args {
             "nodes": children.iter().map(Child::describe).collect::<Value>(),
         });
         self.output.print(&report, |report| {
-            let nodes = table(&report["nodes"], &["id", "address", "pid", "log"]);
+            let nodes = table(&report["nodes"], &["id", "address", "admin", "pid", "log"]);
             let fate = if self.ephemeral { ", which is removed at exit" } else { "" };
             let (home, pid) = (home.display(), &report["nodes"][children.len() - 1]["pid"]);
             format!(

@@ -20,10 +20,11 @@ pub(crate) struct Node {
     home: TempDir,
 }
 
-/// `moldau serve ARGS` on a free port, with an empty environment.
+/// `moldau serve ARGS` on free ports, with an empty environment.
 pub(crate) fn serve(args: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_moldau"));
-    command.args(["serve", "--set", "listeners=PLAINTEXT://127.0.0.1:0"]).args(args).env_clear();
+    command.args(["serve", "--set", "listeners=PLAINTEXT://127.0.0.1:0"]);
+    command.args(["--set", "admin.listeners=http://127.0.0.1:0"]).args(args).env_clear();
     command
 }
 
@@ -77,6 +78,11 @@ impl Node {
     /// Where its first listener is bound.
     pub(crate) fn address(&self) -> SocketAddr {
         self.printed_after("listening on ", [' ', '\n']).parse().unwrap()
+    }
+
+    /// Such as `http://127.0.0.1:40000`.
+    pub(crate) fn admin_url(&self) -> String {
+        self.printed_after("metrics are at ", [' ', '\n']).trim_end_matches("/metrics").into()
     }
 
     pub(crate) fn data_dir(&self) -> PathBuf {

@@ -50,8 +50,8 @@ fn each_mistake_is_one_line() {
     for (args, expected) in [
         ("--set num.partitions=many", "invalid value `many` for `num.partitions`"),
         ("--set num.partition=1", "did you mean `num.partitions`?"),
-        ("--set ssl.keystore.password=x", "asks for security"),
-        ("--set listeners=SSL://127.0.0.1:0", "no TLS"),
+        ("--set sasl.kerberos.service.name=kafka", "asks for security"),
+        ("--set listeners=SSL://127.0.0.1:0", "ssl.keystore.location"),
         ("--set listeners=CONTROLLER://127.0.0.1:0", "none for clients"),
         ("--set log.dirs=a,b", "names 2 directories"),
         ("--set process.roles=broker", "lacks controller"),
@@ -62,7 +62,6 @@ fn each_mistake_is_one_line() {
             "lists this node",
         ),
         ("--set controller.quorum.voters=1@127.0.0.1:0,2@127.0.0.1:0", "twice"),
-        ("--set listener.security.protocol.map=CONTROLLER:SSL", "no TLS"),
         ("--config missing.properties", "missing.properties: No such file"),
         ("--services broker,sql", "no service named \"sql\""),
         ("--bootstrap-server a:1", "leave it out"),

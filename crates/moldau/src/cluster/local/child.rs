@@ -16,10 +16,18 @@ pub(super) enum Event {
     Ended,
 }
 
+/// Where a node listens.
+#[derive(Clone)]
+pub(super) struct Addresses {
+    pub(super) kafka: String,
+    pub(super) admin: String,
+}
+
 /// A process that is killed when dropped.
 pub(super) struct Child {
     id: usize,
     address: String,
+    admin_url: String,
     log: PathBuf,
     command: Command,
     process: process::Child,
@@ -33,16 +41,20 @@ impl Child {
     /// Starts the node at `addresses[index]`, whose events come with that index.
     pub(super) fn spawn(
         index: usize,
-        addresses: &[String],
+        addresses: &[Addresses],
         home: &Path,
         settings: &[String],
         tell: UnboundedSender<(usize, Event)>,
     ) -> anyhow::Result<Self> {
-        let (id, address, data_dir) = (index + 1, addresses[index].clone(), data_dir(home, index));
-        let voters = Vec::from_iter((1..).zip(addresses).map(|(id, at)| format!("{id}@{at}")));
+        let (id, data_dir) = (index + 1, data_dir(home, index));
+        let Addresses { kafka: address, admin } = addresses[index].clone();
+        let admin_url = format!("http://{admin}");
+        let voters = (1..).zip(addresses).map(|(id, at)| format!("{id}@{}", at.kafka));
+        let voters = Vec::from_iter(voters);
         let own = [
             format!("node.id={id}"),
             format!("listeners=PLAINTEXT://{address}"),
+            format!("admin.listeners={admin_url}"),
             format!("controller.quorum.voters={}", voters.join(",")),
         ];
         let log = data_dir.with_extension("log");
@@ -55,7 +67,7 @@ impl Child {
         // Or a terminal's Ctrl-C and our own signal would count as two, which ends a node at once.
         command.process_group(0).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(file);
         let process = command.spawn().with_context(|| format!("cannot start node {id}"))?;
-        let mut child = Self { id, address, log, command, process };
+        let mut child = Self { id, address, admin_url, log, command, process };
 
         let output = BufReader::new(child.process.stdout.take().expect("it is piped"));
         std::thread::Builder::new().spawn(move || {
@@ -71,7 +83,13 @@ impl Child {
 
     pub(super) fn describe(&self) -> Value {
         let log = self.log.to_string_lossy();
-        json!({ "id": self.id, "address": self.address, "pid": self.process.id(), "log": log })
+        json!({
+            "id": self.id,
+            "address": self.address,
+            "admin": self.admin_url,
+            "pid": self.process.id(),
+            "log": log,
+        })
     }
 
     /// For a shell.

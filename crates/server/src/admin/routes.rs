@@ -1,0 +1,116 @@
+//! What the admin port answers.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use axum::Extension;
+use axum::extract::{ConnectInfo, State};
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
+use moldau_auth::Principal;
+use moldau_auth::acl::{Caller, Operation};
+use moldau_broker::NodeHandle;
+use moldau_service::{ApiError, Json};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::access::{NodeAccess, Person};
+
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+/// The level of the process's log, which only the program that owns the logger can change.
+pub trait LogLevel: Send + Sync {
+    fn get(&self) -> String;
+
+    /// The error says what was expected.
+    fn set(&self, level: &str) -> Result<(), String>;
+}
+
+#[derive(serde::Serialize, serde::Deserialize, utoipa::ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Level {
+    /// A level, or a list such as `warn,moldau_broker=debug`.
+    level: String,
+}
+
+type Logger = (NodeAccess, Arc<dyn LogLevel>);
+
+pub(super) fn probes(node: &NodeAccess) -> OpenApiRouter {
+    OpenApiRouter::default().routes(routes!(health)).routes(routes!(ready)).with_state(node.clone())
+}
+
+pub(super) fn guarded(node: &NodeAccess, log_level: Option<Arc<dyn LogLevel>>) -> OpenApiRouter {
+    let metrics = OpenApiRouter::default().routes(routes!(metrics)).with_state(node.clone());
+    let Some(log_level) = log_level else { return metrics };
+    let level = OpenApiRouter::default().routes(routes!(get_level, set_level));
+    metrics.merge(level.with_state((node.clone(), log_level)))
+}
+
+/// Whether the process is alive.
+#[utoipa::path(get, path = "/healthz", responses((status = 200, body = str)))]
+async fn health() -> &'static str {
+    "ok\n"
+}
+
+/// Whether the node serves requests.
+#[utoipa::path(get, path = "/readyz", responses(
+    (status = 200, body = str),
+    (status = 503, body = ApiError, description = "It has not joined its cluster, or is stopping"),
+))]
+async fn ready(State(node): State<NodeAccess>) -> Result<&'static str, ApiError> {
+    if node.with(NodeHandle::is_ready)? {
+        return Ok("ok\n");
+    }
+    let message = "the node has not joined its cluster; if this lasts, run `moldau doctor`";
+    Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, message))
+}
+
+/// The node's metrics, for Prometheus.
+#[utoipa::path(get, path = "/metrics", responses(
+    (status = 200, body = str, content_type = "application/openmetrics-text"),
+    (status = 403, body = ApiError, description = "The caller lacks Describe on the cluster"),
+))]
+async fn metrics(
+    State(node): State<NodeAccess>,
+    Extension(person): Extension<Person>,
+) -> Result<impl IntoResponse, ApiError> {
+    node.demand(&person, "GET /metrics", Operation::Describe)?;
+    Ok(([(CONTENT_TYPE, OPEN_METRICS)], node.metrics().await?))
+}
+
+/// What the node logs.
+#[utoipa::path(get, path = "/log-level", responses(
+    (status = 200, body = Level),
+    (status = 403, body = ApiError, description = "The caller lacks DescribeConfigs on the cluster"),
+))]
+async fn get_level(
+    State((node, log_level)): State<Logger>,
+    Extension(person): Extension<Person>,
+) -> Result<Json<Level>, ApiError> {
+    node.demand(&person, "GET /log-level", Operation::DescribeConfigs)?;
+    Ok(Json(Level { level: log_level.get() }))
+}
+
+/// Changes what the node logs, until it restarts.
+#[utoipa::path(put, path = "/log-level", request_body = Level, responses(
+    (status = 200, body = Level),
+    (status = 400, body = ApiError, description = "There is no such level"),
+    (status = 403, body = ApiError, description = "The caller lacks AlterConfigs on the cluster"),
+))]
+async fn set_level(
+    State((node, log_level)): State<Logger>,
+    Extension(person): Extension<Person>,
+    ConnectInfo(peer): ConnectInfo<SocketAddr>,
+    Json(Level { level }): Json<Level>,
+) -> Result<Json<Level>, ApiError> {
+    const REQUEST: &str = "PUT /log-level";
+    node.demand(&person, REQUEST, Operation::AlterConfigs)?;
+    let caller = person.unwrap_or(Caller { principal: Principal::anonymous(), host: peer.ip() });
+    let changed = node.with(|_node| {
+        log_level.set(&level)?;
+        let _ = caller; // AUDIT
+        Ok(Json(Level { level: log_level.get() }))
+    })?;
+    changed.map_err(|problem: String| ApiError::new(StatusCode::BAD_REQUEST, problem))
+}

@@ -1,0 +1,86 @@
+//! What stands between every request and its handler.
+
+use std::net::SocketAddr;
+use std::panic::AssertUnwindSafe;
+
+use axum::Router;
+use axum::body::{Body, to_bytes};
+use axum::extract::ConnectInfo;
+use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use axum::http::{HeaderValue, Request, StatusCode};
+use axum::response::{IntoResponse, Response};
+use futures_util::FutureExt;
+use hyper::body::Incoming;
+use hyper::service::Service as _;
+use hyper_util::service::TowerToHyperService;
+use tokio::time::timeout;
+
+use crate::body::{BoundedBody, Breach};
+use crate::site::Site;
+use crate::{ApiError, Limits};
+
+const MAX_REFUSAL_BYTES: usize = 4096;
+
+pub(crate) struct Gate {
+    pub(crate) router: TowerToHyperService<Router>,
+    pub(crate) site: Site,
+    pub(crate) limits: Limits,
+}
+
+impl Gate {
+    pub(crate) async fn answer(&self, request: Request<Incoming>, peer: SocketAddr) -> Response {
+        let mut response = match self.route(request, peer).await {
+            Ok(response) => in_shape(response).await,
+            Err(refusal) => refusal.into_response(),
+        };
+        // Replies quote what was sent, which a browser must not take for a page.
+        response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+        response
+    }
+
+    async fn route(
+        &self,
+        request: Request<Incoming>,
+        peer: SocketAddr,
+    ) -> Result<Response, ApiError> {
+        let (mut head, body) = request.into_parts();
+        self.site.admit(&head)?;
+        head.extensions.insert(ConnectInfo(peer));
+        head.extensions.insert(self.limits.clone());
+        let breach = Breach::default();
+        let body = BoundedBody::new(body, &self.limits, breach.clone());
+        let handling = AssertUnwindSafe(self.router.call(Request::from_parts(head, body)));
+        let time = self.limits.reply_time;
+        let outcome = timeout(time, handling.catch_unwind()).await;
+        match (breach.get(), outcome) {
+            (Some(breach), _) => Err(breach.clone()),
+            (None, Ok(Ok(Ok(response)))) => Ok(response),
+            (None, Ok(Err(_panic))) => Err(ApiError::new(
+                StatusCode::INTERNAL_SERVER_ERROR,
+                "this request has met a bug; please report it, with the service's log",
+            )),
+            (None, Err(_)) => Err(ApiError::new(
+                StatusCode::SERVICE_UNAVAILABLE,
+                format!("no answer within {time:?}; the request may have taken effect"),
+            )),
+        }
+    }
+}
+
+/// Turns the router's and the extractors' own refusals, which are bare text, into an [`ApiError`].
+async fn in_shape(response: Response) -> Response {
+    let status = response.status();
+    let kind = response.headers().get(CONTENT_TYPE);
+    if status.as_u16() < 400 || kind.is_some_and(|it| !it.as_bytes().starts_with(b"text/plain")) {
+        return response;
+    }
+    let (mut head, body): (_, Body) = response.into_parts();
+    let text = to_bytes(body, MAX_REFUSAL_BYTES).await.unwrap_or_default();
+    let message = match String::from_utf8_lossy(&text) {
+        text if text.is_empty() => format!("{status}; /openapi.json lists what there is"),
+        text => text.into_owned(),
+    };
+    head.headers.remove(CONTENT_LENGTH);
+    head.headers.remove(CONTENT_TYPE);
+    (head, ApiError::new(status, message)).into_response()
+}
