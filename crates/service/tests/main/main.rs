@@ -1,0 +1,7 @@
+//! A service on real sockets. `shop.rs` starts one, and talks to it byte by byte.
+
+mod limits;
+mod login;
+mod serving;
+mod shop;
+mod sites;
