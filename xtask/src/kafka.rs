@@ -51,6 +51,7 @@ pub(crate) fn java(classpath: &str) -> Command {
 /// The tool that Kafka ships as `kafka-NAME.sh`. Its arguments follow.
 pub(crate) fn tool(name: &str) -> Result<Command> {
     let class = match name {
+        "acls" => "org.apache.kafka.tools.AclCommand",
         "broker-api-versions" => "org.apache.kafka.tools.BrokerApiVersionsCommand",
         "cluster" => "org.apache.kafka.tools.ClusterTool",
         "configs" => "org.apache.kafka.tools.ConfigCommand",

@@ -22,6 +22,11 @@ impl NodeHandle {
         metrics::encode(&self.0)
     }
 
+    /// Notes in the audit log what the caller has changed.
+    pub fn audit_change(&self, caller: &Caller, request: &str, change: &str) {
+        self.0.audit.change(caller, request, change);
+    }
+
     /// Whether the ACLs allow it. A denial is audited under the name `request`.
     pub fn allows(
         &self,

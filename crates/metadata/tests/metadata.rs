@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use moldau_auth::acl::{Acl, Operation, PatternType, Permission, ResourceType};
+use moldau_auth::sasl::{ScramCredential, ScramHash};
 use moldau_metadata::{
-    Cluster, Configs, Endpoint, Image, MetadataRecord, Node, Partition, Reassignment, RecordError,
-    ReplayError, Status,
+    Cluster, Configs, Endpoint, Image, MetadataRecord, Node, Partition, QuotaEntity, QuotaKind,
+    QuotaName, QuotaValues, Reassignment, RecordError, ReplayError, Status,
 };
-use moldau_wire::Uuid;
+use moldau_wire::{Float, Uuid};
 
 const ORDERS: Uuid = Uuid::from_u128(1);
 const CLICKS: Uuid = Uuid::from_u128(2);
@@ -30,7 +32,7 @@ fn partition(topic_id: Uuid, index: i32, leader_epoch: i32) -> MetadataRecord {
     MetadataRecord::Partition { topic_id, index, state }
 }
 
-/// Holds a record of every type.
+/// Holds a record of every type, but for those with tests of their own below.
 fn history() -> Vec<MetadataRecord> {
     let configs = |value: &str| Configs::from([("k".into(), value.into())]);
     vec![
@@ -185,4 +187,111 @@ fn a_groups_settings_are_in_snapshots_until_they_are_emptied() {
     assert_eq!(Vec::from_iter(image.group_configs()), [("g", &configs("v"))]);
     image.replay(record(Configs::new())).unwrap();
     assert_eq!(image, sample());
+}
+
+fn acl() -> Acl {
+    Acl {
+        resource_type: ResourceType::TransactionalId,
+        pattern_type: PatternType::Prefixed,
+        name: "n".into(),
+        principal: "U:p".into(),
+        host: "*".into(),
+        operation: Operation::Describe,
+        permission: Permission::Deny,
+    }
+}
+
+fn password(is_set: bool) -> MetadataRecord {
+    let credential = is_set.then(|| ScramCredential {
+        salt: b"s".into(),
+        iterations: 4096,
+        stored_key: b"k".into(),
+        server_key: b"v".into(),
+    });
+    MetadataRecord::Credential { user: "u".into(), hash: ScramHash::Sha512, credential }
+}
+
+/// `""` is the default, and `"-"` leaves the part out.
+fn entity(user: &str, client_id: &str) -> QuotaEntity {
+    let part = |name: &str| match name {
+        "-" => None,
+        "" => Some(QuotaName::Default),
+        name => Some(QuotaName::Named(name.into())),
+    };
+    QuotaEntity { user: part(user), client_id: part(client_id) }
+}
+
+fn quota(entity: QuotaEntity, key: &str, rate: Option<f64>) -> MetadataRecord {
+    let values = QuotaValues::from_iter(rate.map(|rate| (key.into(), Float(rate))));
+    MetadataRecord::Quotas { entity, values }
+}
+
+#[test]
+fn the_stored_format_of_acls_users_and_quotas_does_not_change() {
+    for (record, stored) in [
+        (MetadataRecord::AddAcl(acl()), &b"\x0b\0\x05\x04\x02n\x04U:p\x02*\x08\x02\0"[..]),
+        (MetadataRecord::RemoveAcl(acl()), b"\x0c\0\x05\x04\x02n\x04U:p\x02*\x08\x02\0"),
+        (password(true), b"\x0d\0\x02u\x02\x01\x02s\0\0\x10\0\x02k\x02v\0\0"),
+        (password(false), b"\x0d\0\x02u\x02\xff\0"),
+        (
+            quota(entity("u", "-"), "k", Some(2.0)),
+            b"\x0e\0\x01\x02u\0\xff\x02\x02k\x40\0\0\0\0\0\0\0\0\0",
+        ),
+        (quota(entity("-", ""), "k", None), b"\x0e\0\xff\x01\0\0\x01\0"),
+    ] {
+        let (records, batch) = ([record], [b"\0\x01\0\0\0\x01", stored].concat());
+        assert_eq!(MetadataRecord::encode_batch(&records), batch);
+        assert_eq!(MetadataRecord::decode_batch(&batch).unwrap(), records);
+    }
+}
+
+#[test]
+fn an_acl_with_an_unknown_word_is_an_error_and_not_skipped() {
+    let mut batch = MetadataRecord::encode_batch(&[MetadataRecord::AddAcl(acl())]).to_vec();
+    batch[8] = 99;
+    let unknown = RecordError::UnknownCode { what: "resource type", code: 99 };
+    assert_eq!(MetadataRecord::decode_batch(&batch), Err(unknown));
+}
+
+#[test]
+fn acls_users_and_quotas_are_in_snapshots_until_they_are_removed() {
+    let mut image = sample();
+    for record in
+        [MetadataRecord::AddAcl(acl()), password(true), quota(entity("", "c"), "k", Some(1.0))]
+    {
+        image.replay(record).unwrap();
+    }
+    let mut restored = Image::from_snapshot(&image.snapshot()).unwrap();
+    assert_eq!(restored, image);
+    assert!(restored.acls().contains(&acl()));
+    assert_eq!(restored.credential("u", ScramHash::Sha512).unwrap().stored_key, b"k");
+    assert_eq!(restored.credential("u", ScramHash::Sha256), None);
+    assert_eq!(restored.quotas().of(&entity("", "c")).unwrap()["k"], Float(1.0));
+
+    for record in
+        [MetadataRecord::RemoveAcl(acl()), password(false), quota(entity("", "c"), "k", None)]
+    {
+        restored.replay(record).unwrap();
+    }
+    assert_eq!(restored, sample());
+}
+
+#[test]
+fn the_closest_entity_with_a_quota_of_the_kind_binds() {
+    let closest_first =
+        [("u", "c"), ("u", ""), ("u", "-"), ("", "c"), ("", ""), ("", "-"), ("-", "c"), ("-", "")];
+    let mut image = Image::default();
+    let (produce, fetch) = (QuotaKind::Produce, QuotaKind::Fetch);
+    image.replay(quota(entity("other", "c"), produce.key(), Some(99.0))).unwrap();
+    for (user, client_id) in closest_first {
+        image.replay(quota(entity(user, client_id), fetch.key(), Some(99.0))).unwrap();
+    }
+    assert_eq!(image.quotas().binding(produce, "u", "c"), None);
+
+    for (rate, (user, client_id)) in (1..).map(f64::from).zip(closest_first.into_iter().rev()) {
+        image.replay(quota(entity(user, client_id), produce.key(), Some(rate))).unwrap();
+        let binding = image.quotas().binding(produce, "u", "c");
+        assert_eq!(binding, Some((entity(user, client_id), rate)));
+    }
+    assert_eq!(image.quotas().binding(produce, "v", "d"), Some((entity("", ""), 4.0)));
 }

@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, TcpListener, ToSocketAddrs};
 
 use moldau_broker::Audience;
-use moldau_config::{Address, BrokerConfig, Endpoint, Role};
+use moldau_config::{Address, BrokerConfig, Endpoint, Role, Settings};
 use tracing::warn;
 
 const DEFAULT_HOST: &str = "127.0.0.1";
@@ -53,34 +53,45 @@ fn cure(cause: &io::Error) -> &'static str {
 }
 
 pub(crate) fn bind_all(
-    config: &BrokerConfig,
+    settings: &Settings,
     host: Option<&str>,
 ) -> Result<Vec<(Listening, TcpListener)>, ListenError> {
+    let config = settings.broker();
+    let open = |Listening { mut bound, audience, .. }| {
+        let failed = |cause| ListenError::Bind { address: bound.address.clone(), cause };
+        let socket = bind(&bound.address).map_err(failed)?;
+        bound.address.port = socket.local_addr().map_err(failed)?.port();
+        let advertised = advertised(config, &bound, host_name);
+        Ok((Listening { bound, advertised, audience }, socket))
+    };
+    let all = plan(settings, host)?.into_iter().map(open).collect::<Result<_, ListenError>>()?;
+    if host.is_some() && !config.listeners.is_empty() {
+        warn!("--host moves no listener of Kafka's protocol, because `listeners` is set");
+    }
+    Ok(all)
+}
+
+/// The listeners that a start would open, those for clients first. A port may still be 0.
+pub(crate) fn plan(settings: &Settings, host: Option<&str>) -> Result<Vec<Listening>, ListenError> {
+    let config = settings.broker();
     let endpoints = wanted(config, host.unwrap_or(DEFAULT_HOST));
-    let inter_broker = inter_broker_name(config, &endpoints);
+    let inter_broker = inter_broker_name(settings, &endpoints);
     match (config.process_roles.contains(&Role::Broker), &inter_broker) {
         (true, None) => return Err(ListenError::NoneForClients),
         (false, Some(name)) => return Err(ListenError::NotABroker(name.clone())),
         _ => {}
     }
-    let mut open = Vec::new();
-    for mut bound in endpoints {
+    let place = |bound: Endpoint| {
         let audience = match &bound.name {
             name if config.is_controller_listener(name) => Audience::Quorum,
             name if Some(name) == inter_broker.as_ref() => Audience::ClientsAndNodes,
             _ => Audience::Clients,
         };
-        let failed = |cause| ListenError::Bind { address: bound.address.clone(), cause };
-        let socket = bind(&bound.address).map_err(failed)?;
-        bound.address.port = socket.local_addr().map_err(failed)?.port();
-        let advertised = advertised(config, &bound, host_name);
-        open.push((Listening { bound, advertised, audience }, socket));
-    }
-    open.sort_by_key(|(listening, _)| !listening.serves_clients());
-    if host.is_some() && !config.listeners.is_empty() {
-        warn!("ignoring --host, because `listeners` is set");
-    }
-    Ok(open)
+        Listening { advertised: advertised(config, &bound, host_name), bound, audience }
+    };
+    let mut all: Vec<_> = endpoints.into_iter().map(place).collect();
+    all.sort_by_key(|listening| !listening.serves_clients());
+    Ok(all)
 }
 
 fn wanted(config: &BrokerConfig, host: &str) -> Vec<Endpoint> {
@@ -108,13 +119,15 @@ fn wanted(config: &BrokerConfig, host: &str) -> Vec<Endpoint> {
     endpoints
 }
 
-fn inter_broker_name(config: &BrokerConfig, endpoints: &[Endpoint]) -> Option<String> {
-    let preferred = config.inter_broker_listener_name.as_deref().unwrap_or(DEFAULT_NAME);
+fn inter_broker_name(settings: &Settings, endpoints: &[Endpoint]) -> Option<String> {
+    let (config, protocol) = (settings.broker(), settings.access().security_inter_broker_protocol);
+    let named = config.inter_broker_listener_name.clone().or(protocol.map(|it| it.to_string()));
+    let preferred = named.as_deref().unwrap_or(DEFAULT_NAME);
     let for_clients = endpoints.iter().filter(|it| !config.is_controller_listener(&it.name));
     for_clients.min_by_key(|it| !it.name.eq_ignore_ascii_case(preferred)).map(|it| it.name.clone())
 }
 
-fn bind(&Address { ref host, port }: &Address) -> io::Result<TcpListener> {
+pub(crate) fn bind(&Address { ref host, port }: &Address) -> io::Result<TcpListener> {
     let socket = if host.is_empty() {
         // An IPv6 socket takes IPv4 connections too, but not every machine has IPv6.
         TcpListener::bind((Ipv6Addr::UNSPECIFIED, port))
@@ -152,12 +165,10 @@ fn host_name() -> String {
 
 #[cfg(test)]
 mod tests {
-    use moldau_config::Settings;
-
     use super::*;
 
     /// Each listener as `bound > advertised`, on a machine named `box` where port 0 becomes 7.
-    fn plan(host: &str, listeners: &str, advertised_listeners: &str) -> Vec<String> {
+    fn shown(host: &str, listeners: &str, advertised_listeners: &str) -> Vec<String> {
         let values = [("listeners", listeners), ("advertised.listeners", advertised_listeners)];
         let settings = Settings::new(&values.map(|(k, v)| (k.into(), v.into())).into()).unwrap();
         let show = |mut bound: Endpoint| {
@@ -171,24 +182,24 @@ mod tests {
     #[test]
     fn without_listeners_the_host_is_bound() {
         assert_eq!(
-            plan(DEFAULT_HOST, "", ""),
+            shown(DEFAULT_HOST, "", ""),
             ["127.0.0.1:9092 > 127.0.0.1:9092", "127.0.0.1:9093 > 127.0.0.1:9093"]
         );
-        assert_eq!(plan("[::1]", "", "")[0], "[::1]:9092 > [::1]:9092");
-        assert_eq!(plan("0.0.0.0", "", "PLAINTEXT://kafka:80"), ["0.0.0.0:80 > kafka:80"]);
+        assert_eq!(shown("[::1]", "", "")[0], "[::1]:9092 > [::1]:9092");
+        assert_eq!(shown("0.0.0.0", "", "PLAINTEXT://kafka:80"), ["0.0.0.0:80 > kafka:80"]);
     }
 
     #[test]
     fn every_interface_is_advertised_as_the_host_name() {
-        assert_eq!(plan("0.0.0.0", "", "")[0], "0.0.0.0:9092 > box:9092");
+        assert_eq!(shown("0.0.0.0", "", "")[0], "0.0.0.0:9092 > box:9092");
         assert_eq!(
-            plan("a", "PLAINTEXT://:80,CONTROLLER://:81", ""),
+            shown("a", "PLAINTEXT://:80,CONTROLLER://:81", ""),
             [":80 > box:80", ":81 > box:81"]
         );
     }
 
     #[test]
     fn port_zero_is_advertised_as_the_bound_port() {
-        assert_eq!(plan("a", "PLAINTEXT://b:0", "PLAINTEXT://c:0"), ["b:7 > c:7"]);
+        assert_eq!(shown("a", "PLAINTEXT://b:0", "PLAINTEXT://c:0"), ["b:7 > c:7"]);
     }
 }

@@ -98,7 +98,7 @@ impl Node {
         topology::check_roles(config)?;
         // Binding comes first, so that a busy port leaves no new directory behind.
         let (listening, sockets): (Vec<_>, Vec<_>) =
-            listeners::bind_all(config, options.host.as_deref())?.into_iter().unzip();
+            listeners::bind_all(&options.settings, options.host.as_deref())?.into_iter().unzip();
         let mut admin_listeners = Vec::new();
         if log_level.is_some() || options.settings.admin().admin_listeners.is_some() {
             admin_listeners = admin::bind(&options.settings, options.host.as_deref())?;

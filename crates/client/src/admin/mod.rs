@@ -1,5 +1,7 @@
-//! Topics, settings, offsets, groups, transactions and the cluster. Start at [`Admin`].
+//! Topics, settings, offsets, groups, transactions, users, ACLs, quotas and the cluster. Start at
+//! [`Admin`].
 
+mod acls;
 mod backlog;
 mod cluster;
 mod configs;
@@ -9,28 +11,35 @@ mod health;
 mod moves;
 mod nodes;
 mod partitions;
+mod quotas;
 mod rebalances;
+mod rights;
 mod topics;
 mod traffic;
 mod transactions;
+mod users;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use moldau_wire::ErrorCode;
 
+pub use acls::{Acl, AclFilter, ResourcePattern};
 pub use backlog::Backlog;
 pub use cluster::{Broker, Cluster, LogDir};
 pub use configs::{Config, ConfigChange, ConfigSource, Resource};
 pub use groups::{Group, GroupListing, Member};
 pub use health::{Finding, Health, Node, NodeStatus};
+pub use moldau_auth::acl::{Operation, PatternType, Permission, ResourceType};
 pub use moves::{Election, Move, Reassignment};
 pub use nodes::{Quorum, QuorumMember};
 pub use partitions::{OffsetAt, ProducerState};
+pub use quotas::{QuotaEntity, QuotaKind, QuotaName, Quotas};
 pub use rebalances::Rebalance;
 pub use topics::{NewTopic, Partition, Topic};
 pub use traffic::*;
 pub use transactions::{Blocker, Transaction, TransactionListing};
+pub use users::{Credential, User};
 
 use crate::connection::Connection;
 use crate::{Client, Error, ErrorKind, Result, TopicPartition};

@@ -1,5 +1,7 @@
 //! The controller's decisions, each committed to a cluster that exists only in memory.
 
+mod acls;
+mod client_quotas;
 mod cluster;
 mod configs;
 mod create_topics;
@@ -10,3 +12,4 @@ mod moves;
 mod nodes;
 mod placement;
 mod replay;
+mod users;
