@@ -10,6 +10,7 @@ mod access;
 mod api;
 mod audit;
 mod broker;
+mod checkup;
 mod cleaner;
 mod clock;
 mod cluster_file;
@@ -34,6 +35,7 @@ mod view;
 mod worker;
 
 pub use broker::{Broker, Event, Options};
+pub use checkup::{Membership, find_quorum};
 pub use error::{StartError, StopError};
 pub use handle::NodeHandle;
 pub use network::{Audience, Listener};

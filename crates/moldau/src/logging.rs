@@ -5,6 +5,7 @@ mod filter;
 mod line;
 
 use std::io::{self, IsTerminal, Write};
+use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use anyhow::{Context, anyhow};
@@ -49,27 +50,34 @@ pub(crate) fn start() -> anyhow::Result<()> {
 
 /// Applies a node's settings, and returns the way to change the level later.
 pub(crate) fn configure(config: &AdminConfig) -> anyhow::Result<Arc<dyn LogLevel>> {
-    check_level(config)?;
+    check(config)?;
     let filter = FILTER.get().expect("`main` has started the log");
     if let Some(level) = &config.logging_level {
         filter.set(level).map_err(anyhow::Error::msg)?;
     }
     let audit_file = config.audit_log_file.as_ref().map(|path| {
         let (max_bytes, backups) = (config.audit_log_max_bytes, config.audit_log_backups);
-        AuditFile::open(path, max_bytes as u64, backups as u32).map(Mutex::new).with_context(|| {
-            let path = path.display();
-            format!("give `audit.log.file` a file that this user can write to, which {path} is not")
-        })
+        let opened = AuditFile::open(path, max_bytes as u64, backups as u32);
+        opened.map(Mutex::new).with_context(|| unwritable(path))
     });
     let outlets = Outlets { format: config.logging_format, audit_file: audit_file.transpose()? };
     OUTLETS.get_or_init(|| outlets);
     Ok(filter.clone())
 }
 
-pub(crate) fn check_level(config: &AdminConfig) -> anyhow::Result<()> {
+/// Whether [`configure`] would take these settings. Changes nothing.
+pub(crate) fn check(config: &AdminConfig) -> anyhow::Result<()> {
+    if let Some(path) = &config.audit_log_file {
+        audit_file::check(path).with_context(|| unwritable(path))?;
+    }
     let Some(level) = &config.logging_level else { return Ok(()) };
     let parsed = filter::parse(level);
     parsed.map(drop).map_err(|problem| anyhow!("`logging.level` is {level:?}: {problem}"))
+}
+
+fn unwritable(path: &Path) -> String {
+    let path = path.display();
+    format!("give `audit.log.file` a file that this user can write to, which {path} is not")
 }
 
 impl<S: Subscriber> Layer<S> for Printer {

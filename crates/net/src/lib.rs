@@ -14,4 +14,5 @@ pub use dial::*;
 pub use inbox::{FrameError, Inbox};
 pub use send::{Part, TLS_CHUNK_BYTES, send};
 pub use stream::Stream;
+pub use tls::names_host;
 pub use tls::{Certificate, CertificateRole, TlsClient, TlsError, TlsServer, certificates};

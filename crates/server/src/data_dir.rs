@@ -26,6 +26,13 @@ pub(crate) struct DataDir {
     _temporary: Option<TempDir>,
 }
 
+/// A directory that a node could use, or does.
+pub(crate) struct Inspection {
+    pub(crate) path: PathBuf,
+    pub(crate) is_blank: bool,
+    pub(crate) is_locked: bool,
+}
+
 /// Why a directory cannot be used. One that is refused has not been changed.
 #[derive(Debug, thiserror::Error)]
 #[error("cannot use the data directory {}: {problem}", path.display())]
@@ -75,6 +82,23 @@ impl DataDir {
         open().map_err(|problem| DataDirError { path: path.to_owned(), problem })
     }
 
+    /// Refuses what [`open`](Self::open) would, but for the lock. Changes nothing.
+    pub(crate) fn inspect(path: &Path, config: &BrokerConfig) -> Result<Inspection, DataDirError> {
+        let inspect = || {
+            let path = std::path::absolute(path)?;
+            let (mut is_blank, mut is_locked) = (true, false);
+            if path.try_exists()? {
+                let is_refused = |error| matches!(error, TryLockError::WouldBlock);
+                is_locked = File::open(&path)?.try_lock_shared().is_err_and(is_refused);
+                is_blank = own_identity(&path, config)?.is_none();
+            }
+            let nearest = path.ancestors().find(|ancestor| ancestor.exists()).unwrap_or(&path);
+            rustix::fs::access(nearest, Access::WRITE_OK).map_err(io::Error::from)?;
+            Ok(Inspection { path, is_blank, is_locked })
+        };
+        inspect().map_err(|problem| DataDirError { path: path.to_owned(), problem })
+    }
+
     pub(crate) fn temporary(config: &BrokerConfig) -> Result<Self, DataDirError> {
         let temporary = tempfile::Builder::new()
             .prefix("moldau-")
@@ -97,23 +121,26 @@ impl DataDir {
         let path = std::path::absolute(path)?;
         create_durably(&path)?;
         let lock = lock(&path)?;
-        let identity = if path.join(identity::FILE_NAME).try_exists()? {
-            let identity = Identity::read(&path)?;
-            if identity.node_id != config.node_id {
-                return Err(Problem::OtherNode {
-                    stored: identity.node_id,
-                    wanted: config.node_id,
-                });
-            }
+        let identity = if let Some(identity) = own_identity(&path, config)? {
             rustix::fs::access(&path, Access::WRITE_OK).map_err(io::Error::from)?;
             identity
         } else {
-            require_blank(&path)?;
             let identity = Identity::generate(config)?;
             identity.write(&path)?;
             identity
         };
         Ok(Self { path, identity, _lock: lock, _temporary: None })
+    }
+}
+
+/// `None` if the directory is blank.
+fn own_identity(path: &Path, config: &BrokerConfig) -> Result<Option<Identity>, Problem> {
+    if !path.join(identity::FILE_NAME).try_exists()? {
+        return require_blank(path).map(|()| None);
+    }
+    match Identity::read(path)? {
+        identity if identity.node_id == config.node_id => Ok(Some(identity)),
+        other => Err(Problem::OtherNode { stored: other.node_id, wanted: config.node_id }),
     }
 }
 

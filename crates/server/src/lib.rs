@@ -5,6 +5,7 @@
 
 mod admin;
 mod data_dir;
+pub mod doctor;
 mod identity;
 mod listeners;
 mod node;

@@ -1,10 +1,12 @@
 //! Binds the listeners, and decides whom each one serves and what it advertises.
 
 use std::io::{self, ErrorKind};
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, TcpListener, ToSocketAddrs};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, ToSocketAddrs};
 
 use moldau_broker::Audience;
-use moldau_config::{Address, BrokerConfig, Endpoint, Role, Settings};
+use moldau_config::{
+    Address, BrokerConfig, ClientAuth, Endpoint, Role, SecurityProtocol, Settings,
+};
 use tracing::warn;
 
 const DEFAULT_HOST: &str = "127.0.0.1";
@@ -26,6 +28,18 @@ pub struct Listening {
 impl Listening {
     pub fn serves_clients(&self) -> bool {
         self.audience != Audience::Quorum
+    }
+
+    pub(crate) fn protocol(&self, settings: &Settings) -> SecurityProtocol {
+        let map = &settings.broker().listener_security_protocol_map;
+        map.protocol_of(&self.bound.name).unwrap_or(SecurityProtocol::Plaintext)
+    }
+
+    /// By SASL, or with a certificate.
+    pub(crate) fn asks_for_login(&self, settings: &Settings) -> bool {
+        let protocol = self.protocol(settings);
+        let client_auth = settings.security(&self.bound.name, None).ssl_client_auth;
+        protocol.has_sasl() || protocol.has_tls() && client_auth == ClientAuth::Required
     }
 }
 
@@ -127,19 +141,22 @@ fn inter_broker_name(settings: &Settings, endpoints: &[Endpoint]) -> Option<Stri
     for_clients.min_by_key(|it| !it.name.eq_ignore_ascii_case(preferred)).map(|it| it.name.clone())
 }
 
-pub(crate) fn bind(&Address { ref host, port }: &Address) -> io::Result<TcpListener> {
+pub(crate) fn bind(address @ &Address { ref host, port }: &Address) -> io::Result<TcpListener> {
     let socket = if host.is_empty() {
         // An IPv6 socket takes IPv4 connections too, but not every machine has IPv6.
         TcpListener::bind((Ipv6Addr::UNSPECIFIED, port))
             .or_else(|_| TcpListener::bind((Ipv4Addr::UNSPECIFIED, port)))?
     } else {
-        // Only one address is tried: a busy 127.0.0.1 must not quietly become ::1.
-        let addresses = (host.as_str(), port).to_socket_addrs()?;
-        let ipv4_first = addresses.min_by_key(|address| address.is_ipv6());
-        TcpListener::bind(ipv4_first.ok_or(ErrorKind::AddrNotAvailable)?)?
+        TcpListener::bind(resolve(address)?)?
     };
     rustix::net::listen(&socket, BACKLOG)?;
     Ok(socket)
+}
+
+/// Only one address counts: a busy 127.0.0.1 must not quietly become ::1.
+pub(crate) fn resolve(Address { host, port }: &Address) -> io::Result<SocketAddr> {
+    let ipv4_first = (host.as_str(), *port).to_socket_addrs()?.min_by_key(SocketAddr::is_ipv6);
+    Ok(ipv4_first.ok_or(ErrorKind::AddrNotAvailable)?)
 }
 
 fn advertised(config: &BrokerConfig, bound: &Endpoint, host_name: fn() -> String) -> Endpoint {

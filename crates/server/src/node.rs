@@ -157,13 +157,22 @@ impl Node {
 }
 
 fn open_data_dir(storage: &Storage, config: &BrokerConfig) -> Result<DataDir, StartError> {
-    Ok(match (storage, config.log_dirs.as_slice()) {
-        (Storage::Ephemeral, _) => DataDir::temporary(config)?,
-        (Storage::Directory(path), _) | (Storage::Configured, [path]) => {
-            DataDir::open(path, config)?
-        }
-        (Storage::Configured, paths) => return Err(StartError::DirectoryCount(paths.len())),
+    Ok(match data_dir_path(storage, config)? {
+        Some(path) => DataDir::open(path, config)?,
+        None => DataDir::temporary(config)?,
     })
+}
+
+/// `None` for a temporary one.
+pub(crate) fn data_dir_path<'a>(
+    storage: &'a Storage,
+    config: &'a BrokerConfig,
+) -> Result<Option<&'a Path>, StartError> {
+    match (storage, config.log_dirs.as_slice()) {
+        (Storage::Ephemeral, _) => Ok(None),
+        (Storage::Directory(path), _) | (Storage::Configured, [path]) => Ok(Some(path)),
+        (Storage::Configured, paths) => Err(StartError::DirectoryCount(paths.len())),
+    }
 }
 
 /// Adds what the options and the system decided, so that DescribeConfigs tells the truth.

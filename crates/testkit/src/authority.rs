@@ -1,5 +1,6 @@
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::SystemTime;
 
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use tempfile::TempDir;
@@ -46,8 +47,19 @@ impl Authority {
     /// The path of a new key and certificate, for `ssl.keystore.location`. The subject is
     /// `CN=<name>`. A server's must list the `hosts` by which it is reached.
     pub fn issue(&self, name: &str, hosts: &[&str]) -> String {
+        self.sign(&params(name, hosts))
+    }
+
+    /// Like [`issue`](Self::issue), for a certificate that expires at `end`.
+    pub fn issue_until(&self, name: &str, hosts: &[&str], end: SystemTime) -> String {
+        let mut params = params(name, hosts);
+        params.not_after = end.into();
+        self.sign(&params)
+    }
+
+    fn sign(&self, params: &CertificateParams) -> String {
         let key = new_key();
-        let certificate = params(name, hosts).signed_by(&key, &self.issuer);
+        let certificate = params.signed_by(&key, &self.issuer);
         let text = key.serialize_pem() + &certificate.expect("a valid certificate").pem();
         let number = self.issued.fetch_add(1, Ordering::Relaxed);
         write(self.directory.path().join(format!("{number}.pem")), &text)

@@ -5,6 +5,8 @@ use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use rustix::fs::Access;
+
 const OWNER_ONLY: u32 = 0o600;
 
 pub(super) struct AuditFile {
@@ -62,10 +64,20 @@ impl AuditFile {
     }
 }
 
+/// Whether the file could be written to, or else created.
+pub(super) fn check(path: &Path) -> io::Result<()> {
+    let path = std::path::absolute(path)?;
+    let written = match fs::metadata(&path) {
+        Ok(existing) if existing.is_file() => &path,
+        Ok(_) => return Err(io::Error::new(ErrorKind::InvalidInput, "it is not a regular file")),
+        Err(error) if error.kind() == ErrorKind::NotFound => path.parent().unwrap_or(&path),
+        Err(error) => return Err(error),
+    };
+    Ok(rustix::fs::access(written, Access::WRITE_OK)?)
+}
+
 fn open(path: &Path) -> io::Result<File> {
-    if fs::metadata(path).is_ok_and(|existing| !existing.is_file()) {
-        return Err(io::Error::new(ErrorKind::InvalidInput, "it is not a regular file"));
-    }
+    check(path)?;
     let file = File::options().create(true).append(true).mode(OWNER_ONLY).open(path)?;
     if file.metadata()?.mode() & 0o777 != OWNER_ONLY {
         file.set_permissions(Permissions::from_mode(OWNER_ONLY))?;

@@ -45,6 +45,7 @@ fn serve_names_its_address_in_one_line_of_json() {
     let directory = tempfile::TempDir::new().unwrap();
     let mut serve = Command::new(env!("CARGO_BIN_EXE_moldau"))
         .args(["serve", "--ephemeral", "--json", "--set", "listeners=PLAINTEXT://127.0.0.1:0"])
+        .args(["--set", "admin.listeners="])
         .env("TMPDIR", directory.path())
         .stdout(Stdio::piped())
         .spawn()

@@ -3,6 +3,7 @@
 mod certificate;
 mod client;
 mod error;
+mod host;
 mod material;
 mod reload;
 mod server;
@@ -12,6 +13,7 @@ pub(crate) use certificate::subject_of;
 pub use certificate::{Certificate, CertificateRole, certificates};
 pub use client::TlsClient;
 pub use error::TlsError;
+pub use host::names_host;
 pub use server::TlsServer;
 
 /// Room for a whole chunk with the headers and tags of its records.

@@ -107,10 +107,11 @@ async fn set_level(
     const REQUEST: &str = "PUT /log-level";
     node.demand(&person, REQUEST, Operation::AlterConfigs)?;
     let caller = person.unwrap_or(Caller { principal: Principal::anonymous(), host: peer.ip() });
-    let changed = node.with(|_node| {
+    let changed = node.with(|node| {
         log_level.set(&level)?;
-        let _ = caller; // AUDIT
-        Ok(Json(Level { level: log_level.get() }))
+        let level = log_level.get();
+        node.audit_change(&caller, REQUEST, &format!("set the log level to {level}"));
+        Ok(Json(Level { level }))
     })?;
     changed.map_err(|problem: String| ApiError::new(StatusCode::BAD_REQUEST, problem))
 }
