@@ -63,7 +63,7 @@ pub use reassignments::{alter_reassignments, list_reassignments};
 pub use recover::recover;
 pub use refusable::Refusable;
 pub use refusal::Refusal;
-pub use users::{alter_users, describe_users, initial_user};
+pub use users::{alter_users, describe_users, initial_user, offer_initial_user};
 
 /// A decision: records to commit as one batch, and the reply that is true once they are.
 #[derive(Debug)]

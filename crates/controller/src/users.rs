@@ -90,41 +90,72 @@ pub fn describe_users(
     DescribeUserScramCredentialsResponse { results: results.collect(), ..Default::default() }
 }
 
-/// The records that add `initial.user`, for every hash. There are none if it is not set, or if the
-/// cluster has any user.
-pub fn initial_user(
-    image: &Image,
+/// What a node with these settings offers when it registers: `initial.user`, for every hash.
+pub fn offer_initial_user(
     settings: &Settings,
     mut new_salt: impl FnMut() -> Vec<u8>,
-) -> Result<Vec<MetadataRecord>, Refusal> {
+) -> Vec<InitialCredential> {
     let access = settings.access();
-    let login = access.initial_user.as_ref().zip(access.initial_password.as_ref());
-    let Some((user, password)) = login.filter(|_| image.credentials().len() == 0) else {
-        return Ok(Vec::new());
+    let Some((user, password)) = access.initial_user.as_ref().zip(access.initial_password.as_ref())
+    else {
+        return Vec::new();
     };
-    check_user_name(user)?;
-    let records = ScramHash::ALL.map(|hash| {
+    let offer = ScramHash::ALL.map(|hash| {
         let (password, iterations) = (password.expose(), ScramCredential::MIN_ITERATIONS);
-        let credential = ScramCredential::from_password(hash, password, new_salt(), iterations);
-        MetadataRecord::Credential { user: user.clone(), hash, credential: Some(credential) }
+        let stored = ScramCredential::from_password(hash, password, new_salt(), iterations);
+        InitialCredential {
+            user: user.clone(),
+            mechanism: hash as i8,
+            iterations: iterations as i32,
+            salt: stored.salt.into(),
+            stored_key: stored.stored_key.into(),
+            server_key: stored.server_key.into(),
+        }
     });
-    Ok(records.into())
+    offer.into()
+}
+
+/// The records that add the user whom a registering node offers, unless the cluster has any user.
+pub fn initial_user(
+    image: &Image,
+    offer: &[InitialCredential],
+) -> Result<Vec<MetadataRecord>, Refusal> {
+    if image.credentials().len() > 0 {
+        return Ok(Vec::new());
+    }
+    let record = |it: &InitialCredential| {
+        check_user_name(&it.user)?;
+        let credential = ScramCredential {
+            iterations: check_hashing(it.iterations, &it.salt)?,
+            salt: it.salt.to_vec(),
+            stored_key: it.stored_key.to_vec(),
+            server_key: it.server_key.to_vec(),
+        };
+        let (user, hash) = (it.user.clone(), parse_hash(it.mechanism)?);
+        Ok(MetadataRecord::Credential { user, hash, credential: Some(credential) })
+    };
+    offer.iter().take(ScramHash::ALL.len()).map(record).collect()
 }
 
 fn decide(image: &Image, change: &Change<'_>) -> Result<MetadataRecord, Refusal> {
     let &Change { user, mechanism, new } = change;
     check_user_name(user)?;
+    let hash = parse_hash(mechanism)?;
+    if new.is_none() && image.credential(user, hash).is_none() {
+        refuse!(RESOURCE_NOT_FOUND, "the user has no password for this mechanism; check both");
+    }
+    let credential = new.map(|new| credential(hash, new)).transpose()?;
+    Ok(MetadataRecord::Credential { user: user.into(), hash, credential })
+}
+
+fn parse_hash(mechanism: i8) -> Result<ScramHash, Refusal> {
     let Some(hash) = ScramHash::from_code(mechanism) else {
         refuse!(
             UNSUPPORTED_SASL_MECHANISM,
             "no mechanism has the code {mechanism}; use SCRAM-SHA-256 or SCRAM-SHA-512"
         );
     };
-    if new.is_none() && image.credential(user, hash).is_none() {
-        refuse!(RESOURCE_NOT_FOUND, "the user has no password for this mechanism; check both");
-    }
-    let credential = new.map(|new| credential(hash, new)).transpose()?;
-    Ok(MetadataRecord::Credential { user: user.into(), hash, credential })
+    Ok(hash)
 }
 
 fn check_user_name(user: &str) -> Result<(), Refusal> {
@@ -134,10 +165,10 @@ fn check_user_name(user: &str) -> Result<(), Refusal> {
     check_name_size("a user's name", user)
 }
 
-fn credential(hash: ScramHash, new: &CredentialUpsertion) -> Result<ScramCredential, Refusal> {
-    let CredentialUpsertion { iterations, salt, salted_password, .. } = new;
+/// Returns the iterations.
+fn check_hashing(iterations: i32, salt: &[u8]) -> Result<u32, Refusal> {
     let (min, max) = (ScramCredential::MIN_ITERATIONS, ScramCredential::MAX_ITERATIONS);
-    let Some(iterations) = u32::try_from(*iterations).ok().filter(|it| (min..=max).contains(it))
+    let Some(iterations) = u32::try_from(iterations).ok().filter(|it| (min..=max).contains(it))
     else {
         refuse!(UNACCEPTABLE_CREDENTIAL, "hash with {min} to {max} iterations, not {iterations}");
     };
@@ -148,6 +179,12 @@ fn credential(hash: ScramHash, new: &CredentialUpsertion) -> Result<ScramCredent
             salt.len()
         );
     }
+    Ok(iterations)
+}
+
+fn credential(hash: ScramHash, new: &CredentialUpsertion) -> Result<ScramCredential, Refusal> {
+    let CredentialUpsertion { iterations, salt, salted_password, .. } = new;
+    let iterations = check_hashing(*iterations, salt)?;
     if salted_password.len() != hash.output_len() {
         refuse!(
             UNACCEPTABLE_CREDENTIAL,

@@ -6,8 +6,9 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use moldau_auth::sasl::ScramCredential;
 use moldau_config::Role;
-use moldau_controller::Refusal;
+use moldau_controller::{Refusal, offer_initial_user};
 use moldau_metadata::{FEATURE_LEVELS, Image, Status};
 use moldau_quorum::Quorum;
 use moldau_wire::messages::{
@@ -83,6 +84,7 @@ async fn register(node: &Arc<Node>, profile: Profile) -> Result<i64, StartError>
         release: env!("CARGO_PKG_VERSION").to_owned(),
         min_feature_level: *FEATURE_LEVELS.start(),
         max_feature_level: *FEATURE_LEVELS.end(),
+        initial_user: offer_initial_user(&settings, ScramCredential::random_salt),
     };
     let (mut reminder, mut taken_since) = (Reminder::default(), None);
     loop {

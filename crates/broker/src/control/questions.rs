@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use moldau_auth::sasl::ScramCredential;
-use moldau_controller::{self as controller, Facts, Proposal, Refusal};
-use moldau_metadata::MetadataRecord;
+use moldau_controller::{self as controller, Proposal, Refusal};
+use moldau_metadata::{Image, MetadataRecord};
 use moldau_wire::messages::*;
 use moldau_wire::{
     ErrorCode, Request, RequestHeader, Uuid, Writer, decode_request, encode_response,
@@ -131,15 +130,15 @@ impl Question for RegisterNodeRequest {
         let facts = desk.facts();
         let mut proposal = desk.controller.register(facts, self, is_member, &cluster_id);
         if !proposal.records.is_empty() {
-            // In the same batch, so that no node is ready before the user can log in.
-            proposal.records.extend(initial_user(facts));
+            // In the same batch, so that the node is not ready before its user can log in.
+            proposal.records.extend(initial_user(facts.image, self));
         }
         proposal
     }
 }
 
-fn initial_user(Facts { image, settings, .. }: Facts<'_>) -> Vec<MetadataRecord> {
-    let records = controller::initial_user(image, settings, ScramCredential::random_salt)
+fn initial_user(image: &Image, request: &RegisterNodeRequest) -> Vec<MetadataRecord> {
+    let records = controller::initial_user(image, &request.initial_user)
         .inspect_err(|it| tracing::error!("cannot create `initial.user`: {}", it.message))
         .unwrap_or_default();
     if let Some(MetadataRecord::Credential { user, .. }) = records.first() {

@@ -114,7 +114,8 @@ fn a_full_cluster_takes_no_new_user_and_still_changes_passwords() {
 #[test]
 fn the_initial_user_is_added_only_to_a_cluster_without_users() {
     let decide = |cluster: &Cluster| {
-        controller::initial_user(&cluster.image, &cluster.settings, || b"salt".to_vec()).unwrap()
+        let offer = controller::offer_initial_user(&cluster.settings, || b"salt".to_vec());
+        controller::initial_user(&cluster.image, &offer).unwrap()
     };
     assert_eq!(decide(&Cluster::of(1)), []);
 

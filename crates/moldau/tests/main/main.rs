@@ -29,3 +29,4 @@ mod requests;
 mod restarts;
 mod signals;
 mod start;
+mod stored_access;

@@ -61,6 +61,17 @@ wire_structs! {
         release: String,
         min_feature_level: i16,
         max_feature_level: i16,
+        /// The node's `initial.user`, once for each mechanism.
+        initial_user: Vec<InitialCredential> [0.., tag 0],
+    }
+    /// What the metadata would keep of a password, which is not enough to log in.
+    pub struct InitialCredential {
+        user: String,
+        mechanism: i8,
+        iterations: i32,
+        salt: Bytes,
+        stored_key: Bytes,
+        server_key: Bytes,
     }
     pub struct RegisterNodeResponse {
         error_code: ErrorCode,
