@@ -16,6 +16,7 @@ mod output;
 mod process;
 mod produce;
 mod quota;
+mod rate;
 mod serve;
 mod topic;
 mod user;

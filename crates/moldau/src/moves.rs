@@ -26,7 +26,7 @@ pub(crate) type UnderWay = BTreeMap<TopicPartition, Reassignment>;
 #[derive(clap::Args)]
 pub(crate) struct Pace {
     /// Let each broker copy at most this many bytes a second, such as 500K or 50M
-    #[arg(long, value_name = "RATE", value_parser = throttle::parse_rate)]
+    #[arg(long, value_name = "RATE", value_parser = crate::rate::parse)]
     throttle: Option<i64>,
     /// Move at most this many partitions at a time
     #[arg(long, value_name = "N", default_value_t = 50)]

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::Context;
 use moldau_client::admin::{Admin, ConfigChange, ConfigSource, Resource};
 use tracing::warn;
 
@@ -61,13 +60,4 @@ impl Throttle {
         }
         Ok(admin.alter_configs(Resource::Cluster, &RATES.map(ConfigChange::delete)).await?)
     }
-}
-
-pub(super) fn parse_rate(text: &str) -> anyhow::Result<i64> {
-    let units = [('K', 1 << 10), ('M', 1 << 20), ('G', 1 << 30)];
-    let text = text.to_ascii_uppercase();
-    let scaled = units.iter().find_map(|&(letter, unit)| Some((text.strip_suffix(letter)?, unit)));
-    let (number, unit) = scaled.unwrap_or((&text, 1));
-    let rate = number.parse::<i64>().ok().and_then(|number| number.checked_mul(unit));
-    rate.filter(|&rate| rate > 0).context("write bytes a second, such as 1000000, 500K or 50M")
 }
