@@ -65,6 +65,11 @@ impl Key {
         self.name
     }
 
+    /// Whether its value must never be shown.
+    pub fn is_secret(&self) -> bool {
+        self.kind == Kind::Password
+    }
+
     /// Only lists take APPEND and SUBTRACT.
     pub fn is_list(&self) -> bool {
         self.kind == Kind::List

@@ -28,6 +28,7 @@ pub fn describe_health(
     }
     let cluster = image.cluster();
     DescribeHealthResponse {
+        error_code: moldau_wire::ErrorCode::NONE,
         cluster_id: cluster.map(|cluster| cluster.id.clone()).unwrap_or_default(),
         feature_level: cluster.map_or(0, |cluster| cluster.feature_level),
         controller_id: controller_id.unwrap_or(-1),

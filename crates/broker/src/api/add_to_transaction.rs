@@ -1,6 +1,9 @@
 //! AddPartitionsToTxn and AddOffsetsToTxn, by which a producer of version 1 enrols partitions.
 
-use moldau_metadata::OFFSETS_TOPIC;
+use std::collections::BTreeSet;
+
+use moldau_auth::acl::{Operation, ResourceType};
+use moldau_metadata::{OFFSETS_TOPIC, is_internal};
 use moldau_wire::ErrorCode;
 use moldau_wire::messages::{
     AddOffsetsToTxnRequest, AddOffsetsToTxnResponse, AddPartitionsToTxnRequest,
@@ -28,7 +31,9 @@ impl Handler for AddPartitionsToTxnRequest {
                 verify_only: false,
                 topics,
             };
-            response.topics = add(cx, &asked).await;
+            response.topics = add_for_producer(cx, &asked).await;
+        } else if let Err(error_code) = cx.require_on_cluster(Operation::ClusterAction) {
+            return AddPartitionsToTxnResponse { error_code, ..response };
         }
         for asked in transactions {
             let topics = add(cx, &asked).await;
@@ -40,17 +45,45 @@ impl Handler for AddPartitionsToTxnRequest {
     }
 }
 
+/// No ACL lets a producer enrol an internal topic.
+async fn add_for_producer(cx: &Context, asked: &TxnPartitions) -> Vec<TxnTopicOutcome> {
+    let id = &asked.transactional_id;
+    if let Err(code) = cx.require(Operation::Write, ResourceType::TransactionalId, id) {
+        return outcomes(asked, |_, _| code);
+    }
+    let is_denied =
+        |name: &&str| is_internal(name) || cx.require_on_topic(Operation::Write, name).is_err();
+    let denied: BTreeSet<_> = asked.topics.iter().map(|it| &*it.name).filter(is_denied).collect();
+    if denied.is_empty() {
+        return add(cx, asked).await;
+    }
+    outcomes(asked, |topic, index| match denied.contains(topic) {
+        true => ErrorCode::TOPIC_AUTHORIZATION_FAILED,
+        false => why_left_out(cx, topic, index),
+    })
+}
+
 /// All or nothing.
 async fn add(cx: &Context, asked: &TxnPartitions) -> Vec<TxnTopicOutcome> {
-    let code = enrol(cx, asked).await;
+    match enrol(cx, asked).await {
+        ErrorCode::UNKNOWN_TOPIC_OR_PARTITION => {
+            outcomes(asked, |topic, index| why_left_out(cx, topic, index))
+        }
+        code => outcomes(asked, |_, _| code),
+    }
+}
+
+fn why_left_out(cx: &Context, topic: &str, index: i32) -> ErrorCode {
+    match exists(&cx.node, topic, index) {
+        true => ErrorCode::OPERATION_NOT_ATTEMPTED,
+        false => ErrorCode::UNKNOWN_TOPIC_OR_PARTITION,
+    }
+}
+
+fn outcomes(asked: &TxnPartitions, code: impl Fn(&str, i32) -> ErrorCode) -> Vec<TxnTopicOutcome> {
     let outcome = |topic: &TopicIndexes, index| PartitionOutcome {
         index,
-        error_code: match code {
-            ErrorCode::UNKNOWN_TOPIC_OR_PARTITION if exists(&cx.node, &topic.name, index) => {
-                ErrorCode::OPERATION_NOT_ATTEMPTED
-            }
-            code => code,
-        },
+        error_code: code(&topic.name, index),
     };
     let outcomes = asked.topics.iter().map(|topic| TxnTopicOutcome {
         name: topic.name.clone(),
@@ -67,6 +100,12 @@ async fn enrol(cx: &Context, asked: &TxnPartitions) -> ErrorCode {
 impl Handler for AddOffsetsToTxnRequest {
     async fn handle(self, cx: &mut Context) -> AddOffsetsToTxnResponse {
         let Self { transactional_id, producer_id, producer_epoch, group_id } = self;
+        let admitted = cx
+            .require(Operation::Write, ResourceType::TransactionalId, &transactional_id)
+            .and_then(|()| cx.require(Operation::Read, ResourceType::Group, &group_id));
+        if let Err(error_code) = admitted {
+            return AddOffsetsToTxnResponse { error_code, ..Default::default() };
+        }
         if cx.node.view.load().image.topic(OFFSETS_TOPIC).is_none() {
             auto_create(cx, vec![OFFSETS_TOPIC.to_owned()]).await;
         }

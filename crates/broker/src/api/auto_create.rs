@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use moldau_config::BrokerConfig;
-use moldau_metadata::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC};
+use moldau_metadata::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC, is_internal};
 use moldau_wire::messages::{ConfigValue, CreateTopicsRequest, NewTopic};
 use moldau_wire::{ErrorCode, Request};
 
@@ -20,6 +20,9 @@ pub(super) async fn auto_create(cx: &mut Context, names: Vec<String>) {
     let request = CreateTopicsRequest { topics, ..Default::default() };
     let version = *CreateTopicsRequest::API.versions.end();
     let Ok(created) = ask_at(&cx.node, &request, version, PATIENCE).await else { return };
+    for topic in created.topics.iter().filter(|topic| !is_internal(&topic.name)) {
+        cx.audit_outcome(topic.error_code, || format!("created topic {} on demand", topic.name));
+    }
     let has_failed = |code| ![ErrorCode::NONE, ErrorCode::TOPIC_ALREADY_EXISTS].contains(&code);
     if let Some(topic) = created.topics.into_iter().find(|topic| has_failed(topic.error_code)) {
         let cause = topic.error_message.unwrap_or_default();

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use moldau_auth::acl::Operation;
 use moldau_wire::messages::{DeleteGroupsRequest, DeleteGroupsResponse, DeletedGroup};
 
 use super::{Context, Handler};
@@ -10,13 +11,16 @@ impl Handler for DeleteGroupsRequest {
     async fn handle(self, cx: &mut Context) -> DeleteGroupsResponse {
         let mut response = DeleteGroupsResponse::default();
         for id in BTreeSet::from_iter(self.groups) {
-            let deleted =
-                cx.ask_coordinator(&id, |shard, turn| shard.delete_group(turn.waiter, &id)).await;
-            response.results.push(deleted.unwrap_or_else(|error_code| DeletedGroup {
-                group_id: id,
+            let deleted = cx.ask_group(Operation::Delete, &id, |shard, turn| {
+                shard.delete_group(turn.waiter, &id)
+            });
+            let deleted = deleted.await.unwrap_or_else(|error_code| DeletedGroup {
+                group_id: id.clone(),
                 error_code,
                 error_message: None,
-            }));
+            });
+            cx.audit_outcome(deleted.error_code, || format!("deleted group {id}"));
+            response.results.push(deleted);
         }
         response
     }

@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use moldau_auth::acl::Operation;
 use moldau_metadata::is_internal;
 use moldau_replica::Replica;
 use moldau_wire::ErrorCode;
@@ -26,8 +27,12 @@ impl Handler for DeleteRecordsRequest {
         let deadline = Instant::now() + millis(self.timeout_ms.min(MAX_WAIT_MS));
         for topic in self.topics {
             let mut partitions = Vec::new();
+            let admitted = cx.require_on_topic(Operation::Delete, &topic.name);
             for ask in &topic.partitions {
-                let trimmed = trim(cx, &topic.name, ask, deadline).await;
+                let trimmed = match admitted {
+                    Ok(()) => trim(cx, &topic.name, ask, deadline).await,
+                    Err(code) => Err(code),
+                };
                 partitions.push(TrimmedPartition {
                     index: ask.index,
                     low_watermark: trimmed.unwrap_or(-1),
@@ -52,6 +57,7 @@ async fn trim(
     }
     partition.settled(cx.waiter).await?;
     let start = partition.change(now_ms(), |replica| replica.delete_records(ask.offset))??;
+    cx.audit(&format!("deleted the records of {topic}-{} before offset {start}", ask.index));
     let trimmed = partition.clone();
     cx.node.pools.syncs.run(move || trimmed.checkpoint()).await?;
     while partition.read(-1, Replica::low_watermark)? < start {

@@ -39,9 +39,9 @@ impl Handler for DescribeClusterRequest {
                 .filter(|broker| broker.is_running() || self.include_fenced_brokers)
                 .filter_map(describe)
                 .collect(),
-            cluster_authorized_operations: operations::if_asked(
+            cluster_authorized_operations: operations::on_cluster(
+                cx,
                 self.include_cluster_authorized_operations,
-                operations::ON_CLUSTER,
             ),
             ..Default::default()
         }

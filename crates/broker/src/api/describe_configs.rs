@@ -1,5 +1,6 @@
 //! DescribeConfigs: the settings of a topic, of a group, of this broker, or those set for all brokers.
 
+use moldau_auth::acl::{Operation, ResourceType};
 use moldau_config::Entry;
 use moldau_controller::Refusal;
 use moldau_wire::ErrorCode;
@@ -19,6 +20,14 @@ impl Handler for DescribeConfigsRequest {
         for resource in &self.resources {
             let entries = (repeats.admit((resource.resource_type, &resource.resource_name)))
                 .map_err(|code| Refusal::new(code, "name each resource once"))
+                .and_then(|()| {
+                    admit(
+                        cx,
+                        Operation::DescribeConfigs,
+                        resource.resource_type,
+                        &resource.resource_name,
+                    )
+                })
                 .and_then(|()| entries(cx, resource));
             let mut result = DescribedResource {
                 resource_type: resource.resource_type,
@@ -43,6 +52,20 @@ impl Handler for DescribeConfigsRequest {
             response.results.push(result);
         }
         response
+    }
+}
+
+/// What is neither a topic nor a group belongs to the cluster.
+pub(super) fn admit(
+    cx: &Context,
+    operation: Operation,
+    kind: i8,
+    name: &str,
+) -> Result<(), Refusal> {
+    match kind {
+        resource_type::TOPIC => cx.admit_to(operation, ResourceType::Topic, name),
+        resource_type::GROUP => cx.admit_to(operation, ResourceType::Group, name),
+        _ => cx.admit(operation),
     }
 }
 

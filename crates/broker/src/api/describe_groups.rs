@@ -1,5 +1,6 @@
 //! DescribeGroups: each group's state and members.
 
+use moldau_auth::acl::Operation;
 use moldau_wire::messages::{DescribeGroupsRequest, DescribeGroupsResponse, DescribedGroup};
 
 use super::repeats::Repeats;
@@ -12,7 +13,7 @@ impl Handler for DescribeGroupsRequest {
         for id in &self.groups {
             let described = async {
                 repeats.admit(id)?;
-                cx.ask_coordinator(id, |shard, turn| {
+                cx.ask_group(Operation::Describe, id, |shard, turn| {
                     shard.describe_group(turn.waiter, cx.version, id)
                 })
                 .await
@@ -23,7 +24,7 @@ impl Handler for DescribeGroupsRequest {
                 ..Default::default()
             });
             if self.include_authorized_operations && !group.error_code.is_error() {
-                group.authorized_operations = operations::ON_GROUP;
+                group.authorized_operations = operations::on_group(cx, id);
             }
             response.groups.push(group);
         }

@@ -1,5 +1,6 @@
 //! DescribeHealth: from this broker's own metadata, so that it answers without a quorum.
 
+use moldau_auth::acl::Operation;
 use moldau_quorum::Quorum;
 use moldau_wire::messages::{DescribeHealthRequest, DescribeHealthResponse};
 
@@ -7,6 +8,9 @@ use super::{Context, Handler};
 
 impl Handler for DescribeHealthRequest {
     async fn handle(self, cx: &mut Context) -> DescribeHealthResponse {
+        if let Err(error_code) = cx.require_on_cluster(Operation::Describe) {
+            return DescribeHealthResponse { error_code, ..Default::default() };
+        }
         let (view, quorum) = (cx.node.view.load(), &cx.node.control.quorum);
         let members = quorum.status().members;
         // A node that has lost its disk does not vote until it has taken its old place.

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use moldau_auth::acl::Operation;
 use moldau_wire::messages::{
     DescribeLogDirsRequest, DescribeLogDirsResponse, LogDir, LogDirPartition, LogDirTopic,
 };
@@ -11,6 +12,9 @@ use crate::view::View;
 
 impl Handler for DescribeLogDirsRequest {
     async fn handle(self, cx: &mut Context) -> DescribeLogDirsResponse {
+        if let Err(error_code) = cx.require_on_cluster(Operation::Describe) {
+            return DescribeLogDirsResponse { error_code, ..Default::default() };
+        }
         let root = cx.node.storage.root().to_owned();
         let path = std::path::absolute(&root).unwrap_or_else(|_| root.clone());
         let mut dir = LogDir { path: path.display().to_string(), ..Default::default() };

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use moldau_auth::acl::Operation;
 use moldau_metadata::{Image, Partition, is_internal};
 use moldau_wire::ErrorCode;
 use moldau_wire::messages::{
@@ -17,7 +18,7 @@ impl Handler for DescribeTopicPartitionsRequest {
         let view = cx.node.view.load();
         let image = &view.image;
         let names: BTreeSet<&str> = match &self.topics[..] {
-            [] => image.topics().map(|topic| &*topic.name).collect(),
+            [] => image.topics().map(|topic| &*topic.name).filter(|it| cx.sees_topic(it)).collect(),
             asked => asked.iter().map(|topic| &*topic.name).collect(),
         };
         let mut response = DescribeTopicPartitionsResponse::default();
@@ -37,7 +38,15 @@ impl Handler for DescribeTopicPartitionsRequest {
         let cursor = self.cursor.clone().unwrap_or_default();
         let most = view.settings.broker().max_request_partition_size_limit;
         let mut room = self.response_partition_limit.min(most).max(1);
+        let mut denied = Vec::new();
         for &name in names.range(&*cursor.topic_name..) {
+            if !self.topics.is_empty()
+                && let Err(error_code) = cx.require_on_topic(Operation::Describe, name)
+            {
+                let name = Some(name.to_owned());
+                denied.push(DescribedTopic { error_code, name, ..Default::default() });
+                continue;
+            }
             let first = if name == cursor.topic_name { cursor.partition_index } else { 0 };
             let resume_at =
                 |partition_index| Some(Cursor { topic_name: name.to_owned(), partition_index });
@@ -45,7 +54,8 @@ impl Handler for DescribeTopicPartitionsRequest {
                 response.next_cursor = resume_at(0);
                 break;
             }
-            let topic = describe(image, name, first, room);
+            let mut topic = describe(image, name, first, room);
+            topic.authorized_operations = operations::on_topic(cx, name);
             room -= topic.partitions.len() as i32;
             let next = first + topic.partitions.len() as i32;
             response.topics.push(topic);
@@ -54,16 +64,13 @@ impl Handler for DescribeTopicPartitionsRequest {
                 break;
             }
         }
+        response.topics.append(&mut denied);
         response
     }
 }
 
 fn describe(image: &Image, name: &str, first: i32, count: i32) -> DescribedTopic {
-    let described = DescribedTopic {
-        name: Some(name.to_owned()),
-        authorized_operations: operations::ON_TOPIC,
-        ..Default::default()
-    };
+    let described = DescribedTopic { name: Some(name.to_owned()), ..Default::default() };
     let Some(topic) = image.topic(name) else {
         return DescribedTopic { error_code: why_unknown(name), ..described };
     };

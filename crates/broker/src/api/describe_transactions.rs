@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use moldau_auth::acl::{Operation, ResourceType};
 use moldau_wire::messages::{
     DescribeTransactionsRequest, DescribeTransactionsResponse, DescribedTransaction,
 };
@@ -15,8 +16,13 @@ impl Handler for DescribeTransactionsRequest {
         let (mut response, mut repeats) = (DescribeTransactionsResponse::default(), Repeats::new());
         for id in &self.transactional_ids {
             let described = async {
+                cx.require(Operation::Describe, ResourceType::TransactionalId, id)?;
                 repeats.admit(id)?;
-                ask(&cx.node, cx.waiter, id, Duration::ZERO, |shard, _| shard.describe(id)).await
+                let mut described =
+                    ask(&cx.node, cx.waiter, id, Duration::ZERO, |shard, _| shard.describe(id))
+                        .await?;
+                described.topics.retain(|topic| cx.sees_topic(&topic.name));
+                Ok(described)
             };
             response.transactions.push(described.await.unwrap_or_else(|error_code| {
                 DescribedTransaction {

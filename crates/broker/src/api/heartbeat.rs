@@ -1,12 +1,13 @@
 //! Heartbeat: renews a member's session, and tells it when to rejoin.
 
+use moldau_auth::acl::Operation;
 use moldau_wire::messages::{HeartbeatRequest, HeartbeatResponse};
 
 use super::{Context, Handler};
 
 impl Handler for HeartbeatRequest {
     async fn handle(self, cx: &mut Context) -> HeartbeatResponse {
-        let heard = cx.ask_coordinator(&self.group_id, |shard, turn| {
+        let heard = cx.ask_group(Operation::Read, &self.group_id, |shard, turn| {
             shard.heartbeat(turn.now, turn.waiter, &self)
         });
         heard

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
+use moldau_auth::acl::{Operation, ResourceType};
 use moldau_transactions::{Producer, Shard};
 use moldau_wire::ErrorCode;
 use moldau_wire::messages::{
@@ -22,7 +23,9 @@ const PATIENCE: Duration = Duration::from_secs(5);
 impl Handler for InitProducerIdRequest {
     async fn handle(self, cx: &mut Context) -> InitProducerIdResponse {
         let is_half_given = (self.producer_id == -1) != (self.producer_epoch == -1);
+        let admitted = admit(cx, self.transactional_id.as_deref());
         let producer = match &self.transactional_id {
+            _ if let Err(code) = admitted => Err(code),
             _ if is_half_given => Err(ErrorCode::INVALID_REQUEST),
             None => next_id(cx).await.map(|id| Producer { id, epoch: 0 }),
             Some(id) if id.is_empty() => Err(ErrorCode::INVALID_REQUEST),
@@ -42,6 +45,20 @@ impl Handler for InitProducerIdRequest {
                 InitProducerIdResponse { error_code, producer_epoch: -1, ..Default::default() }
             }
         }
+    }
+}
+
+/// Clients are idempotent by default, so whoever may write anywhere may have an id.
+fn admit(cx: &Context, transactional_id: Option<&str>) -> Result<(), ErrorCode> {
+    let writes_somewhere = || {
+        cx.node.passes(|policy, acls| {
+            policy.allows_on_some(acls, &cx.caller, Operation::Write, ResourceType::Topic)
+        })
+    };
+    match transactional_id {
+        Some(id) => cx.require(Operation::Write, ResourceType::TransactionalId, id),
+        None if writes_somewhere() => Ok(()),
+        None => cx.require_on_cluster(Operation::IdempotentWrite),
     }
 }
 

@@ -1,5 +1,6 @@
 //! JoinGroup: parks until the rebalance has gathered the group's members.
 
+use moldau_auth::acl::Operation;
 use moldau_groups::Client;
 use moldau_wire::messages::{JoinGroupRequest, JoinGroupResponse};
 
@@ -12,7 +13,7 @@ impl Handler for JoinGroupRequest {
         let host = cx.client_host();
         let client = Client { id: &cx.client_id, host: &host };
         let joined = cx
-            .ask_coordinator(&self.group_id, |shard, turn| {
+            .ask_group(Operation::Read, &self.group_id, |shard, turn| {
                 shard.join_group(turn.now, turn.waiter, cx.version, client, &self)
             })
             .await;

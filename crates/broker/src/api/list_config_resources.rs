@@ -1,5 +1,6 @@
 //! ListConfigResources: the topics, the brokers, and the groups that have settings of their own.
 
+use moldau_auth::acl::Operation;
 use moldau_metadata::Image;
 use moldau_wire::ErrorCode;
 use moldau_wire::messages::resource_type::{BROKER, GROUP, TOPIC};
@@ -17,6 +18,9 @@ const KNOWN: [i8; 5] = [GROUP, CLIENT_METRICS, BROKER_LOGGER, BROKER, TOPIC];
 
 impl Handler for ListConfigResourcesRequest {
     async fn handle(self, cx: &mut Context) -> ListConfigResourcesResponse {
+        if let Err(error_code) = cx.require_on_cluster(Operation::DescribeConfigs) {
+            return ListConfigResourcesResponse { error_code, ..Default::default() };
+        }
         let wanted = match self.resource_types.as_slice() {
             _ if cx.version == 0 => &[CLIENT_METRICS][..],
             [] => &KNOWN,

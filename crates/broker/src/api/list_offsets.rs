@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use foldhash::HashMap;
+use moldau_auth::acl::Operation;
 use moldau_log::{LogError, TimedOffset};
 use moldau_replica::Replica;
 use moldau_wire::ErrorCode;
 use moldau_wire::batch::NO_TIMESTAMP;
 use moldau_wire::messages::{
-    ListOffsetsPartition as Ask, ListOffsetsRequest, ListOffsetsResponse, ListedOffset,
-    ListedOffsetsTopic,
+    ListOffsetsPartition as Ask, ListOffsetsRequest, ListOffsetsResponse, ListOffsetsTopic,
+    ListedOffset, ListedOffsetsTopic,
 };
 use tokio::time::timeout;
 
@@ -20,7 +21,12 @@ const FIRST_TO_KNOW_NOT_AVAILABLE: i16 = 5;
 const MAX_SYNC_WAIT: Duration = Duration::from_secs(5);
 
 impl Handler for ListOffsetsRequest {
-    async fn handle(self, cx: &mut Context) -> ListOffsetsResponse {
+    async fn handle(mut self, cx: &mut Context) -> ListOffsetsResponse {
+        let denied = self
+            .topics
+            .extract_if(.., |topic| cx.require_on_topic(Operation::Describe, &topic.name).is_err());
+        let mut response =
+            ListOffsetsResponse { topics: denied.map(deny).collect(), ..Default::default() };
         let mut mentions = HashMap::<_, u32>::default();
         for topic in &self.topics {
             for ask in &topic.partitions {
@@ -28,7 +34,6 @@ impl Handler for ListOffsetsRequest {
             }
         }
         _ = timeout(MAX_SYNC_WAIT, syncs_under_way(cx, &self)).await;
-        let mut response = ListOffsetsResponse::default();
         for topic in &self.topics {
             let mut partitions = Vec::new();
             for ask in &topic.partitions {
@@ -59,6 +64,12 @@ impl Handler for ListOffsetsRequest {
         }
         response
     }
+}
+
+fn deny(ListOffsetsTopic { name, partitions }: ListOffsetsTopic) -> ListedOffsetsTopic {
+    let error_code = ErrorCode::TOPIC_AUTHORIZATION_FAILED;
+    let deny = |ask: &Ask| ListedOffset { index: ask.index, error_code, ..Default::default() };
+    ListedOffsetsTopic { name, partitions: partitions.iter().map(deny).collect() }
 }
 
 /// An `acks=1` reply does not wait for its sync, and a client that asks for the end of the log right

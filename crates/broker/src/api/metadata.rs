@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use moldau_auth::acl::Operation;
 use moldau_metadata::{Image, NO_LEADER, Partition, Topic, is_internal, validate_topic_name};
 use moldau_wire::messages::{
     MetadataBroker, MetadataPartition, MetadataRequest, MetadataRequestTopic, MetadataResponse,
@@ -13,6 +14,7 @@ use super::auto_create::auto_create;
 use super::{Context, Handler, operations};
 
 const FIRST_WITH_LOOKUP_BY_ID: i16 = 12;
+const DENIED: ErrorCode = ErrorCode::TOPIC_AUTHORIZATION_FAILED;
 
 impl Handler for MetadataRequest {
     async fn handle(self, cx: &mut Context) -> MetadataResponse {
@@ -20,37 +22,55 @@ impl Handler for MetadataRequest {
         let image = &view.image;
         let asked = self.topics.filter(|topics| cx.version > 0 || !topics.is_empty());
         let mut topics = match asked {
-            None => image.topics().map(|topic| describe(image, topic)).collect(),
-            Some(asked) => match look_up(image, asked, cx.version) {
+            None => {
+                let visible = image.topics().filter(|topic| cx.sees_topic(&topic.name));
+                visible.map(|topic| describe(image, topic)).collect()
+            }
+            Some(asked) => match look_up(cx, image, asked) {
                 Ok(topics) => topics,
                 Err(refusal) => return refusal,
             },
         };
 
         if self.allow_auto_topic_creation && view.settings.broker().auto_create_topics_enable {
-            let missing: Vec<_> = (topics.iter())
-                .filter(|topic| topic.error_code == ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)
-                .filter_map(|topic| topic.name.clone())
-                .collect();
-            if !missing.is_empty() {
-                auto_create(cx, missing).await;
-            }
+            create_missing(cx, &mut topics).await;
         }
         if self.include_topic_authorized_operations {
-            let named = topics.iter_mut().filter(|topic| topic.name.is_some());
-            named.for_each(|topic| topic.authorized_operations = operations::ON_TOPIC);
+            for topic in topics.iter_mut().filter(|it| it.error_code != DENIED) {
+                if let Some(name) = &topic.name {
+                    topic.authorized_operations = operations::on_topic(cx, name);
+                }
+            }
         }
         MetadataResponse {
             brokers: reachable_brokers(image, &cx.listener).collect(),
             cluster_id: Some(cx.cluster_id()),
             controller_id: stand_in_for_controller(image, cx.node.id),
             topics,
-            cluster_authorized_operations: operations::if_asked(
+            cluster_authorized_operations: operations::on_cluster(
+                cx,
                 self.include_cluster_authorized_operations,
-                operations::ON_CLUSTER,
             ),
             ..Default::default()
         }
+    }
+}
+
+async fn create_missing(cx: &mut Context, topics: &mut [MetadataTopic]) {
+    let mut missing = Vec::new();
+    for topic in topics.iter_mut().filter(|it| it.error_code.is_error() && it.error_code != DENIED)
+    {
+        let Some(name) = &topic.name else { continue };
+        if !cx.may_on_cluster(Operation::Create)
+            && cx.require_on_topic(Operation::Create, name).is_err()
+        {
+            topic.error_code = DENIED;
+        } else if topic.error_code == ErrorCode::UNKNOWN_TOPIC_OR_PARTITION {
+            missing.push(name.clone());
+        }
+    }
+    if !missing.is_empty() {
+        auto_create(cx, missing).await;
     }
 }
 
@@ -83,9 +103,9 @@ pub(super) fn why_unknown(name: &str) -> ErrorCode {
 
 /// Each topic once. If any is named by its id, the names count for nothing.
 fn look_up(
+    cx: &Context,
     image: &Image,
     asked: Vec<MetadataRequestTopic>,
-    version: i16,
 ) -> Result<Vec<MetadataTopic>, MetadataResponse> {
     let failed = |error_code, name, topic_id| MetadataTopic {
         error_code,
@@ -96,7 +116,7 @@ fn look_up(
     let ids: BTreeSet<_> =
         asked.iter().map(|topic| topic.topic_id).filter(|id| !id.is_zero()).collect();
     let lacks_a_name = asked.iter().any(|topic| topic.name.is_none());
-    if (version < FIRST_WITH_LOOKUP_BY_ID && (lacks_a_name || !ids.is_empty()))
+    if (cx.version < FIRST_WITH_LOOKUP_BY_ID && (lacks_a_name || !ids.is_empty()))
         || (lacks_a_name && ids.is_empty())
     {
         let refuse = |topic: MetadataRequestTopic| {
@@ -106,8 +126,10 @@ fn look_up(
         let error_code = ErrorCode::INVALID_REQUEST;
         return Err(MetadataResponse { topics, error_code, ..Default::default() });
     }
+    let is_hidden = |name: &str| cx.require_on_topic(Operation::Describe, name).is_err();
     if !ids.is_empty() {
         let by_id = |id| match image.topic_by_id(id) {
+            Some(topic) if is_hidden(&topic.name) => failed(DENIED, None, id),
             Some(topic) => describe(image, topic),
             None => failed(ErrorCode::UNKNOWN_TOPIC_ID, None, id),
         };
@@ -115,6 +137,7 @@ fn look_up(
     }
     let names: BTreeSet<_> = asked.into_iter().filter_map(|topic| topic.name).collect();
     let by_name = |name: String| match image.topic(&name) {
+        _ if is_hidden(&name) => failed(DENIED, Some(name), Uuid::ZERO),
         Some(topic) => describe(image, topic),
         None => MetadataTopic {
             is_internal: is_internal(&name),

@@ -1,5 +1,6 @@
 //! OffsetCommit: answered once the offsets are as durable as an `acks=all` record.
 
+use moldau_auth::acl::{Operation, ResourceType};
 use moldau_wire::messages::{
     OffsetCommitRequest, OffsetCommitResponse, OffsetCommitTopic, PartitionOutcome, TopicOutcome,
 };
@@ -10,15 +11,33 @@ use super::{Context, Handler};
 impl Handler for OffsetCommitRequest {
     async fn handle(mut self, cx: &mut Context) -> OffsetCommitResponse {
         self.topics.iter_mut().for_each(|topic| fill_in_name(cx, topic.topic_id, &mut topic.name));
-        let committed = cx.ask_coordinator(&self.group_id, |shard, turn| {
-            let topics = turn.topics();
-            shard.commit_offsets(turn.now, turn.waiter, cx.version, &self, topics)
-        });
-        committed.await.unwrap_or_else(|code| OffsetCommitResponse {
-            topics: self.topics.into_iter().map(|topic| refuse(topic, code)).collect(),
-            ..Default::default()
-        })
+        let mut topics = Vec::new();
+        let committed = async {
+            cx.require(Operation::Read, ResourceType::Group, &self.group_id)?;
+            topics = take_denied(cx, &mut self.topics);
+            cx.ask_coordinator(&self.group_id, |shard, turn| {
+                let topics = turn.topics();
+                shard.commit_offsets(turn.now, turn.waiter, cx.version, &self, topics)
+            })
+            .await
+        };
+        match committed.await {
+            Ok(OffsetCommitResponse { topics: committed, .. }) => topics.extend(committed),
+            Err(code) => topics.extend(self.topics.into_iter().map(|topic| refuse(topic, code))),
+        }
+        OffsetCommitResponse { topics, ..Default::default() }
     }
+}
+
+/// Takes out the topics that the caller may not read, and answers for them.
+pub(super) fn take_denied(cx: &Context, topics: &mut Vec<OffsetCommitTopic>) -> Vec<TopicOutcome> {
+    let denied = topics.extract_if(.., |topic| is_denied(cx, Operation::Read, &topic.name));
+    denied.map(|topic| refuse(topic, ErrorCode::TOPIC_AUTHORIZATION_FAILED)).collect()
+}
+
+/// For a name that has been [filled in](fill_in_name). An unknown id is reported as that.
+pub(super) fn is_denied(cx: &Context, operation: Operation, name: &str) -> bool {
+    !name.is_empty() && cx.require_on_topic(operation, name).is_err()
 }
 
 /// The coordinator works with names, and takes an empty one for an unknown id.

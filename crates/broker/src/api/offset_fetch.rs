@@ -1,12 +1,13 @@
 //! OffsetFetch: committed offsets, of one group or from version 8 on of several.
 
+use moldau_auth::acl::{Operation, ResourceType};
 use moldau_wire::ErrorCode;
 use moldau_wire::messages::{
     GroupOffsets, OffsetFetchGroup, OffsetFetchRequest, OffsetFetchResponse, OffsetFetchTopic,
     PartitionOffset, TopicOffsets,
 };
 
-use super::offset_commit::fill_in_name;
+use super::offset_commit::{fill_in_name, is_denied};
 use super::repeats::Repeats;
 use super::{Context, Handler};
 
@@ -39,14 +40,26 @@ impl Handler for OffsetFetchRequest {
 }
 
 async fn fetch(cx: &Context, group: &mut OffsetFetchGroup, require_stable: bool) -> GroupOffsets {
-    for topic in group.topics.iter_mut().flatten() {
-        fill_in_name(cx, topic.topic_id, &mut topic.name);
+    if let Err(code) = cx.require(Operation::Describe, ResourceType::Group, &group.group_id) {
+        return refuse(group, code);
+    }
+    let mut denied = Vec::new();
+    if let Some(topics) = &mut group.topics {
+        topics.iter_mut().for_each(|topic| fill_in_name(cx, topic.topic_id, &mut topic.name));
+        let hidden = topics.extract_if(.., |topic| is_denied(cx, Operation::Describe, &topic.name));
+        denied.extend(hidden.map(|it| refuse_each(it, ErrorCode::TOPIC_AUTHORIZATION_FAILED)));
     }
     let fetched = cx.ask_coordinator(&group.group_id, |shard, turn| {
         let topics = turn.topics();
         shard.fetch_offsets(turn.waiter, cx.version, group, require_stable, topics)
     });
-    fetched.await.unwrap_or_else(|code| refuse(group, code))
+    let mut fetched = fetched.await.unwrap_or_else(|code| refuse(group, code));
+    if group.topics.is_none() {
+        fetched.topics.retain(|topic| cx.sees_topic(&topic.name));
+    } else if !fetched.error_code.is_error() {
+        fetched.topics.append(&mut denied);
+    }
+    fetched
 }
 
 fn refuse(group: &OffsetFetchGroup, error_code: ErrorCode) -> GroupOffsets {

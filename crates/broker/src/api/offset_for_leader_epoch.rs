@@ -1,5 +1,6 @@
 //! OffsetForLeaderEpoch: where an epoch ended, by which a reader notices that a log was cut.
 
+use moldau_auth::acl::Operation;
 use moldau_wire::messages::{
     EpochEnd, EpochEndTopic, LeaderEpochPartition, LeaderEpochTopic, OffsetForLeaderEpochRequest,
     OffsetForLeaderEpochResponse,
@@ -11,9 +12,15 @@ use crate::view::View;
 impl Handler for OffsetForLeaderEpochRequest {
     async fn handle(self, cx: &mut Context) -> OffsetForLeaderEpochResponse {
         let view = cx.node.view.load();
-        let answer = |LeaderEpochTopic { name, partitions }| EpochEndTopic {
-            partitions: partitions.iter().map(|ask| epoch_end(&view, &name, ask)).collect(),
-            name,
+        let sees_all = cx.may_on_cluster(Operation::ClusterAction);
+        let answer = |LeaderEpochTopic { name, partitions }| {
+            let admitted =
+                if sees_all { Ok(()) } else { cx.require_on_topic(Operation::Describe, &name) };
+            let answer = |ask: &LeaderEpochPartition| match admitted {
+                Ok(()) => epoch_end(&view, &name, ask),
+                Err(error_code) => EpochEnd { index: ask.index, error_code, ..Default::default() },
+            };
+            EpochEndTopic { partitions: partitions.iter().map(answer).collect(), name }
         };
         let topics = self.topics.into_iter().map(answer).collect();
         OffsetForLeaderEpochResponse { topics, ..Default::default() }

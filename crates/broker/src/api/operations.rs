@@ -1,22 +1,32 @@
-//! The operations that a client may perform on a resource. Without ACLs, all that apply to it.
+//! The operations that a caller may perform on a resource, as the bits that replies carry.
 
+use moldau_auth::acl::Operation::{self, *};
+use moldau_auth::acl::{CLUSTER, ResourceType};
 use moldau_wire::messages::OPERATIONS_NOT_REQUESTED;
 
-const READ: i32 = 1 << 3;
-const WRITE: i32 = 1 << 4;
-const CREATE: i32 = 1 << 5;
-const DELETE: i32 = 1 << 6;
-const ALTER: i32 = 1 << 7;
-const DESCRIBE: i32 = 1 << 8;
-const CLUSTER_ACTION: i32 = 1 << 9;
-const CONFIGS: i32 = 1 << 10 | 1 << 11;
-const IDEMPOTENT_WRITE: i32 = 1 << 12;
+use super::Context;
 
-pub(super) const ON_TOPIC: i32 = READ | WRITE | CREATE | DELETE | ALTER | DESCRIBE | CONFIGS;
-pub(super) const ON_GROUP: i32 = READ | DELETE | DESCRIBE | CONFIGS;
-pub(super) const ON_CLUSTER: i32 =
-    CREATE | ALTER | DESCRIBE | CLUSTER_ACTION | CONFIGS | IDEMPOTENT_WRITE;
+pub(super) fn on_topic(cx: &Context, name: &str) -> i32 {
+    let all = [Read, Write, Create, Delete, Alter, Describe, DescribeConfigs, AlterConfigs];
+    allowed(cx, &all, ResourceType::Topic, name)
+}
 
-pub(super) fn if_asked(asked: bool, operations: i32) -> i32 {
-    if asked { operations } else { OPERATIONS_NOT_REQUESTED }
+pub(super) fn on_group(cx: &Context, id: &str) -> i32 {
+    allowed(cx, &[Read, Delete, Describe, DescribeConfigs, AlterConfigs], ResourceType::Group, id)
+}
+
+/// A caller that may not describe the cluster is told of none.
+pub(super) fn on_cluster(cx: &Context, is_asked: bool) -> i32 {
+    let all =
+        [Create, Alter, Describe, ClusterAction, DescribeConfigs, AlterConfigs, IdempotentWrite];
+    match is_asked {
+        true if cx.may_on_cluster(Describe) => allowed(cx, &all, ResourceType::Cluster, CLUSTER),
+        true => 0,
+        false => OPERATIONS_NOT_REQUESTED,
+    }
+}
+
+fn allowed(cx: &Context, among: &[Operation], kind: ResourceType, name: &str) -> i32 {
+    let allowed = among.iter().filter(|&&operation| cx.may(operation, kind, name));
+    allowed.fold(0, |bits, &operation| bits | 1 << operation as i8)
 }

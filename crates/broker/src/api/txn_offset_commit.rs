@@ -1,5 +1,6 @@
 //! TxnOffsetCommit: offsets that count once their transaction commits.
 
+use moldau_auth::acl::{Operation, ResourceType};
 use moldau_metadata::OFFSETS_TOPIC;
 use moldau_transactions::Producer;
 use moldau_wire::ErrorCode;
@@ -9,7 +10,7 @@ use moldau_wire::messages::{
     TxnOffsetCommitResponse, TxnOffsetCommitTopic, TxnOffsetOutcome, TxnPartitions,
 };
 
-use super::offset_commit::{fill_in_name, refuse};
+use super::offset_commit::{fill_in_name, refuse, take_denied};
 use super::{Context, Handler};
 use crate::coordinator::groups::{self, Transaction};
 use crate::coordinator::place_of;
@@ -25,7 +26,7 @@ impl Handler for TxnOffsetCommitRequest {
         } = self;
         let producer = Producer { id: self.producer_id, epoch: self.producer_epoch };
         let topics = self.topics.into_iter().map(|topic| plain(cx, topic)).collect();
-        let request = OffsetCommitRequest {
+        let mut request = OffsetCommitRequest {
             group_id,
             generation_id,
             member_id,
@@ -33,7 +34,14 @@ impl Handler for TxnOffsetCommitRequest {
             topics,
             ..Default::default()
         };
+        let mut topics = Vec::new();
         let committed = async {
+            cx.require(Operation::Write, ResourceType::TransactionalId, &transactional_id)?;
+            cx.require(Operation::Read, ResourceType::Group, &request.group_id)?;
+            topics = take_denied(cx, &mut request.topics);
+            if request.topics.is_empty() && !topics.is_empty() {
+                return Ok(OffsetCommitResponse::default());
+            }
             if request.group_id.is_empty() {
                 return Err(ErrorCode::INVALID_GROUP_ID);
             }
@@ -51,10 +59,10 @@ impl Handler for TxnOffsetCommitRequest {
             })
             .await
         };
-        let topics = match committed.await {
-            Ok(OffsetCommitResponse { topics, .. }) => topics,
-            Err(code) => request.topics.into_iter().map(|topic| refuse(topic, code)).collect(),
-        };
+        match committed.await {
+            Ok(OffsetCommitResponse { topics: committed, .. }) => topics.extend(committed),
+            Err(code) => topics.extend(request.topics.into_iter().map(|topic| refuse(topic, code))),
+        }
         let outcome = |TopicOutcome { name, topic_id, partitions }| TxnOffsetOutcome {
             name,
             topic_id,

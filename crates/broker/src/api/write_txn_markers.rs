@@ -1,6 +1,7 @@
 //! WriteTxnMarkers, by which an operator aborts a hanging transaction. Our own coordinators send
 //! WriteMarker, which also names the transaction.
 
+use moldau_auth::acl::Operation;
 use moldau_metadata::{OFFSETS_TOPIC, is_internal};
 use moldau_replica::Replica;
 use moldau_wire::ErrorCode;
@@ -16,12 +17,24 @@ use crate::transactions::markers;
 impl Handler for WriteTxnMarkersRequest {
     async fn handle(self, cx: &mut Context) -> WriteTxnMarkersResponse {
         let mut response = WriteTxnMarkersResponse::default();
+        let admitted = match cx.may_on_cluster(Operation::ClusterAction) {
+            true => Ok(()),
+            false => cx.require_on_cluster(Operation::Alter),
+        };
         for asked in &self.markers {
             let mut topics = Vec::new();
             for topic in &asked.topics {
-                let partitions = topic.partitions.iter().zip(mark(cx, asked, topic).await);
+                let codes = match admitted {
+                    Ok(()) => mark(cx, asked, topic).await,
+                    Err(code) => vec![code; topic.partitions.len()],
+                };
+                let outcomes = topic.partitions.iter().copied().zip(codes);
+                cx.audit_partitions(&topic.name, outcomes.clone(), || {
+                    let verb = if asked.is_commit { "committed" } else { "aborted" };
+                    format!("{verb} the transaction of producer {}", asked.producer_id)
+                });
                 let partitions =
-                    partitions.map(|(&index, error_code)| PartitionOutcome { index, error_code });
+                    outcomes.map(|(index, error_code)| PartitionOutcome { index, error_code });
                 topics.push(TxnTopicOutcome {
                     name: topic.name.clone(),
                     partitions: partitions.collect(),

@@ -104,6 +104,7 @@ impl Admin {
         let ask =
             || async { self.responsive_broker().await?.call(&DescribeHealthRequest {}).await };
         let mut found = self.retrying(ask).await?;
+        crate::Error::check(found.error_code, "describe the cluster's health", None)?;
         // It may be only this broker that is cut off.
         if found.controller_id < 0 && self.client.turn_to_another_broker() {
             found = ask().await.unwrap_or(found);

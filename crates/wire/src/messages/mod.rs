@@ -137,7 +137,7 @@ apis! {
     75 DescribeTopicPartitions 0..=0, 0,
         DescribeTopicPartitionsRequest => DescribeTopicPartitionsResponse;
 
-    20000 DescribeHealth 0..=0, 0, DescribeHealthRequest => DescribeHealthResponse;
+    20000 DescribeHealth 0..=1, 0, DescribeHealthRequest => DescribeHealthResponse;
     20001 PlanMoves 0..=0, 0, PlanMovesRequest => PlanMovesResponse;
     20002 AlterNode 0..=0, 0, AlterNodeRequest => OutcomeResponse;
     20003 DescribeRebalances 0..=0, 0, DescribeRebalancesRequest => DescribeRebalancesResponse;

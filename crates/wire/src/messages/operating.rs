@@ -7,6 +7,7 @@ wire_structs! {
     /// Any broker answers from its own metadata, so that this works without a quorum.
     pub struct DescribeHealthRequest {}
     pub struct DescribeHealthResponse {
+        error_code: ErrorCode [1..],
         cluster_id: String,
         feature_level: i16,
         /// -1 while the quorum has no leader.
