@@ -17,7 +17,7 @@ use utoipa_axum::routes;
 
 use super::access::{NodeAccess, Person};
 
-const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+const PROMETHEUS_TEXT: &str = "text/plain; version=0.0.4; charset=utf-8";
 
 /// The level of the process's log, which only the program that owns the logger can change.
 pub trait LogLevel: Send + Sync {
@@ -68,7 +68,7 @@ async fn ready(State(node): State<NodeAccess>) -> Result<&'static str, ApiError>
 
 /// The node's metrics, for Prometheus.
 #[utoipa::path(get, path = "/metrics", responses(
-    (status = 200, body = str, content_type = "application/openmetrics-text"),
+    (status = 200, body = str),
     (status = 403, body = ApiError, description = "The caller lacks Describe on the cluster"),
 ))]
 async fn metrics(
@@ -76,7 +76,7 @@ async fn metrics(
     Extension(person): Extension<Person>,
 ) -> Result<impl IntoResponse, ApiError> {
     node.demand(&person, "GET /metrics", Operation::Describe)?;
-    Ok(([(CONTENT_TYPE, OPEN_METRICS)], node.metrics().await?))
+    Ok(([(CONTENT_TYPE, PROMETHEUS_TEXT)], node.metrics().await?))
 }
 
 /// What the node logs.
