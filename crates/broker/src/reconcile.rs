@@ -19,6 +19,7 @@ pub(crate) fn reconcile(node: &Arc<Node>, image: Image) {
     let settings = node.settings_under(&image);
     let has_new_defaults = image.cluster_configs() != old.image.cluster_configs()
         || image.broker_configs(node.id) != old.image.broker_configs(node.id);
+    node.metrics.note_metadata(node.id, &old.image, &image);
     let has_new_nodes = !image.has_same_nodes(&old.image);
     if has_new_nodes {
         log_node_changes(node.id, &old.image, &image);

@@ -37,7 +37,7 @@ pub use classic::Client;
 pub use config::Config;
 pub use consumer::Assignor;
 pub use effects::{Effects, Reply};
-pub use offsets::{TopicInfo, TopicLookup};
+pub use offsets::{Positions, TopicInfo, TopicLookup};
 pub use placement::partition_for;
 pub use records::{Record, ReplayError};
 pub use shard::Shard;

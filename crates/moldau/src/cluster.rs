@@ -7,6 +7,7 @@ mod local;
 mod quorum;
 mod rebalance;
 mod recover;
+mod top;
 
 use moldau_client::admin::Admin;
 
@@ -27,6 +28,8 @@ enum Action {
     Health(Look),
     /// Show every node, live or not, with its roles and its load
     Brokers(Look),
+    /// Show which clients, topics and brokers have been busiest
+    Top(top::Args),
     /// Show the voters and how far behind each is, or add or remove one
     Quorum(quorum::Args),
     /// Show a plan to even out replicas and leaders, and with --execute carry it out
@@ -58,6 +61,7 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
         Action::Info(look) => brokers::info(look).await,
         Action::Health(look) => health::run(look).await,
         Action::Brokers(look) => brokers::run(look).await,
+        Action::Top(args) => top::run(args).await,
         Action::Quorum(args) => quorum::run(args).await,
         Action::Rebalance(args) => rebalance::run(args).await,
         Action::Decommission(args) => decommission::run(args).await,

@@ -7,6 +7,7 @@
 mod check;
 mod commit;
 mod follower;
+mod lag;
 mod leader;
 mod maintenance;
 mod offsets;
@@ -20,6 +21,7 @@ mod waiters;
 
 pub use check::{CheckError, CheckedBatch, Checker, check_batch};
 pub use follower::{FollowError, cuts_log};
+pub use lag::FollowerLag;
 pub use leader::News;
 pub use rejection::Rejection;
 pub use replica::{Appended, Assignment, Identity, Replica};

@@ -45,6 +45,7 @@ mod offset_fetch;
 mod offset_for_leader_epoch;
 mod operations;
 mod produce;
+mod read_bounds;
 mod repeats;
 mod sasl;
 mod sync_group;
@@ -224,4 +225,5 @@ handlers![
     AskControllerRequest,
     EnrolRequest,
     WriteMarkerRequest,
+    ReadBoundsRequest,
 ];

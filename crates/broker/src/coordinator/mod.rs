@@ -7,6 +7,7 @@
 
 pub(crate) mod groups;
 mod journal;
+mod positions;
 mod slot;
 pub(crate) mod transactions;
 

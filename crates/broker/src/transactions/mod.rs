@@ -32,7 +32,11 @@ impl Default for Peers {
 }
 
 /// `None` if the broker is down, or does not answer in time.
-async fn call<R: Request>(node: &Node, broker_id: i32, request: &R) -> Option<R::Response> {
+pub(crate) async fn call<R: Request>(
+    node: &Node,
+    broker_id: i32,
+    request: &R,
+) -> Option<R::Response> {
     let address = node.address_of(node.view.load().image.broker(broker_id)?)?;
     let call = node.transaction_peers.links.call(&address, request);
     tokio::time::timeout(CALL_TIMEOUT, call).await.ok()?.ok()

@@ -37,7 +37,7 @@ pub use partitions::{OffsetAt, ProducerState};
 pub use quotas::{QuotaEntity, QuotaKind, QuotaName, Quotas};
 pub use rebalances::Rebalance;
 pub use topics::{NewTopic, Partition, Topic};
-pub use traffic::*;
+pub use traffic::{ClientName, Counts, Traffic, Usage};
 pub use transactions::{Blocker, Transaction, TransactionListing};
 pub use users::{Credential, User};
 

@@ -6,10 +6,12 @@ mod expiry;
 mod fetch;
 mod outcomes;
 mod pending;
+mod positions;
 
 use moldau_wire::Uuid;
 
 pub(crate) use self::pending::PendingOffsets;
+pub use self::positions::Positions;
 use crate::Record;
 use crate::records::OffsetCommitValue;
 use crate::store::Offsets;

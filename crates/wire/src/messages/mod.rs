@@ -153,4 +153,5 @@ apis! {
     21007 FetchReplicas 0..=0, 0, FetchReplicasRequest => FetchReplicasResponse;
     21008 Enrol 0..=0, 0, EnrolRequest => EnrolResponse;
     21009 WriteMarker 0..=0, 0, WriteMarkerRequest => WriteMarkerResponse;
+    21010 ReadBounds 0..=0, 0, ReadBoundsRequest => ReadBoundsResponse;
 }

@@ -1,0 +1,67 @@
+//! What connections call as they serve requests.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use moldau_auth::Principal;
+use moldau_wire::ErrorCode;
+use moldau_wire::messages::{FIRST_NODE_KEY, TrafficCounts as Counts};
+
+use super::names::{ClientName, shortened};
+use super::stripe::Stripe;
+use crate::clock::now_ms;
+use crate::node::Node;
+
+/// One connection's way to the counters.
+#[derive(Default)]
+pub(crate) struct Meter {
+    client: Option<Arc<ClientName>>,
+}
+
+impl Meter {
+    /// Before the first request, and whenever either changes.
+    pub(crate) fn identify(&mut self, _node: &Node, principal: &Principal, client_id: &str) {
+        let (user, client_id) = (shortened(principal.name()), shortened(client_id));
+        self.client = Some(Arc::new(ClientName { user, client_id }));
+    }
+
+    /// From a request's dispatch to its reply.
+    pub(crate) fn note_request(&mut self, node: &Node, api_key: i16, took: Duration) {
+        let mut stripe = node.metrics.stripes.own();
+        stripe.requests.note(api_key, took);
+        // Other nodes are not clients, and their heartbeats would keep the history busy.
+        if api_key < FIRST_NODE_KEY {
+            self.add(node, &mut stripe, None, Counts { requests: 1, ..Counts::default() });
+        }
+    }
+
+    /// For each batch that was appended.
+    pub(crate) fn note_produced(&mut self, node: &Node, topic: &str, bytes: usize, records: i64) {
+        let counts =
+            Counts { produced_bytes: bytes as i64, produced_records: records, ..Counts::default() };
+        self.add(node, &mut node.metrics.stripes.own(), Some(topic), counts);
+    }
+
+    /// For each partition of a reply that has records.
+    pub(crate) fn note_fetched(&mut self, node: &Node, topic: &str, bytes: usize) {
+        let counts = Counts { fetched_bytes: bytes as i64, ..Counts::default() };
+        self.add(node, &mut node.metrics.stripes.own(), Some(topic), counts);
+    }
+
+    /// For each partition of a Produce or a Fetch that failed.
+    pub(crate) fn note_error(&mut self, node: &Node, api_key: i16, code: ErrorCode) {
+        let mut stripe = node.metrics.stripes.own();
+        stripe.requests.note_error(api_key, code);
+        self.add(node, &mut stripe, None, Counts { errors: 1, ..Counts::default() });
+    }
+
+    fn add(&self, node: &Node, stripe: &mut Stripe, topic: Option<&str>, counts: Counts) {
+        let period = stripe.period_at(&node.metrics.ledger, now_ms());
+        if let Some(client) = &self.client {
+            period.clients.add(&**client, || Arc::clone(client), counts);
+        }
+        if let Some(topic) = topic {
+            period.topics.add(topic, || topic.into(), Counts { requests: 1, ..counts });
+        }
+    }
+}
