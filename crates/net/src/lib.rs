@@ -7,12 +7,14 @@ mod dial;
 mod inbox;
 pub mod oauth;
 mod send;
+mod setup;
 mod stream;
 mod tls;
 
-pub use dial::*;
+pub use dial::{DialError, Dialer, Session};
 pub use inbox::{FrameError, Inbox};
 pub use send::{Part, TLS_CHUNK_BYTES, send};
+pub use setup::{SetupError, jaas, own_login};
 pub use stream::Stream;
 pub use tls::names_host;
 pub use tls::{Certificate, CertificateRole, TlsClient, TlsError, TlsServer, certificates};

@@ -1,1 +1,8 @@
-//! Tokens: where a client gets one, and where a server gets the keys to check it.
+//! OAuth tokens: getting one to log in with, and checking one against its issuer's keys.
+
+mod checker;
+mod place;
+mod source;
+
+pub use checker::{CheckError, TokenChecker};
+pub(crate) use source::TokenSource;

@@ -51,6 +51,15 @@ impl TlsClient {
     }
 }
 
+/// The system's authorities and those of the truststore.
+pub(crate) fn widely_trusted(config: &SecurityConfig) -> Result<Chain, TlsError> {
+    let mut all = Material::read(config)?.trusted(config)?.unwrap_or_default();
+    all.extend(rustls_native_certs::load_native_certs().certs);
+    let mut usable = RootCertStore::empty();
+    all.retain(|root| usable.add(root.clone()).is_ok());
+    Ok(all)
+}
+
 fn build(config: &SecurityConfig, material: &Material) -> Result<ClientConfig, TlsError> {
     let provider = suites::provider(config);
     let named = material.trusted(config)?;

@@ -11,7 +11,7 @@ pub struct TlsError(pub(super) String);
 
 /// A failed handshake, in words for an operator. Where TLS itself has refused, rather than the
 /// network failed, the kind is `InvalidData`.
-pub(super) fn explain(error: io::Error) -> io::Error {
+pub(crate) fn explain(error: io::Error) -> io::Error {
     let Some(cause) = error.get_ref().and_then(|inner| inner.downcast_ref::<Error>()) else {
         return error;
     };

@@ -19,7 +19,7 @@ const JKS_MAGIC: [u8; 4] = [0xfe, 0xed, 0xfe, 0xed];
 const JCEKS_MAGIC: [u8; 4] = [0xce, 0xce, 0xce, 0xce];
 const PEM_BEGIN: &str = "-----BEGIN ";
 
-pub(super) type Chain = Vec<CertificateDer<'static>>;
+pub(crate) type Chain = Vec<CertificateDer<'static>>;
 
 /// What the settings name, read but not yet understood. Two are equal while no file has changed.
 #[derive(PartialEq, Eq)]
