@@ -105,14 +105,20 @@ mod tests {
         let line = "org.apache.kafka.common.security.plain.PlainLoginModule REQUIRED\r\n \
                     username = admin password='a;b=\"' user_ann=\"x\\\"y\" ;";
         let jaas = Jaas::parse(line).unwrap();
-        assert_eq!((jaas.option("username"), jaas.option("password")), (Some("admin"), Some("a;b=\"")));
+        assert_eq!(
+            (jaas.option("username"), jaas.option("password")),
+            (Some("admin"), Some("a;b=\""))
+        );
         assert_eq!(Vec::from_iter(jaas.users()), [("ann", "x\"y")]);
     }
 
     #[test]
     fn mistakes_are_named_and_not_quoted() {
         for (line, cause) in [
-            ("com.sun.security.auth.module.Krb5LoginModule required keyTab=\"sesame\";", "Kerberos"),
+            (
+                "com.sun.security.auth.module.Krb5LoginModule required keyTab=\"sesame\";",
+                "Kerberos",
+            ),
             ("ScramLoginModule required password=\"sesame;", "never closed"),
             ("ScramLoginModule password=sesame;", "lacks `required`"),
             ("ScramLoginModule required sesame;", "not KEY="),

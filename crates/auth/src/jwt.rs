@@ -65,10 +65,19 @@ impl Keys {
             (signs && key.family() != AlgorithmFamily::Hmac).then_some((jwk.common.key_id, key))
         };
         let keys = Vec::from_iter(set["keys"].as_array().into_iter().flatten().filter_map(usable));
-        if keys.is_empty() { Err("its `keys` has no public key for signatures") } else { Ok(Self(keys)) }
+        if keys.is_empty() {
+            Err("its `keys` has no public key for signatures")
+        } else {
+            Ok(Self(keys))
+        }
     }
 
-    pub fn check(&self, token: &str, expected: &Expected, now_ms: i64) -> Result<Token, TokenError> {
+    pub fn check(
+        &self,
+        token: &str,
+        expected: &Expected,
+        now_ms: i64,
+    ) -> Result<Token, TokenError> {
         let (signed, signature) = token.rsplit_once('.').ok_or(TokenError::Malformed)?;
         let (header, claims) = signed.split_once('.').ok_or(TokenError::Malformed)?;
         let header = json(header)?;
@@ -84,7 +93,8 @@ impl Keys {
         });
         let mut keys = keys.peekable();
         keys.peek().ok_or(TokenError::UnknownKey)?;
-        let verify = |key| jsonwebtoken::crypto::verify(signature, signed.as_bytes(), key, algorithm);
+        let verify =
+            |key| jsonwebtoken::crypto::verify(signature, signed.as_bytes(), key, algorithm);
         if !keys.any(|(_, key)| verify(key).unwrap_or(false)) {
             return Err(TokenError::Forged);
         }
@@ -142,8 +152,7 @@ mod tests {
             {"kty": "oct", "kid": "one", "k": "c2VjcmV0"},
             {"kty": "OKP", "crv": "Ed25519", "kid": "one", "x": encode(pair(1).public_key())},
         ]});
-        let mut both =
-            json!({"alg": "EdDSA", "kid": "one", "sub": "ann", "iss": "idp", "aud": "us", "exp": 1001});
+        let mut both = json!({"alg": "EdDSA", "kid": "one", "sub": "ann", "iss": "idp", "aud": "us", "exp": 1001});
         both.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
         let signed = format!("{0}.{0}", encode(both.to_string()));
         let token = format!("{signed}.{}", encode(pair(signing_seed).sign(signed.as_bytes())));
@@ -153,7 +162,9 @@ mod tests {
             subject_claim: "sub".into(),
             clock_skew_ms: 5000,
         };
-        Keys::parse(format!("\u{feff}{jwks}").as_bytes()).unwrap().check(&token, &expected, 1_000_000)
+        Keys::parse(format!("\u{feff}{jwks}").as_bytes())
+            .unwrap()
+            .check(&token, &expected, 1_000_000)
     }
 
     #[test]

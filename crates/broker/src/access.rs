@@ -3,12 +3,14 @@
 use moldau_auth::acl::{Acls, Caller, Operation, Policy, ResourceType};
 use moldau_config::AccessConfig;
 
+use crate::login::Security;
 use crate::node::Node;
 
-/// `None` without an authorizer.
-pub(crate) fn policy(config: &AccessConfig) -> Option<Policy> {
+/// `None` without an authorizer. The node's own login is a super user.
+pub(crate) fn policy(config: &AccessConfig, security: &Security) -> Option<Policy> {
+    let own = security.own_principals().map(|principal| principal.to_string());
     config.authorizer.as_ref().map(|_| Policy {
-        super_users: config.super_users().map(str::to_owned).collect(),
+        super_users: config.super_users().map(str::to_owned).chain(own).collect(),
         allows_if_no_acl: config.allow_everyone_if_no_acl_found,
     })
 }

@@ -18,9 +18,12 @@ use tokio::task::JoinHandle;
 
 use crate::cluster_file::ClusterFile;
 use crate::control::{self, Control, Profile};
+use crate::log_limit::LogLimit;
+use crate::login::Security;
 use crate::network::{Audience, Listener, Network};
 use crate::node::Node;
 use crate::pool::{PoolThreads, Pools};
+use crate::pressure::Connections;
 use crate::view::View;
 use crate::worker::{RuntimeThread, Worker};
 use crate::{NodeHandle, StartError, StopError, access, cleaner, coordinator, housekeeping};
@@ -79,6 +82,10 @@ impl Broker {
         };
         let inter_broker = listeners.iter().find(|it| it.audience == Audience::ClientsAndNodes);
 
+        let named = Vec::from_iter(listeners.iter().map(|it| (it.name.as_str(), it.audience)));
+        let security = Security::new(&settings, &named)?;
+        let dialers = Arc::clone(&security.dialers);
+
         let (pools, pool_threads) = Pools::new(std::thread::available_parallelism()?.get())?;
         let control_thread = RuntimeThread::start("control")?;
         let storage = Storage::new(OsDisk, data_dir.clone(), max_open_log_files());
@@ -91,14 +98,18 @@ impl Broker {
             inter_broker_listener: inter_broker.map(|it| it.name.clone()).unwrap_or_default(),
             is_serving: watch::Sender::new(false),
             events: options.events,
-            policy: access::policy(settings.access()),
+            policy: access::policy(settings.access(), &security),
+            security,
+            connections: Connections::new(settings.limits(), max_client_sockets()).into(),
+            quotas: Default::default(),
+            complaints: LogLimit::new(20, 1000),
             audit: Default::default(),
             metrics: Default::default(),
             view: ArcSwap::from_pointee(View::new(Image::default(), settings, &[])),
             storage,
             pools,
             control: control_thread
-                .complete(async move { Control::open(&data_dir, &config).await })?,
+                .complete(async move { Control::open(&data_dir, &config, dialers).await })?,
             isr_changes: Arc::default(),
             throttles: Default::default(),
             coordinators: Default::default(),
@@ -155,6 +166,13 @@ fn advertised(listener: &Listener) -> NamedAddress {
 fn max_open_log_files() -> usize {
     const MOST: u64 = 50_000;
     getrlimit(Resource::Nofile).current.map_or(MOST, |limit| MOST.min(limit / 2)) as usize
+}
+
+/// The rest, less what other nodes, syncs and the admin port need.
+fn max_client_sockets() -> usize {
+    let limit = getrlimit(Resource::Nofile).current.map_or(usize::MAX, |limit| limit as usize);
+    let rest = limit - max_open_log_files();
+    rest - (rest / 4).min(1024)
 }
 
 /// Returns how many partitions failed.

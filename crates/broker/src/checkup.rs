@@ -5,14 +5,16 @@ use std::io;
 use std::path::Path;
 use std::time::Duration;
 
-use moldau_config::BrokerConfig;
+use moldau_config::{BrokerConfig, Settings};
 use moldau_wire::messages::{FindQuorumRequest, FindQuorumResponse};
+use tokio::sync::watch;
 use tokio::time::timeout;
 
-use crate::StartError;
 use crate::cluster_file::ClusterFile;
 use crate::control::{ImageMachine, METADATA_DIR};
-use crate::link::Links;
+use crate::link::{Connector, Links};
+use crate::login::Dialers;
+use crate::{Audience, StartError};
 
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -46,7 +48,15 @@ impl Membership {
     }
 }
 
-/// Asks the node at `address` who it is and who leads.
-pub async fn find_quorum(address: &str) -> io::Result<FindQuorumResponse> {
-    timeout(ANSWER_TIMEOUT, Links::keeping(0).call(address, &FindQuorumRequest {})).await?
+/// Asks the node at `address` who it is and who leads, as a node with these settings and listeners
+/// would. The error's kind is `PermissionDenied` if TLS or the login was refused.
+pub async fn find_quorum(
+    settings: &Settings,
+    listeners: &[(&str, Audience)],
+    address: &str,
+) -> io::Result<FindQuorumResponse> {
+    let dialers = Dialers::new(settings, listeners).map_err(io::Error::other)?;
+    let connector = Connector::new(dialers.into(), watch::channel(Default::default()).1);
+    let links = Links::keeping(0);
+    timeout(ANSWER_TIMEOUT, links.call(&connector, address, &FindQuorumRequest {})).await?
 }

@@ -10,8 +10,12 @@ pub(crate) fn now_ms() -> i64 {
 
 /// Never goes back, whatever is done to the wall clock.
 pub(crate) fn uptime_ms() -> i64 {
+    uptime_ns() / 1_000_000
+}
+
+pub(crate) fn uptime_ns() -> i64 {
     static START: LazyLock<Instant> = LazyLock::new(Instant::now);
-    START.elapsed().as_millis() as i64
+    START.elapsed().as_nanos() as i64
 }
 
 /// A negative number is no time at all.

@@ -9,6 +9,8 @@ use moldau_quorum::{OpenError, ProposeError};
 #[non_exhaustive]
 pub enum StartError {
     #[error(transparent)]
+    Security(#[from] crate::SecurityError),
+    #[error(transparent)]
     Metadata(#[from] OpenError),
     #[error("{0}; check the disk, then restart")]
     Quorum(ProposeError),

@@ -1,17 +1,80 @@
 //! What the services in a node's process may ask of it directly. It works without a quorum.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 
+use moldau_auth::Principal;
 use moldau_auth::acl::{Caller, Operation, ResourceType};
+use moldau_auth::sasl::SaslError;
+use moldau_net::oauth::CheckError;
 
-use crate::metrics;
+use crate::clock::now_ms;
+use crate::metrics::{self, Incident};
 use crate::node::Node;
 
 /// Must not outlive its [`Broker`](crate::Broker).
 #[derive(Clone)]
 pub struct NodeHandle(pub(crate) Arc<Node>);
 
+/// Why a service's caller is not logged in.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum LoginRefusal {
+    #[error("the credentials are wrong")]
+    Wrong,
+    #[error("the node has not read its users yet")]
+    NotReady,
+    #[error("the keys of the tokens' issuer cannot be read")]
+    NoKeys,
+}
+
 impl NodeHandle {
+    /// Accepts the users of any listener. A failure is audited, with `service` as its listener.
+    pub async fn check_password(
+        &self,
+        (service, host): (&str, IpAddr),
+        user: &str,
+        password: &str,
+    ) -> Result<Caller, LoginRefusal> {
+        let gates = self.0.security.gates().iter();
+        let configured = gates.filter_map(|gate| gate.users.has_configured(user, password)).max();
+        if configured == Some(true) || self.0.has_stored_password(user, password).await {
+            return Ok(Caller { principal: Principal::user(user), host: host.to_canonical() });
+        }
+        self.note_failure(
+            service,
+            host,
+            &format!("{} (user {user:?})", SaslError::WrongCredentials),
+        );
+        Err(if self.is_ready() { LoginRefusal::Wrong } else { LoginRefusal::NotReady })
+    }
+
+    /// Accepts the tokens of any listener that offers OAUTHBEARER.
+    pub async fn check_token(
+        &self,
+        (service, host): (&str, IpAddr),
+        token: &str,
+    ) -> Result<Caller, LoginRefusal> {
+        let (mut refusal, mut cause) = (LoginRefusal::Wrong, "no listener takes tokens".to_owned());
+        for tokens in self.0.security.gates().iter().filter_map(|gate| gate.tokens.as_ref()) {
+            match tokens.check(token, now_ms()).await {
+                Ok(token) => {
+                    let principal = Principal::user(&token.subject);
+                    return Ok(Caller { principal, host: host.to_canonical() });
+                }
+                Err(CheckError::Refused(error)) => cause = error.to_string(),
+                Err(error) => (refusal, cause) = (LoginRefusal::NoKeys, error.to_string()),
+            }
+        }
+        self.note_failure(service, host, &cause);
+        Err(refusal)
+    }
+
+    fn note_failure(&self, service: &str, host: IpAddr, cause: &str) {
+        self.0.audit.failed_login(host.to_canonical(), service, cause);
+        self.0.metrics.count(Incident::FailedLogin);
+    }
+
     /// Whether the node has joined its cluster and serves requests.
     pub fn is_ready(&self) -> bool {
         *self.0.is_serving.borrow()

@@ -5,6 +5,7 @@
 //! quicker than waking another core, and an idle thread takes work from a busy one.
 
 use std::io;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,8 +14,10 @@ use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
+use crate::connection::{self, Hangup};
+use crate::login::Gate;
 use crate::node::Node;
-use crate::{connection, replication};
+use crate::{pressure, replication};
 
 /// How long a stop waits for clients to take their last replies.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
@@ -65,24 +68,26 @@ impl Network {
         control_thread: &Handle,
     ) -> io::Result<Self> {
         let (stop, mut acceptors) = (watch::Sender::new(false), JoinSet::new());
-        for Listener { name, audience, socket, .. } in listeners {
-            let is_for_quorum = audience == Audience::Quorum;
+        for (Listener { socket, .. }, gate) in listeners.into_iter().zip(node.security.gates()) {
+            warn_if_open(gate, socket.local_addr()?);
+            let is_for_quorum = gate.audience == Audience::Quorum;
             let _entered = if is_for_quorum { control_thread.enter() } else { runtime.enter() };
             socket.set_nonblocking(true)?;
             rustix::net::listen(&socket, BACKLOG)?;
             let socket = TcpListener::from_std(socket)?;
-            let (node, name) = (Arc::clone(node), name.into());
+            let (node, gate) = (Arc::clone(node), Arc::clone(gate));
             if is_for_quorum {
                 // The node votes until its control thread ends.
                 tokio::spawn(async move {
                     let never = watch::Sender::new(false);
-                    accept(node, name, audience, socket, never.subscribe()).await;
+                    accept(node, gate, socket, never.subscribe()).await;
                 });
             } else {
-                acceptors.spawn(accept(node, name, audience, socket, stop.subscribe()));
+                acceptors.spawn(accept(node, gate, socket, stop.subscribe()));
             }
         }
         runtime.spawn(replication::follow_leaders(Arc::clone(node)));
+        runtime.spawn(pressure::sweep_forever(Arc::clone(node)));
         Ok(Self { acceptors, stop, runtime })
     }
 
@@ -96,33 +101,46 @@ impl Network {
     }
 }
 
+fn warn_if_open(gate: &Gate, address: SocketAddr) {
+    if gate.tells_callers_apart() || address.ip().to_canonical().is_loopback() {
+        return;
+    }
+    let what = match gate.audience {
+        Audience::Clients => "is a client",
+        _ => "can act as a node of this cluster",
+    };
+    tracing::warn!(
+        "NO LOGIN: listener {} is open to the network at {address}, and whoever reaches it {what}; \
+         docs/security.md shows how to lock it",
+        gate.name
+    );
+}
+
 async fn accept(
     node: Arc<Node>,
-    name: Arc<str>,
-    audience: Audience,
+    gate: Arc<Gate>,
     socket: TcpListener,
     stopping: watch::Receiver<bool>,
 ) {
     loop {
-        match socket.accept().await {
-            Ok((stream, peer)) => {
-                // These fail only if the peer has gone, which the first read shows too.
-                _ = stream.set_nodelay(true);
-                _ = rustix::net::sockopt::set_socket_keepalive(&stream, true);
-                let (node, name) = (Arc::clone(&node), Arc::clone(&name));
-                tokio::spawn(connection::serve(
-                    node,
-                    name,
-                    audience,
-                    stream,
-                    peer,
-                    stopping.clone(),
-                ));
-            }
+        let (tcp, peer) = match socket.accept().await {
+            Ok(accepted) => accepted,
             Err(error) => {
-                tracing::warn!("listener {name} cannot accept a connection: {error}");
+                if node.complaints.take().is_some() {
+                    tracing::warn!("listener {} cannot accept a connection: {error}", gate.name);
+                }
                 tokio::time::sleep(ACCEPT_RETRY_PAUSE).await;
+                continue;
             }
-        }
+        };
+        let seat = node.connections.enter(peer, gate.audience, node.view.load().settings.limits());
+        let Ok(seat) = seat.map_err(|excess| Hangup::from(excess).report(&node, peer, "")) else {
+            continue;
+        };
+        // These fail only if the peer has gone, which the first read shows too.
+        _ = tcp.set_nodelay(true);
+        _ = rustix::net::sockopt::set_socket_keepalive(&tcp, true);
+        let (node, gate) = (Arc::clone(&node), Arc::clone(&gate));
+        tokio::spawn(connection::serve(node, gate, seat, (tcp, peer), stopping.clone()));
     }
 }

@@ -16,8 +16,12 @@ use crate::audit::Audit;
 use crate::cluster_file::ClusterFile;
 use crate::control::{Control, IsrChanges};
 use crate::coordinator::Coordinators;
+use crate::log_limit::LogLimit;
+use crate::login::Security;
 use crate::metrics::Metrics;
 use crate::pool::Pools;
+use crate::pressure::Connections;
+use crate::quotas::Quotas;
 use crate::replication::Throttles;
 use crate::view::View;
 use crate::worker::Alarm;
@@ -52,6 +56,11 @@ pub(crate) struct Node {
     pub(crate) cleaning: Arc<Alarm>,
     /// `None` without an authorizer.
     pub(crate) policy: Option<Policy>,
+    pub(crate) security: Security,
+    pub(crate) connections: Arc<Connections>,
+    pub(crate) quotas: Quotas,
+    /// For the log's lines about connections.
+    pub(crate) complaints: LogLimit,
     pub(crate) audit: Audit,
     pub(crate) metrics: Metrics,
 }

@@ -27,10 +27,7 @@ pub(crate) struct Outbox {
 impl Outbox {
     /// The records that stand for `attachment`. They must go into the next reply, in this order.
     pub(crate) fn attach(&mut self, attachment: Attachment) -> Records {
-        let len = match &attachment {
-            Attachment::Memory(bytes) => bytes.len(),
-            Attachment::File(range) => range.len,
-        };
+        let len = attachment.len();
         self.attachments.push(attachment);
         Records::Deferred(len)
     }
@@ -45,11 +42,31 @@ impl Outbox {
         assert_eq!(self.writer.gaps().len(), self.attachments.len());
     }
 
-    pub(crate) async fn flush(&mut self, stream: &mut moldau_net::Stream) -> io::Result<()> {
+    /// A frame with no header.
+    pub(crate) fn push_bare(&mut self, message: &[u8]) {
+        self.writer.put(&(message.len() as u32).to_be_bytes());
+        self.writer.put(message);
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.writer.bytes().is_empty()
+    }
+
+    /// The memory that the replies hold, which ranges of files do not.
+    pub(crate) fn footprint(&self) -> usize {
+        let copied = self.attachments.iter().map(|attachment| match attachment {
+            Attachment::Memory(bytes) => bytes.len(),
+            Attachment::File(_) => size_of::<Attachment>(),
+        });
+        self.writer.bytes().len() + copied.sum::<usize>()
+    }
+
+    pub(crate) async fn flush(
+        &mut self,
+        stream: &mut moldau_net::Stream,
+        progress: impl Fn(usize),
+    ) -> io::Result<()> {
         let bytes = self.writer.bytes();
-        if bytes.is_empty() {
-            return Ok(());
-        }
         let mut parts = Vec::with_capacity(2 * self.attachments.len() + 1);
         let mut sent = 0;
         for (gap, attachment) in self.writer.gaps().iter().zip(&self.attachments) {
@@ -57,7 +74,7 @@ impl Outbox {
             sent = gap.at;
         }
         parts.push(Part::Memory(&bytes[sent..]));
-        moldau_net::send(stream, &parts, |_| {}).await?;
+        moldau_net::send(stream, &parts, progress).await?;
         self.writer.clear(KEPT_BYTES);
         self.attachments.clear();
         Ok(())
@@ -65,6 +82,13 @@ impl Outbox {
 }
 
 impl Attachment {
+    pub(crate) fn len(&self) -> usize {
+        match self {
+            Self::Memory(bytes) => bytes.len(),
+            Self::File(range) => range.len,
+        }
+    }
+
     fn as_part(&self) -> Part<'_> {
         match self {
             Self::Memory(bytes) => Part::Memory(bytes),

@@ -178,7 +178,10 @@ impl Exchange<'_> {
         }))
     }
 
-    async fn say(&mut self, message: impl Into<Bytes>) -> Result<SaslAuthenticateResponse, DialError> {
+    async fn say(
+        &mut self,
+        message: impl Into<Bytes>,
+    ) -> Result<SaslAuthenticateResponse, DialError> {
         let reply = self.call(&SaslAuthenticateRequest { auth_bytes: message.into() }).await?;
         match reply.error_code {
             ErrorCode::NONE => Ok(reply),

@@ -20,7 +20,7 @@ const MAX_SPARE_BYTES: usize = 4 << 20;
 thread_local! {
     /// A connection holds a buffer only while it has unread bytes. So idle ones cost nothing, and
     /// busy ones take turns with a buffer that is warm in the processor's cache.
-    static SPARE_BUFFERS: RefCell<Vec<BytesMut>> = const { RefCell::new(Vec::new()) };
+    static SPARE_BUFFERS: RefCell<Vec<(BytesMut, usize)>> = const { RefCell::new(Vec::new()) };
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -38,12 +38,55 @@ pub enum FrameError {
 #[derive(Debug)]
 pub struct Inbox {
     buffer: Option<BytesMut>,
+    /// The size of the buffer's memory, of which handed-out frames may have taken some.
+    footprint: usize,
+    /// Whether the buffer has been cut down, and so reads nothing beyond the frame in hand.
+    is_tight: bool,
     max_frame_bytes: usize,
 }
 
 impl Inbox {
     pub fn new(max_frame_bytes: usize) -> Self {
-        Self { buffer: None, max_frame_bytes }
+        Self { buffer: None, footprint: 0, is_tight: false, max_frame_bytes }
+    }
+
+    pub fn set_max_frame_bytes(&mut self, max_frame_bytes: usize) {
+        self.max_frame_bytes = max_frame_bytes;
+    }
+
+    /// The memory that this holds.
+    pub fn footprint(&self) -> usize {
+        self.footprint
+    }
+
+    /// Whether the frame in hand has all the memory that it needs.
+    pub fn is_prepared(&self) -> bool {
+        let has_room = |buffer: &BytesMut| buffer.capacity() - buffer.len() >= self.missing();
+        self.missing() > 0 && self.buffer.as_ref().is_some_and(has_room)
+    }
+
+    pub fn footprint_when_prepared(&self) -> usize {
+        let slack = if self.is_tight { 0 } else { READ_AHEAD };
+        match self.is_prepared() {
+            true => self.footprint,
+            false => self.footprint.max(self.buffered() + self.room_for_frame() + slack),
+        }
+    }
+
+    /// Believes the size of the frame in hand, and takes its memory in one piece.
+    pub fn prepare(&mut self) {
+        self.make_room(self.room_for_frame());
+    }
+
+    /// Gives back all memory but that of the bytes in hand.
+    pub fn tighten(&mut self) {
+        if self.footprint > self.buffered() {
+            let old = self.buffer.take().unwrap_or_default();
+            let footprint = std::mem::replace(&mut self.footprint, old.len());
+            self.is_tight = !old.is_empty();
+            self.buffer = self.is_tight.then(|| old[..].into());
+            return_spare(old, footprint);
+        }
     }
 
     pub fn buffered(&self) -> usize {
@@ -75,24 +118,64 @@ impl Inbox {
         poll_fn(|cx| self.poll_fill(cx, stream)).await
     }
 
+    /// The same, for a caller that will leave what it reads lying for long.
+    pub async fn fill_a_little(
+        &mut self,
+        stream: &mut (impl AsyncRead + Unpin),
+    ) -> io::Result<bool> {
+        self.tighten();
+        let mut little = [0; SIZE_BYTES];
+        let count = stream.read(&mut little).await?;
+        self.buffer.get_or_insert_default().extend_from_slice(&little[..count]);
+        self.footprint = self.buffered();
+        Ok(count > 0)
+    }
+
     fn poll_fill(
         &mut self,
         cx: &mut Context<'_>,
         stream: &mut (impl AsyncRead + Unpin),
     ) -> Poll<io::Result<bool>> {
-        let buffered = self.buffered();
-        let missing =
-            self.claimed_size().map_or(0, |size| (SIZE_BYTES + size).saturating_sub(buffered));
-        let wanted = missing.min(buffered.max(TRUSTED_BYTES)).max(READ_AHEAD);
-        let mut buffer = self.buffer.take().unwrap_or_else(take_spare);
-        buffer.reserve(wanted);
-        let read = pin!(stream.read_buf(&mut (&mut buffer).limit(wanted))).poll(cx);
-        if buffer.is_empty() {
-            return_spare(buffer);
-        } else {
-            self.buffer = Some(buffer);
+        if self.buffered() == 0 && (self.is_tight || self.footprint > MAX_SPARE_BYTES) {
+            (self.buffer, self.footprint, self.is_tight) = (None, 0, false);
+        }
+        let wanted = self.room_for_frame().min(self.buffered().max(TRUSTED_BYTES));
+        let buffer = self.make_room(wanted);
+        let read = pin!(stream.read_buf(&mut buffer.limit(wanted))).poll(cx);
+        if self.buffered() == 0 {
+            self.tighten();
         }
         read.map_ok(|count| count > 0)
+    }
+
+    fn make_room(&mut self, room: usize) -> &mut BytesMut {
+        let buffer = self.buffer.get_or_insert_with(|| {
+            let (spare, footprint) = take_spare();
+            self.footprint = footprint;
+            spare
+        });
+        if !buffer.try_reclaim(room) {
+            // Not `reserve`, which may double the size, and copies what has been handed out.
+            let slack = if self.is_tight { 0 } else { READ_AHEAD };
+            let mut larger = BytesMut::with_capacity(buffer.len() + room + slack);
+            larger.extend_from_slice(buffer);
+            (self.footprint, *buffer) = (larger.capacity(), larger);
+        }
+        buffer
+    }
+
+    fn room_for_frame(&self) -> usize {
+        match self.missing() {
+            missing if self.is_tight => missing.max(1),
+            // Moving a large frame would cost more than a short read does.
+            missing if self.buffered() > READ_AHEAD && self.is_prepared() => missing,
+            missing => missing.max(READ_AHEAD),
+        }
+    }
+
+    fn missing(&self) -> usize {
+        let size = self.claimed_size().filter(|&size| size <= self.max_frame_bytes).unwrap_or(0);
+        (SIZE_BYTES + size).saturating_sub(self.buffered())
     }
 
     fn claimed_size(&self) -> Option<usize> {
@@ -100,15 +183,15 @@ impl Inbox {
     }
 }
 
-fn take_spare() -> BytesMut {
+fn take_spare() -> (BytesMut, usize) {
     SPARE_BUFFERS.with_borrow_mut(Vec::pop).unwrap_or_default()
 }
 
-fn return_spare(mut buffer: BytesMut) {
-    let is_oversized = buffer.try_reclaim(MAX_SPARE_BYTES);
+fn return_spare(mut buffer: BytesMut, footprint: usize) {
+    buffer.clear();
     SPARE_BUFFERS.with_borrow_mut(|spare| {
-        if !is_oversized && spare.len() < MAX_SPARE_BUFFERS {
-            spare.push(buffer);
+        if (READ_AHEAD..=MAX_SPARE_BYTES).contains(&footprint) && spare.len() < MAX_SPARE_BUFFERS {
+            spare.push((buffer, footprint));
         }
     });
 }

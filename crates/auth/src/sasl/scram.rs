@@ -50,7 +50,8 @@ impl ScramServer {
         if bare.split(',').any(|extension| extension == "tokenauth=true") {
             return Err(SaslError::Unsupported("a delegation token"));
         }
-        let credential = credential_of(&user).unwrap_or_else(|| ScramCredential::decoy(hash, &user));
+        let credential =
+            credential_of(&user).unwrap_or_else(|| ScramCredential::decoy(hash, &user));
         let (nonce, salt) = (format!("{client_nonce}{own_nonce}"), encode(&credential.salt));
         let challenge = format!("r={nonce},s={salt},i={}", credential.iterations);
         let server = Self {

@@ -53,15 +53,17 @@ mod txn_offset_commit;
 mod users;
 mod write_txn_markers;
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use moldau_auth::acl::Caller;
+use moldau_auth::Principal;
+use moldau_auth::acl::{Caller, Operation, ResourceType};
 use moldau_groups::{Effects, Reply};
 use moldau_replica::WaiterId;
 use moldau_wire::messages::*;
 use moldau_wire::schema::Api;
-use moldau_wire::{ErrorCode, Request};
+use moldau_wire::{ErrorCode, Request, RequestHeader};
 
 pub(crate) use self::api_versions::unsupported_api_versions;
 pub(crate) use self::describe_quorum::describe_quorum;
@@ -70,10 +72,15 @@ pub(crate) use self::init_producer_id::stock_producer_ids;
 pub(crate) use self::produce::{Producing, produce};
 use crate::connection::{Connection, Hangup};
 use crate::coordinator::groups::{self, Shard, Turn, Waiter};
+use crate::login::{Gate, Login};
 use crate::metrics::Meter;
 use crate::network::Audience;
 use crate::node::Node;
 use crate::outbox::Outbox;
+use crate::partition::new_waiter_id;
+use crate::pressure::Seat;
+use crate::quotas::Allowance;
+use crate::view::{LocalTopic, TopicRef, View};
 
 /// The isolation level of a reader that stops at the last stable offset.
 const READ_COMMITTED: i8 = 1;
@@ -92,7 +99,11 @@ pub(crate) struct Context {
     pub(crate) node: Arc<Node>,
     pub(crate) listener: Arc<str>,
     pub(crate) audience: Audience,
+    pub(crate) gate: Arc<Gate>,
+    pub(crate) login: Login,
     pub(crate) caller: Caller,
+    pub(crate) seat: Seat,
+    pub(crate) allowance: Allowance,
     pub(crate) meter: Meter,
     pub(crate) waiter: WaiterId,
     pub(crate) client_id: String,
@@ -109,12 +120,79 @@ impl Audience {
         match self {
             Self::Clients => api_key < FIRST_NODE_KEY,
             Self::ClientsAndNodes => true,
+            Self::Quorum if is_login(api_key) => true,
             Self::Quorum => (FIRST_NODE_KEY..FetchReplicasRequest::API.key).contains(&api_key),
         }
     }
 }
 
+pub(crate) fn is_login(api_key: i16) -> bool {
+    [SaslHandshakeRequest::API.key, SaslAuthenticateRequest::API.key].contains(&api_key)
+}
+
 impl Context {
+    pub(crate) fn new(node: Arc<Node>, gate: Arc<Gate>, seat: Seat, peer: SocketAddr) -> Self {
+        let mut cx = Self {
+            node,
+            listener: Arc::clone(&gate.name),
+            audience: gate.audience,
+            login: Login::at(&gate),
+            gate,
+            caller: Caller { principal: Principal::anonymous(), host: peer.ip().to_canonical() },
+            seat,
+            allowance: Allowance::default(),
+            meter: Meter::default(),
+            waiter: new_waiter_id(),
+            client_id: String::new(),
+            api_key: 0,
+            version: 0,
+            correlation_id: 0,
+            outbox: Outbox::default(),
+            woke_reader: false,
+        };
+        cx.note_new_caller();
+        cx
+    }
+
+    pub(crate) fn begin(&mut self, header: &RequestHeader<'_>) {
+        if self.client_id.as_bytes() != header.client_id {
+            self.client_id = String::from_utf8_lossy(header.client_id).into_owned();
+            self.note_new_caller();
+        }
+        (self.api_key, self.version, self.correlation_id) =
+            (header.api_key, header.version, header.correlation_id);
+    }
+
+    /// `method` is a SASL mechanism, or `certificate`.
+    pub(crate) fn log_in_as(&mut self, principal: Principal, method: &str) {
+        self.caller.principal = principal;
+        self.node.audit.login(&self.caller, &self.listener, method);
+        self.note_new_caller();
+    }
+
+    /// Somebody who has not logged in gets no counters of their own.
+    fn note_new_caller(&mut self) {
+        self.allowance.forget_caller();
+        let is_known = !self.gate.has_sasl() || !self.caller.principal.is_anonymous();
+        let client_id = if is_known { &self.client_id } else { "" };
+        self.meter.identify(&self.node, &self.caller.principal, client_id);
+    }
+
+    /// A name is checked before it is looked up, so that a refusal does not tell what exists.
+    fn permitted_topic<'a>(
+        &self,
+        view: &'a View,
+        operation: Operation,
+        topic: &TopicRef<impl AsRef<str>>,
+    ) -> Result<&'a Arc<LocalTopic>, ErrorCode> {
+        let found = view.resolve(topic);
+        let name = match topic {
+            TopicRef::Name(name) => name.as_ref(),
+            TopicRef::Id(_) => &found?.metadata.name,
+        };
+        self.require(operation, ResourceType::Topic, name).and(found)
+    }
+
     fn cluster_id(&self) -> String {
         self.node.cluster_id().unwrap_or_default().to_owned()
     }

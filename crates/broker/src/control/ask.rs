@@ -101,9 +101,8 @@ async fn try_once(
     if control.quorum.leadership().leader == Some(node.id) {
         return Some(answer(node, question.clone()).await).filter(is_final);
     }
-    let call = async |address: String| {
-        control.peers.links.call(&address, question).await.ok().filter(is_final)
-    };
+    let call =
+        async |address: String| control.peers.ask(&address, question).await.ok().filter(is_final);
     for address in control.leader_addresses() {
         if let Some(reply) = call(address).await {
             return Some(reply);

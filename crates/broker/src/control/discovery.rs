@@ -81,7 +81,7 @@ fn probe(
     addresses: impl IntoIterator<Item = String>,
 ) -> impl Stream<Item = (String, Option<FindQuorumResponse>)> {
     let probe = move |address: String| async move {
-        let call = node.control.peers.links.call(&address, &FindQuorumRequest {});
+        let call = node.control.peers.ask(&address, &FindQuorumRequest {});
         let reply = timeout(PROBE_TIMEOUT, call).await.ok().and_then(Result::ok);
         (address, reply)
     };

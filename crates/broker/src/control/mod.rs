@@ -29,6 +29,8 @@ pub(crate) use self::member::{Profile, hand_over, take_part};
 use self::office::Office;
 pub(crate) use self::questions::answer;
 use self::transport::Peers;
+use crate::link::Connector;
+use crate::login::Dialers;
 
 pub(crate) const METADATA_DIR: &str = "metadata";
 
@@ -78,11 +80,15 @@ pub(crate) struct Control {
 
 impl Control {
     /// Must run on the runtime that is to drive the quorum.
-    pub(crate) async fn open(data_dir: &Path, config: &BrokerConfig) -> Result<Self, OpenError> {
+    pub(crate) async fn open(
+        data_dir: &Path,
+        config: &BrokerConfig,
+        dialers: Arc<Dialers>,
+    ) -> Result<Self, OpenError> {
         let machine = ImageMachine::default();
         let committed = machine.published.subscribe();
         let options = moldau_quorum::Options::new(data_dir.join(METADATA_DIR), config.node_id);
-        let peers = Arc::new(Peers::new(config));
+        let peers = Arc::new(Peers::new(config, Connector::new(dialers, committed.clone())));
         Ok(Self {
             quorum: RaftQuorum::open(options, machine, peers.clone()).await?,
             runtime: Handle::current(),
@@ -92,6 +98,10 @@ impl Control {
             visible: watch::Sender::new(0),
             is_stopping: watch::Sender::new(false),
         })
+    }
+
+    pub(crate) fn connector(&self) -> &Connector {
+        &self.peers.connector
     }
 
     /// The committed metadata, which requests may not see yet.

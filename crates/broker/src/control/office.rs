@@ -14,7 +14,6 @@ use moldau_wire::ErrorCode;
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{sleep, timeout};
 
-use super::transport::until_dead_at;
 use crate::clock::{millis, uptime_ms};
 use crate::node::Node;
 
@@ -114,7 +113,7 @@ pub(super) async fn attend(node: &Arc<Node>) -> Infallible {
                 // A node that has only just joined may not know the leader's address yet.
                 (Some(_), []) => sleep(millis(TICK_MS)).await,
                 (Some(leader), addresses) => {
-                    until_dead_at(addresses).await;
+                    node.control.peers.until_dead_at(addresses).await;
                     control.quorum.leader_is_gone(leader).await;
                     pending().await
                 }
@@ -189,7 +188,8 @@ async fn watch_nodes(node: &Arc<Node>) {
 }
 
 async fn fence_when_dead(node: Arc<Node>, other: moldau_metadata::Node) {
-    until_dead_at(&node.control.peers.addresses_of(other.id, &other.quorum_address)).await;
+    let peers = &node.control.peers;
+    peers.until_dead_at(&peers.addresses_of(other.id, &other.quorum_address)).await;
     let fence = move |desk: Desk<'_>| {
         let facts = desk.facts();
         desk.controller.node_died(facts, other.id, other.epoch)

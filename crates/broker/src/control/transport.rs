@@ -8,15 +8,17 @@ use bytes::Bytes;
 use futures_util::future::{BoxFuture, join_all};
 use moldau_config::BrokerConfig;
 use moldau_quorum::{Member, Transport};
+use moldau_wire::Request;
 use moldau_wire::messages::RaftRequest;
 use parking_lot::Mutex;
 
-use crate::link::{Links, until_dead};
+use crate::link::{Connector, Links};
 
 const MAX_IDLE_LINKS: usize = 4;
 
 pub(super) struct Peers {
-    pub(super) links: Arc<Links>,
+    pub(super) connector: Arc<Connector>,
+    links: Arc<Links>,
     /// From `controller.quorum.voters`, by node id.
     pub(super) listed_voters: BTreeMap<i32, String>,
     /// The listed voters that are tried first at the address in the metadata.
@@ -24,10 +26,11 @@ pub(super) struct Peers {
 }
 
 impl Peers {
-    pub(super) fn new(config: &BrokerConfig) -> Self {
+    pub(super) fn new(config: &BrokerConfig, connector: Connector) -> Self {
         let voters = config.controller_quorum_voters.iter();
         let listed_voters = voters.map(|voter| (voter.id, voter.address.to_string())).collect();
         Self {
+            connector: connector.into(),
             links: Arc::new(Links::keeping(MAX_IDLE_LINKS)),
             listed_voters,
             moved: Arc::default(),
@@ -45,11 +48,19 @@ impl Peers {
         }
         addresses
     }
-}
 
-/// Ends when the node's process is seen to be dead wherever it may be.
-pub(super) async fn until_dead_at(addresses: &[String]) {
-    join_all(addresses.iter().map(|address| until_dead(address))).await;
+    pub(super) async fn ask<R: Request>(
+        &self,
+        address: &str,
+        request: &R,
+    ) -> io::Result<R::Response> {
+        self.links.call(&self.connector, address, request).await
+    }
+
+    /// Ends when the node's process is seen to be dead wherever it may be.
+    pub(super) async fn until_dead_at(&self, addresses: &[String]) {
+        join_all(addresses.iter().map(|address| self.connector.until_dead(address))).await;
+    }
 }
 
 /// Dropped by a call that fails or is given up, so that the next goes to the other address.
@@ -72,13 +83,14 @@ impl Drop for Attempt {
 
 impl Transport for Peers {
     fn call(&self, to: &Member, message: Bytes) -> BoxFuture<'static, io::Result<Bytes>> {
-        let (links, moved, node_id) = (self.links.clone(), self.moved.clone(), to.id.node_id);
+        let (links, connector) = (self.links.clone(), self.connector.clone());
+        let (moved, node_id) = (self.moved.clone(), to.id.node_id);
         let address = self.addresses_of(node_id, &to.address).swap_remove(0);
         let attempt =
             Attempt { moved, node_id, is_to_listed: address != to.address, is_answered: false };
         Box::pin(async move {
             let mut attempt = attempt;
-            let reply = links.call(&address, &RaftRequest { message }).await?;
+            let reply = links.call(&connector, &address, &RaftRequest { message }).await?;
             attempt.is_answered = true;
             Ok(reply.message)
         })

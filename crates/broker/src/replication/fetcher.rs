@@ -119,7 +119,8 @@ impl<'a> Fetcher<'a> {
         while !self.adopt_partitions() {
             self.views.changed().await.map_err(io::Error::other)?;
         }
-        let mut link = Link::connect(address).await?.with_max_silence(MAX_SILENCE);
+        let mut link =
+            self.node.control.connector().connect(address).await?.with_max_silence(MAX_SILENCE);
         let mut request = FetchReplicasRequest {
             cluster_id: self.node.cluster_id().unwrap_or_default().to_owned(),
             follower: ReplicaId { node_id: self.node.id, epoch: *self.node.epoch.wait() },

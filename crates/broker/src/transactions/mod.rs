@@ -38,6 +38,6 @@ pub(crate) async fn call<R: Request>(
     request: &R,
 ) -> Option<R::Response> {
     let address = node.address_of(node.view.load().image.broker(broker_id)?)?;
-    let call = node.transaction_peers.links.call(&address, request);
+    let call = node.transaction_peers.links.call(node.control.connector(), &address, request);
     tokio::time::timeout(CALL_TIMEOUT, call).await.ok()?.ok()
 }

@@ -35,7 +35,8 @@ pub(crate) struct Endpoint {
 impl TokenSource {
     pub(crate) fn new(config: &SecurityConfig) -> Result<Self, SetupError> {
         let missing = |key: &str| SetupError::Other(format!("OAUTHBEARER needs `{key}`; set it"));
-        let url = config.sasl_oauthbearer_token_endpoint_url.as_ref().ok_or_else(|| missing(KEY))?;
+        let url =
+            config.sasl_oauthbearer_token_endpoint_url.as_ref().ok_or_else(|| missing(KEY))?;
         let (client, url) = match Place::new(KEY, url, config)? {
             Place::File(path) => return Ok(Self::File(path)),
             Place::Web(client, url) => (client, url),
@@ -94,7 +95,8 @@ impl Endpoint {
             .header(ACCEPT, "application/json")
             .header(CONTENT_TYPE, "application/x-www-form-urlencoded")
             .body(form.query().unwrap_or_default().to_owned());
-        let reply: Value = serde_json::from_slice(&place::download(request).await?).unwrap_or_default();
+        let reply: Value =
+            serde_json::from_slice(&place::download(request).await?).unwrap_or_default();
         let token = reply["access_token"].as_str();
         let token = token.ok_or_else(|| io::Error::other("its answer has no `access_token`"))?;
         let reuse_seconds = (reply["expires_in"].as_u64().unwrap_or(0) / 2).min(MAX_REUSE_SECONDS);

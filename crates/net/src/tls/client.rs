@@ -31,9 +31,10 @@ impl TlsClient {
     /// Has no time limit. The error's kind is `InvalidData` if TLS itself refused. Under TLS 1.3, a
     /// server refuses this side's certificate only at the first read.
     pub async fn connect(&self, tcp: TcpStream, host: &str) -> io::Result<Stream> {
-        let name = ServerName::try_from(host.trim_matches(['[', ']']).to_owned()).map_err(|_| {
-            io::Error::new(io::ErrorKind::InvalidData, format!("{host:?} is no name for TLS"))
-        })?;
+        let name =
+            ServerName::try_from(host.trim_matches(['[', ']']).to_owned()).map_err(|_| {
+                io::Error::new(io::ErrorKind::InvalidData, format!("{host:?} is no name for TLS"))
+            })?;
         let connecting = TlsConnector::from(self.config())
             .connect_with(name, tcp.into(), |it| it.set_buffer_limit(Some(SEND_BUFFER_BYTES)));
         let tls = Box::pin(connecting).await.map_err(explain)?;
@@ -102,7 +103,13 @@ impl ServerCertVerifier for Verifier {
         let parsed = ParsedCertificate::try_from(own)?;
         if !self.pinned.contains(own) {
             let algorithms = self.algorithms.all;
-            verify_server_cert_signed_by_trust_anchor(&parsed, &self.roots, issuers, now, algorithms)?;
+            verify_server_cert_signed_by_trust_anchor(
+                &parsed,
+                &self.roots,
+                issuers,
+                now,
+                algorithms,
+            )?;
         } else if !is_valid_at(own, now.as_secs() as i64) {
             return Err(CertificateError::Expired.into());
         }

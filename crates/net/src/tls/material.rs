@@ -225,14 +225,17 @@ impl Source {
                  keytool -importkeystore -srckeystore {from} -destkeystore {to} -deststoretype pkcs12"
             )));
         }
-        let opened = KeyStore::from_pkcs12(&self.bytes, password.map_or("", Password::expose), policy);
+        let opened =
+            KeyStore::from_pkcs12(&self.bytes, password.map_or("", Password::expose), policy);
         opened.map_err(|error| match error {
             p12_keystore::error::Error::DerError(_) => {
                 self.error("is neither PEM nor a PKCS#12 store in DER; name one that is")
             }
             error => {
                 let store = if self.setting.contains("truststore") { "trust" } else { "key" };
-                self.error(format_args!("does not open ({error}); check `ssl.{store}store.password`"))
+                self.error(format_args!(
+                    "does not open ({error}); check `ssl.{store}store.password`"
+                ))
             }
         })
     }

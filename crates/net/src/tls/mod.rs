@@ -14,8 +14,8 @@ pub use certificate::{Certificate, CertificateRole, certificates};
 pub use client::TlsClient;
 pub(crate) use client::widely_trusted;
 pub use error::TlsError;
-pub use host::names_host;
 pub(crate) use error::explain;
+pub use host::names_host;
 pub use server::TlsServer;
 
 /// Room for a whole chunk with the headers and tags of its records.

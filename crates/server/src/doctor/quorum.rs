@@ -125,7 +125,8 @@ impl Examiner<'_> {
 
     /// The error goes on a sentence about the node.
     async fn ask(&self, address: &str, id: Option<i32>) -> Result<FindQuorumResponse, String> {
-        let answer = moldau_broker::find_quorum(address).await.map_err(|cause| {
+        let own = Vec::from_iter(self.planned.iter().map(|it| (&*it.bound.name, it.audience)));
+        let answer = moldau_broker::find_quorum(self.settings, &own, address).await.map_err(|cause| {
             format!(
                 "at {address} does not answer: {cause}; start it, or check the way there and the \
                  TLS and SASL settings of both nodes"

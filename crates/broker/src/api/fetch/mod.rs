@@ -6,12 +6,14 @@ use std::future::poll_fn;
 use std::sync::Arc;
 use std::task::Poll;
 
+use moldau_auth::acl::Operation;
 use moldau_log::{FileRange, ReadLimits, SegmentReader};
+use moldau_metadata::QuotaKind;
 use moldau_replica::{Mark, Replica, WaiterId};
-use moldau_wire::ErrorCode;
 use moldau_wire::messages::{
     DivergingEpoch, FetchPartition, FetchRequest, FetchResponse, FetchedPartition, FetchedTopic,
 };
+use moldau_wire::{ErrorCode, Request};
 use tokio::time::{Instant, timeout_at};
 
 pub(crate) use self::session::FetchSessions;
@@ -26,6 +28,8 @@ const FIRST_FROM_FOLLOWERS: i16 = 11;
 const NO_REPLICA: i32 = -1;
 /// A client that has sent more behind its fetch is not seen to leave, so no wait is for ever.
 const MAX_WAIT_MS: i32 = 600_000;
+/// While the node's memory for replies is used up, the other partitions wait for the next fetch.
+const MAX_COPIED_UNDER_PRESSURE: usize = 64 << 10;
 
 /// One partition's part of the reply, before its batches are read.
 struct Found {
@@ -41,6 +45,9 @@ impl Handler for FetchRequest {
     const MAY_PARK: bool = true;
 
     async fn handle(self, cx: &mut Context) -> FetchResponse {
+        let Some(allowed_bytes) = cx.allowance.fetchable_bytes() else {
+            return FetchResponse::default();
+        };
         let (slots, broker_max_bytes) = {
             let view = cx.node.view.load();
             let config = view.settings.broker();
@@ -50,7 +57,7 @@ impl Handler for FetchRequest {
             Ok(fetch) => fetch,
             Err(error_code) => return FetchResponse { error_code, ..Default::default() },
         };
-        let max_bytes = self.max_bytes.clamp(0, broker_max_bytes) as usize;
+        let max_bytes = (self.max_bytes.clamp(0, broker_max_bytes) as usize).min(allowed_bytes);
         let min_bytes = (self.min_bytes.max(0) as usize).min(max_bytes.max(1));
         let deadline = Instant::now() + millis(self.max_wait_ms.min(MAX_WAIT_MS));
 
@@ -66,9 +73,18 @@ impl Handler for FetchRequest {
 
         // Everything is read before anything is attached, since this may yet be dropped.
         let mut attachments = Vec::with_capacity(found.len());
+        let mut copied = 0;
         for found in &mut found {
-            attachments.push(found.load(cx).await);
+            let attachment = found.load(cx).await;
+            if let Some(Attachment::Memory(bytes)) = &attachment {
+                copied += bytes.len();
+            }
+            attachments.push(attachment);
+            if copied > MAX_COPIED_UNDER_PRESSURE && cx.seat.is_memory_used_up() {
+                break;
+            }
         }
+        attachments.resize_with(found.len(), || None);
         let mut response = FetchResponse { session_id: fetch.session_id, ..Default::default() };
         let mut session = fetch.lock_session();
         for ((wanted, found), attachment) in fetch.wanted.iter().zip(found).zip(attachments) {
@@ -86,12 +102,24 @@ impl Handler for FetchRequest {
                 });
                 reply.current_leader = leader.unwrap_or_default();
             }
+            measure(cx, wanted, &reply, attachment.as_ref());
             if session.note_reply(wanted, &reply, attachment.is_some()) {
                 reply.records = Some(attachment.map(|a| cx.outbox.attach(a)).unwrap_or_default());
                 add_reply(&mut response.topics, &wanted.topic, reply);
             }
         }
         response
+    }
+}
+
+fn measure(cx: &mut Context, wanted: &Wanted, reply: &FetchedPartition, sent: Option<&Attachment>) {
+    if reply.error_code.is_error() {
+        cx.meter.note_error(&cx.node, FetchRequest::API.key, reply.error_code);
+    }
+    let Some(bytes) = sent.map(Attachment::len) else { return };
+    cx.allowance.pay(QuotaKind::Fetch, bytes as f64);
+    if let Ok(topic) = cx.node.view.load().resolve(&wanted.topic) {
+        cx.meter.note_fetched(&cx.node, &topic.metadata.name, bytes);
     }
 }
 
@@ -130,7 +158,9 @@ async fn find(
     Wanted { topic, ask }: &Wanted,
     limits: ReadLimits,
 ) -> Result<Found, ErrorCode> {
-    let partition = Arc::clone(cx.node.view.load().resolve(topic)?.partition(ask.index)?);
+    let partition = Arc::clone(
+        cx.permitted_topic(&cx.node.view.load(), Operation::Read, topic)?.partition(ask.index)?,
+    );
     // In a fetch, any negative epoch means none.
     let leader_epoch = ask.current_leader_epoch.max(-1);
     if request.replica_id.max(request.replica_state.replica_id) >= 0 {
@@ -220,9 +250,13 @@ fn look(
 
 impl Found {
     fn failed(index: i32, error_code: ErrorCode) -> Self {
-        // An unknown partition ends no wait, or a reader of a deleted topic would poll in a loop.
-        let is_unknown = [ErrorCode::UNKNOWN_TOPIC_OR_PARTITION, ErrorCode::UNKNOWN_TOPIC_ID]
-            .contains(&error_code);
+        // An unknown or forbidden partition ends no wait, or its reader would poll in a loop.
+        let is_unknown = [
+            ErrorCode::UNKNOWN_TOPIC_OR_PARTITION,
+            ErrorCode::UNKNOWN_TOPIC_ID,
+            ErrorCode::TOPIC_AUTHORIZATION_FAILED,
+        ]
+        .contains(&error_code);
         let reply = FetchedPartition {
             index,
             error_code,

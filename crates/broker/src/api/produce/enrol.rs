@@ -1,5 +1,6 @@
 //! Enrolling the partitions that a Produce is the first to write to in its transaction.
 
+use moldau_auth::acl::{Operation, ResourceType};
 use moldau_metadata::is_internal;
 use moldau_replica::{Enrolment, Rejection};
 use moldau_wire::batch::{Attributes, BatchHeader};
@@ -39,6 +40,9 @@ pub(super) async fn enrol(cx: &Context, request: &ProduceRequest) -> Option<Verd
     for sent in &request.topics {
         let view = cx.node.view.load();
         let Ok(topic) = view.resolve(&topic_ref(cx, sent)) else { continue };
+        if !cx.may(Operation::Write, ResourceType::Topic, &topic.metadata.name) {
+            continue;
+        }
         let mut partitions = Vec::new();
         for data in sent.partitions.iter().filter(|_| !is_internal(&topic.metadata.name)) {
             let Some(Records::Bytes(bytes)) = &data.records else { continue };

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::task::Poll;
 
 use bytes::Bytes;
+use moldau_auth::acl::{Operation, ResourceType};
 use moldau_metadata::is_internal;
 use moldau_replica::{
     Appended, CheckError, Checker, Enrolment, Mark, Rejection, Replica, WaiterId, check_batch,
@@ -17,7 +18,7 @@ use moldau_wire::compression::Decompressor;
 use moldau_wire::messages::{
     ProduceRequest, ProduceResponse, ProduceTopic, ProducedPartition, ProducedTopic,
 };
-use moldau_wire::{ErrorCode, Records};
+use moldau_wire::{ErrorCode, Records, Request};
 use tokio::time::Instant;
 
 use self::enrol::Verdict;
@@ -45,6 +46,7 @@ thread_local! {
 pub(crate) struct Producing {
     response: ProduceResponse,
     waits: Vec<Wait>,
+    started: Instant,
     deadline: Option<Instant>,
     waiter: WaiterId,
     version: i16,
@@ -87,9 +89,14 @@ pub(crate) async fn produce(
     request: ProduceRequest,
 ) -> Result<Option<Producing>, ErrorCode> {
     let has_transactional_id = request.transactional_id.is_some();
-    // Boxed, so that a connection without transactions stays small.
-    let verdict =
-        if has_transactional_id { Box::pin(enrol::enrol(cx, &request)).await } else { None };
+    let started = Instant::now();
+    let may_transact = (request.transactional_id.iter())
+        .try_for_each(|id| cx.require(Operation::Write, ResourceType::TransactionalId, id));
+    let verdict = match has_transactional_id && may_transact.is_ok() {
+        // Boxed, so that a connection without transactions stays small.
+        true => Box::pin(enrol::enrol(cx, &request)).await,
+        false => None,
+    };
     let ProduceRequest { acks, timeout_ms, topics, .. } = request;
     let terms = Terms { acks, has_transactional_id, verdict };
     let mut response = ProduceResponse::default();
@@ -100,14 +107,29 @@ pub(crate) async fn produce(
         record_errors: MAX_RECORD_ERRORS,
     };
     for sent in topics.into_iter().filter(|topic| !topic.partitions.is_empty()) {
-        let topic = cx.node.view.load().resolve(&topic_ref(cx, &sent)).cloned();
+        let topic = may_transact.and_then(|()| {
+            cx.permitted_topic(&cx.node.view.load(), Operation::Write, &topic_ref(cx, &sent))
+                .cloned()
+        });
         let mut partitions = Vec::with_capacity(sent.partitions.len());
         for data in sent.partitions {
             let records = data.records.map(Records::into_bytes).unwrap_or_default();
             let outcome = match writable(&topic, data.index, acks) {
                 Ok((topic, partition)) => {
+                    let size = (
+                        records.len(),
+                        BatchHeader::parse(&records).map_or(0, |it| it.record_count),
+                    );
                     let outcome = write(cx, topic, partition, records, &terms, &mut budget).await;
                     cx.woke_reader |= outcome.woke_reader;
+                    if outcome.appended.is_ok() {
+                        cx.meter.note_produced(
+                            &cx.node,
+                            &topic.metadata.name,
+                            size.0,
+                            size.1.into(),
+                        );
+                    }
                     if let Ok(Appended { end, .. }) = outcome.appended
                         && acks == ACKS_ALL
                         && end.offset > outcome.high_watermark
@@ -129,12 +151,21 @@ pub(crate) async fn produce(
     }
 
     if acks == ACKS_NONE {
+        measure(cx, &response, started);
         let mut codes = response.topics.iter().flat_map(|topic| &topic.partitions);
         return codes.find(|p| p.error_code.is_error()).map_or(Ok(None), |p| Err(p.error_code));
     }
-    let deadline = (!waits.is_empty()).then(|| Instant::now() + millis(timeout_ms));
+    let deadline = (!waits.is_empty()).then(|| started + millis(timeout_ms));
     let Context { waiter, version, correlation_id, .. } = *cx;
-    Ok(Some(Producing { response, waits, deadline, waiter, version, correlation_id }))
+    Ok(Some(Producing { response, waits, started, deadline, waiter, version, correlation_id }))
+}
+
+fn measure(cx: &mut Context, response: &ProduceResponse, started: Instant) {
+    let partitions = response.topics.iter().flat_map(|topic| &topic.partitions);
+    for failed in partitions.filter(|partition| partition.error_code.is_error()) {
+        cx.meter.note_error(&cx.node, ProduceRequest::API.key, failed.error_code);
+    }
+    cx.meter.note_request(&cx.node, ProduceRequest::API.key, started.elapsed());
 }
 
 fn topic_ref<'a>(cx: &Context, sent: &'a ProduceTopic) -> TopicRef<&'a str> {
@@ -285,6 +316,11 @@ impl Outcome {
 }
 
 impl Producing {
+    pub(crate) fn throttled_by(mut self, throttle_time_ms: i32) -> Self {
+        self.response.throttle_time_ms = throttle_time_ms;
+        self
+    }
+
     pub(crate) fn is_complete(&self) -> bool {
         self.waits.is_empty()
     }
@@ -344,6 +380,7 @@ impl Producing {
                 reply.current_leader = leader.unwrap_or_default();
             }
         }
+        measure(cx, &self.response, self.started);
         cx.outbox.push::<ProduceRequest>(&self.response, self.version, self.correlation_id);
     }
 }
