@@ -66,9 +66,10 @@ impl Report {
         });
         let admin = admin::endpoints(settings, host);
 
-        let is_sound = settings::check(&mut self.about(Area::Settings), settings, &planned);
         listeners::check(&mut self.about(Area::Listeners), settings, &planned, &admin, is_running);
         certificates::check(&mut self.about(Area::Certificates), settings, &planned, &admin);
+        // After those, so that a fault which both find is filed under the certificates.
+        let is_sound = settings::check(&mut self.about(Area::Settings), settings, &planned);
         let mut notes = self.about(Area::Quorum);
         match home.filter(|_| is_sound) {
             Some(home) => quorum::check(&mut notes, settings, &planned, &home).await,

@@ -43,6 +43,10 @@ impl Listening {
     }
 }
 
+pub(crate) fn audiences(all: &[Listening]) -> Vec<(&str, Audience)> {
+    all.iter().map(|listening| (&*listening.bound.name, listening.audience)).collect()
+}
+
 /// Why the listeners could not be opened.
 #[derive(Debug, thiserror::Error)]
 pub enum ListenError {

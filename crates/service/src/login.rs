@@ -42,7 +42,7 @@ pub enum Credentials {
 pub enum LoginError {
     /// Answered with 401, after a delay. The caller does not learn which part was wrong.
     Refused,
-    /// Nothing can check the credentials now, for this reason. Answered with 503.
+    /// Nothing can check the credentials now, for this reason. Answered with 503, as late.
     Unavailable(String),
 }
 
@@ -75,6 +75,8 @@ pub(crate) async fn require<L: Login>(
             challenge("the login has failed; check the user and password, or get a new token")
         }
         Err(LoginError::Unavailable(cause)) => {
+            // Some passwords may still pass, so guessing must be no quicker now.
+            tokio::time::sleep(limits.failed_login_delay).await;
             let message = format!("cannot check the login: {cause}");
             ApiError::new(StatusCode::SERVICE_UNAVAILABLE, message).into_response()
         }

@@ -6,9 +6,11 @@
 mod authority;
 mod cluster;
 mod instance;
+mod issuer;
 mod node;
 mod ports;
 
 pub use authority::Authority;
 pub use cluster::TestCluster;
+pub use issuer::TokenIssuer;
 pub use node::TestNode;

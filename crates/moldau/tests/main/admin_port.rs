@@ -1,5 +1,6 @@
 //! The admin port and the node's own log.
 
+mod login;
 mod logs;
 
 use std::io::ErrorKind;
@@ -51,6 +52,8 @@ fn it_answers_probes_and_describes_itself() {
     assert_eq!(send(get(&url, "/readyz")), "200 ok");
     assert!(send(get(&url, "/metrics")).starts_with("200 "));
     assert_contains(&send(get(&url, "/metrics").header("host", "shop.example")), "403 ");
+    let from_a_page = put_level(&url, "off").header("origin", "https://shop.example");
+    assert_contains(&send(from_a_page), "a page of another site");
 
     let description: Value = serde_json::from_str(&send(get(&url, "/openapi.json"))[4..]).unwrap();
     let paths = Vec::from_iter(description["paths"].as_object().unwrap().keys());

@@ -221,3 +221,26 @@ fn it_checks_whom_the_settings_name_as_controllers() {
     other.stop();
     assert_finds(&as_second(&[&bootstrap]), "fault quorum", "this node would wait");
 }
+
+#[test]
+fn it_logs_in_to_a_voter_as_the_node_would() {
+    let listeners = ("listeners", "SASL_PLAINTEXT://127.0.0.1:0");
+    let voter =
+        TestNode::start_with(&[listeners, ("sasl.username", "node"), ("sasl.password", "right")]);
+    let with = |setting| {
+        examine_new(&[
+            "node.id=2",
+            "process.roles=broker",
+            "listeners=SASL_PLAINTEXT://127.0.0.1:0",
+            "listener.security.protocol.map=CONTROLLER:SASL_PLAINTEXT",
+            &format!("controller.quorum.voters=1@{}", voter.bootstrap_servers()),
+            "sasl.username=node",
+            setting,
+        ])
+    };
+    assert_finds(&with("sasl.password=right"), "ok quorum", "1 of 1 voters answer");
+    assert_finds(&with("sasl.password=wrong"), "warning quorum", "do not accept each other");
+    let without_password = with("num.partitions=1");
+    assert_finds(&without_password, "fault settings", "sasl.password");
+    assert_finds(&without_password, "warning quorum", "was not checked");
+}

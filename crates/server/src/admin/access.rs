@@ -6,12 +6,17 @@ use std::sync::Arc;
 
 use axum::http::StatusCode;
 use moldau_auth::acl::{CLUSTER, Caller, Operation, ResourceType};
-use moldau_broker::NodeHandle;
+use moldau_broker::{LoginRefusal, NodeHandle};
 use moldau_service::{ApiError, Credentials, Login, LoginError};
 use parking_lot::RwLock;
+use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 
+use super::NAME;
+
 const STOPPING: &str = "the node is stopping";
+/// With a scrape, these leave one of the service's threads for looking up a token issuer's name.
+const MAX_LOGINS_AT_ONCE: usize = 2;
 
 #[derive(Clone)]
 pub(super) struct NodeAccess {
@@ -19,6 +24,7 @@ pub(super) struct NodeAccess {
     node: Arc<RwLock<Option<NodeHandle>>>,
     asks_for_login: bool,
     scraping: Arc<Semaphore>,
+    logging_in: Arc<Semaphore>,
 }
 
 /// Who is calling. `None` on a port without login, where everybody may do everything.
@@ -27,7 +33,8 @@ pub(super) type Person = Option<Caller>;
 impl NodeAccess {
     pub(super) fn new(node: NodeHandle, asks_for_login: bool) -> Self {
         let node = Arc::new(RwLock::new(Some(node)));
-        Self { node, asks_for_login, scraping: Semaphore::new(1).into() }
+        let (scraping, logging_in) = (Semaphore::new(1), Semaphore::new(MAX_LOGINS_AT_ONCE));
+        Self { node, asks_for_login, scraping: scraping.into(), logging_in: logging_in.into() }
     }
 
     pub(super) fn let_go(&self) {
@@ -85,7 +92,22 @@ impl Login for NodeAccess {
         (!self.asks_for_login).then_some(None)
     }
 
-    async fn log_in(&self, _: Credentials, _: IpAddr) -> Result<Person, LoginError> {
-        Err(LoginError::Refused)
+    async fn log_in(&self, credentials: Credentials, from: IpAddr) -> Result<Person, LoginError> {
+        let check = move |node: &NodeHandle| {
+            Handle::current().block_on(async {
+                match &credentials {
+                    Credentials::Password { user, password } => {
+                        node.check_password((NAME, from), user, password).await
+                    }
+                    Credentials::Token(token) => node.check_token((NAME, from), token).await,
+                }
+            })
+        };
+        match self.in_turn(&self.logging_in, check).await {
+            Ok(Ok(caller)) => Ok(Some(caller)),
+            Ok(Err(LoginRefusal::Wrong)) => Err(LoginError::Refused),
+            Ok(Err(cause)) => Err(LoginError::Unavailable(cause.to_string())),
+            Err(cause) => Err(LoginError::Unavailable(cause.to_string())),
+        }
     }
 }

@@ -1,14 +1,16 @@
 //! Whether the node's metadata can be read, and a majority of its voters be reached.
 
 use std::collections::BTreeMap;
+use std::io::ErrorKind;
 
 use futures_util::future::join_all;
-use moldau_broker::Membership;
+use moldau_broker::{Audience, Membership};
 use moldau_config::{BrokerConfig, Settings};
 use moldau_wire::messages::FindQuorumResponse;
 
 use super::Notes;
 use crate::data_dir::Inspection;
+use crate::listeners::audiences;
 use crate::{Listening, topology};
 
 const NO_MAJORITY: &str = "start the others, or if they are lost run `moldau cluster recover`";
@@ -28,7 +30,7 @@ pub(super) async fn check(
     };
     let examiner = Examiner {
         settings,
-        planned,
+        listeners: audiences(planned),
         cluster_id: stored.cluster_id.as_ref().or(config.cluster_id.as_ref()),
         has_joined: stored.cluster_id.is_some(),
     };
@@ -61,7 +63,7 @@ fn voters(config: &BrokerConfig, stored: &Membership) -> BTreeMap<i32, Vec<Strin
 
 struct Examiner<'a> {
     settings: &'a Settings,
-    planned: &'a [Listening],
+    listeners: Vec<(&'a str, Audience)>,
     cluster_id: Option<&'a String>,
     has_joined: bool,
 }
@@ -125,12 +127,13 @@ impl Examiner<'_> {
 
     /// The error goes on a sentence about the node.
     async fn ask(&self, address: &str, id: Option<i32>) -> Result<FindQuorumResponse, String> {
-        let own = Vec::from_iter(self.planned.iter().map(|it| (&*it.bound.name, it.audience)));
-        let answer = moldau_broker::find_quorum(self.settings, &own, address).await.map_err(|cause| {
-            format!(
-                "at {address} does not answer: {cause}; start it, or check the way there and the \
-                 TLS and SASL settings of both nodes"
-            )
+        let answer = moldau_broker::find_quorum(self.settings, &self.listeners, address).await;
+        let answer = answer.map_err(|cause| match cause.kind() {
+            ErrorKind::PermissionDenied => format!(
+                "at {address} and this node do not accept each other: {cause}; make their TLS and \
+                 SASL settings agree"
+            ),
+            _ => format!("at {address} does not answer: {cause}; start it, or check the way there"),
         })?;
         if let Some((ours, theirs)) = self.cluster_id.zip(answer.cluster_id.as_ref())
             && ours != theirs

@@ -4,6 +4,7 @@ use moldau_config::Settings;
 use rustix::process::{Resource, getrlimit};
 
 use super::Notes;
+use crate::listeners::audiences;
 use crate::{Listening, topology};
 
 /// Connections and segments share them.
@@ -12,11 +13,10 @@ const ENOUGH_OPEN_FILES: u64 = 10_000;
 /// Returns whether a node could start with them.
 pub(super) fn check(notes: &mut Notes<'_>, settings: &Settings, planned: &[Listening]) -> bool {
     let config = settings.broker();
-    if let Err(error) = topology::check_roles(config) {
-        notes.fault(error);
-    }
-    // SECURITY
-    if !notes.has_fault() {
+    let roles = topology::check_roles(config).map_err(|error| notes.fault(error));
+    let security = moldau_broker::check_security(settings, &audiences(planned));
+    let is_sound = roles.and(security.map_err(|error| notes.fault(error))).is_ok();
+    if is_sound && !notes.has_fault() {
         notes.ok(format!("those of node {} are valid", config.node_id));
     }
 
@@ -33,5 +33,5 @@ pub(super) fn check(notes: &mut Notes<'_>, settings: &Settings, planned: &[Liste
              raise the hard limit to {ENOUGH_OPEN_FILES} or more, as with systemd's LimitNOFILE"
         ));
     }
-    !notes.has_fault() && !planned.is_empty()
+    is_sound && !planned.is_empty()
 }

@@ -16,7 +16,7 @@ fn send_nonsense(url: &str) {
     send(get(url, "/healthz"));
 }
 
-fn objects(lines: &str) -> Vec<Value> {
+pub(super) fn objects(lines: &str) -> Vec<Value> {
     lines.lines().map(|line| serde_json::from_str(line).expect(line)).collect()
 }
 
@@ -33,6 +33,7 @@ fn the_level_changes_without_a_restart() {
     assert_eq!(send(get(&url, "/log-level")), r#"200 {"level":"moldau=debug"}"#);
     send_nonsense(&url);
     assert_contains(&node.log(), "DEBUG an HTTP connection has ended");
+    assert_contains(&node.log(), "audit: changed principal=User:ANONYMOUS");
 }
 
 #[test]

@@ -1,0 +1,76 @@
+//! Who may use the admin port, and what the audit file says of it.
+
+use std::time::{Duration, SystemTime};
+
+use moldau_testkit::TokenIssuer;
+use reqwest::RequestBuilder;
+
+use super::{get, launch, put_level, send};
+use crate::node::{Node, assert_contains};
+
+const SECURED: [&str; 5] = [
+    "listeners=SASL_PLAINTEXT://127.0.0.1:0",
+    "authorizer.class.name=standard",
+    "super.users=User:root",
+    "initial.user=root",
+    "initial.password=root-secret",
+];
+
+fn start(settings: &[&str]) -> (Node, String) {
+    let (mut node, url) = launch(&[&SECURED, settings].concat());
+    node.wait_until_ready();
+    (node, url)
+}
+
+fn status(request: RequestBuilder) -> u16 {
+    send(request)[..3].parse().unwrap()
+}
+
+fn as_root(request: RequestBuilder) -> RequestBuilder {
+    request.basic_auth("root", Some("root-secret"))
+}
+
+#[test]
+fn a_sasl_listener_puts_all_but_the_probes_behind_a_login() {
+    let (_node, url) = start(&[]);
+    assert_eq!(["/healthz", "/readyz"].map(|path| status(get(&url, path))), [200; 2]);
+    for path in ["/metrics", "/log-level"] {
+        assert_eq!(status(get(&url, path)), 401);
+        assert_eq!(status(get(&url, path).basic_auth("root", Some("guess"))), 401);
+        assert_eq!(status(get(&url, path).basic_auth("nobody", Some("root-secret"))), 401);
+        assert_eq!(status(get(&url, path).bearer_auth("root-secret")), 401);
+        assert_eq!(status(as_root(get(&url, path)).header("host", "node.example")), 200);
+    }
+    let from_a_page = as_root(put_level(&url, "off")).header("origin", "https://shop.example");
+    assert_eq!(status(from_a_page), 403);
+
+    let (_node, url) = start(&["admin.login.required=false"]);
+    assert_eq!(status(get(&url, "/metrics")), 200);
+}
+
+#[test]
+fn a_token_logs_in_while_it_is_valid() {
+    let issuer = TokenIssuer::new();
+    let keys = format!("sasl.oauthbearer.jwks.endpoint.url={}", issuer.jwks_url());
+    let (_node, url) = start(&["sasl.enabled.mechanisms=OAUTHBEARER", &keys]);
+    let expired = issuer.token_until("root", SystemTime::now() - Duration::from_secs(600));
+    let forged = TokenIssuer::new().token("root");
+    let tokens = [issuer.token("root"), issuer.token("alice"), expired, forged];
+    let statuses = tokens.map(|token| status(get(&url, "/metrics").bearer_auth(token)));
+    assert_eq!(statuses, [200, 403, 401, 401]);
+}
+
+#[test]
+fn the_nodes_own_user_logs_in_without_a_quorum() {
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let waiting = [
+        "process.roles=broker",
+        &format!("controller.quorum.voters=2@{}", silent.local_addr().unwrap()),
+        "listener.security.protocol.map=CONTROLLER:SASL_PLAINTEXT",
+        "sasl.username=node",
+        "sasl.password=node-secret",
+    ];
+    let (_node, url) = launch(&[SECURED, waiting].concat());
+    assert_eq!(status(get(&url, "/metrics").basic_auth("node", Some("node-secret"))), 200);
+    assert_contains(&send(as_root(get(&url, "/metrics"))), "has not read its users yet");
+}
