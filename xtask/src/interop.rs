@@ -109,6 +109,11 @@ fn tests(args: &Args, program: Program) -> Vec<Trial> {
     for (name, test) in tools::TESTS {
         suite.add(&format!("tools::{name}"), test);
     }
+    for (name, test) in tools::access::TESTS {
+        let program = program.clone();
+        let run = move || cluster::run(&program, 1, tools::access::SETTINGS, test);
+        suite.add_standalone(&format!("tools::access::{name}"), run);
+    }
 
     for client in Client::ALL {
         if !args.quick || client == Client::ConfluentKafka {

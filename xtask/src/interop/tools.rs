@@ -1,5 +1,6 @@
 //! Kafka's own command-line tools, judged by what they print.
 
+pub(super) mod access;
 mod configs;
 mod consumer_groups;
 pub(super) mod consumer_protocol;
