@@ -18,6 +18,7 @@ use tokio::task::JoinHandle;
 
 use crate::cluster_file::ClusterFile;
 use crate::control::{self, Control, Profile};
+use crate::disk::{outage, scrubber, space};
 use crate::log_limit::LogLimit;
 use crate::login::Security;
 use crate::network::{Audience, Listener, Network};
@@ -89,6 +90,8 @@ impl Broker {
         let (pools, pool_threads) = Pools::new(std::thread::available_parallelism()?.get())?;
         let control_thread = RuntimeThread::start("control")?;
         let storage = Storage::new(OsDisk, data_dir.clone(), max_open_log_files());
+        space::take_up_reserve(&storage, &config);
+        let relief = Arc::new(space::StorageRelief(Arc::clone(&storage)));
         let network_runtime = Network::runtime(config.num_network_threads as usize)?;
         let node = Arc::new(Node {
             id: config.node_id,
@@ -107,9 +110,10 @@ impl Broker {
             metrics: Default::default(),
             view: ArcSwap::from_pointee(View::new(Image::default(), settings, &[])),
             storage,
+            disk: Default::default(),
             pools,
             control: control_thread
-                .complete(async move { Control::open(&data_dir, &config, dialers).await })?,
+                .complete(async move { Control::open(&data_dir, &config, dialers, relief).await })?,
             isr_changes: Arc::default(),
             throttles: Default::default(),
             coordinators: Default::default(),
@@ -121,8 +125,13 @@ impl Broker {
             cleaning: Arc::default(),
         });
 
-        let workers =
-            vec![housekeeping::start(&node)?, cleaner::start(&node)?, coordinator::start(&node)?];
+        let workers = vec![
+            housekeeping::start(&node)?,
+            cleaner::start(&node)?,
+            coordinator::start(&node)?,
+            scrubber::start(&node)?,
+            space::start(&node)?,
+        ];
         let network = Network::start(&node, network_runtime, listeners, control_thread.handle())?;
         let own = Arc::clone(&node);
         let membership = control_thread.handle().spawn(async move {
@@ -178,6 +187,7 @@ fn max_client_sockets() -> usize {
 /// Returns how many partitions failed.
 async fn checkpoint_all(node: &Node) -> usize {
     let jobs: Vec<_> = (node.view.load().partitions())
+        .filter(|partition| !outage::is_on_record(partition))
         .filter(|partition| {
             partition.inspect(|replica| replica.log().has_changed_since_checkpoint()) != Ok(false)
         })
@@ -191,6 +201,6 @@ async fn checkpoint_all(node: &Node) -> usize {
 
 fn note_clean_stop(node: &Node) -> std::io::Result<()> {
     let Some((cluster_id, &epoch)) = node.cluster_id().zip(node.epoch.get()) else { return Ok(()) };
-    ClusterFile { cluster_id: cluster_id.to_owned(), cleanly_stopped_epoch: epoch }
-        .write(node.storage.root())
+    let file = ClusterFile { cluster_id: cluster_id.to_owned(), cleanly_stopped_epoch: epoch };
+    node.storage.persevere(|| file.write(node.storage.root()))
 }

@@ -1,5 +1,6 @@
 //! The thread that compacts partitions, one at a time, so that one table of keys is all it needs.
 
+use std::cell::Cell;
 use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::sync::Arc;
@@ -25,12 +26,14 @@ fn round(node: &Node, alarm: &Alarm) -> Duration {
     let config = view.settings.broker();
     let memory = config.log_cleaner_dedupe_buffer_size as usize;
     let compacted = view.topics().filter(|topic| topic.config.cleanup_policy.compact);
+    // It may use the free space of a full disk to make more, but not the reserve.
+    let should_stop = || alarm.is_stopping() || !node.storage.space().has_left(100);
     let mut made_progress = false;
     for partition in compacted.flat_map(|topic| topic.partitions.iter().flatten()) {
         let now = now_ms();
         let pass = partition.change(now, |replica| replica.begin_compaction(memory, secret(), now));
         if let Ok(Some(pass)) = pass {
-            made_progress |= compact(partition, pass, alarm);
+            made_progress |= compact(partition, pass, &should_stop);
         }
         if alarm.is_stopping() {
             break;
@@ -43,11 +46,21 @@ fn round(node: &Node, alarm: &Alarm) -> Duration {
 }
 
 /// Returns whether the pass came to its end.
-fn compact(partition: &Arc<Partition>, mut pass: Compaction, alarm: &Alarm) -> bool {
+fn compact(
+    partition: &Arc<Partition>,
+    mut pass: Compaction,
+    should_stop: &dyn Fn() -> bool,
+) -> bool {
+    // The reason to stop may pass as the step removes what it had written.
+    let was_stopped = Cell::new(false);
+    let should_stop = || {
+        was_stopped.set(was_stopped.get() || should_stop());
+        was_stopped.get()
+    };
     loop {
-        let rewritten = match pass.step(&|| alarm.is_stopping()) {
+        let rewritten = match pass.step(&should_stop) {
             Ok(Some(rewritten)) => rewritten,
-            Ok(None) => return true,
+            Ok(None) => return !was_stopped.get(),
             // Retention or the topic's deletion came first.
             Err(LogError::Removed) => return false,
             Err(error) => {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::clock::{millis, now_ms};
+use crate::disk::{outage, scrubber};
 use crate::node::Node;
 use crate::worker::Worker;
 
@@ -38,27 +39,43 @@ impl Rounds {
         let checkpoint_interval = millis(config.log_flush_offset_checkpoint_interval_ms);
         let producer_life = config.producer_id_expiration_ms;
 
-        let retention_is_due = self.retention.is_due(retention_interval);
+        let retention_is_due =
+            self.retention.is_due(retention_interval) || self.node.storage.space().is_full();
         let checkpoints_are_due = self.checkpoints.is_due(checkpoint_interval);
         let expiry_is_due =
             self.producer_expiry.is_due(PRODUCER_EXPIRY_INTERVAL.min(millis(producer_life)));
         let now = now_ms();
+        let (mut has_news_of_space, mut has_offline) = (false, false);
         for partition in view.partitions() {
             // Any change also starts the sync that `flush.ms` asks for, and notices lagging followers.
             let wants_checkpoint = partition.change(now, |replica| {
+                has_news_of_space |= replica.note_space();
+                if let Some(offset) = replica.take_doubt(now) {
+                    scrubber::doubt(&self.node, partition, offset);
+                }
                 if retention_is_due {
                     replica.apply_retention(now);
                 }
                 if expiry_is_due {
                     replica.expire_producers(producer_life.into(), now);
                 }
-                replica.wants_checkpoint()
-                    || (checkpoints_are_due && replica.log().has_changed_since_checkpoint())
+                let is_due = replica.wants_checkpoint()
+                    || (checkpoints_are_due && replica.log().has_changed_since_checkpoint());
+                replica.check_open().map(|()| is_due)
             });
-            if wants_checkpoint == Ok(true) {
-                partition.queue_checkpoint(&self.node.pools.checkpoints);
+            match wants_checkpoint.flatten() {
+                Ok(true) => partition.queue_checkpoint(&self.node.pools.checkpoints),
+                Ok(false) => {}
+                Err(_) => has_offline = true,
             }
         }
+        if has_news_of_space {
+            self.node.disk.revisit.notify_one();
+        }
+        if has_offline {
+            outage::tend(&self.node, &view);
+        }
+        outage::finish_refills(&self.node, &view);
         if let Err(error) = self.node.storage.empty_trash() {
             tracing::warn!("cannot free the space of deleted topics: {error}");
         }

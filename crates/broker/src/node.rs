@@ -16,6 +16,7 @@ use crate::audit::Audit;
 use crate::cluster_file::ClusterFile;
 use crate::control::{Control, IsrChanges};
 use crate::coordinator::Coordinators;
+use crate::disk::Disk;
 use crate::log_limit::LogLimit;
 use crate::login::Security;
 use crate::metrics::Metrics;
@@ -42,6 +43,7 @@ pub(crate) struct Node {
     pub(crate) events: Sender<Event>,
     pub(crate) view: ArcSwap<View>,
     pub(crate) storage: Arc<Storage>,
+    pub(crate) disk: Disk,
     pub(crate) pools: Pools,
     pub(crate) control: Control,
     pub(crate) isr_changes: Arc<IsrChanges>,
@@ -79,7 +81,7 @@ impl Node {
     pub(crate) fn note_registration(&self, cluster_id: String, epoch: i64) -> io::Result<()> {
         if self.cluster_id().is_none() {
             let file = ClusterFile { cluster_id, cleanly_stopped_epoch: -1 };
-            file.write(self.storage.root())?;
+            self.storage.persevere(|| file.write(self.storage.root()))?;
             _ = self.joined_cluster.set(file.cluster_id);
         }
         _ = self.epoch.set(epoch);

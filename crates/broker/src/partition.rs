@@ -14,6 +14,7 @@ use parking_lot::{Mutex, MutexGuard};
 
 use crate::clock::now_ms;
 use crate::control::IsrChanges;
+use crate::disk::outage::Outage;
 use crate::node::Node;
 use crate::pool::Pool;
 
@@ -34,6 +35,7 @@ pub(crate) fn new_waiter_id() -> WaiterId {
 pub(crate) struct Partition {
     /// `None` if its log could not be opened.
     replica: Option<Mutex<Replica>>,
+    pub(crate) outage: Mutex<Option<Outage>>,
     syncs: Pool,
     isr_changes: Arc<IsrChanges>,
     checkpoint_is_queued: AtomicBool,
@@ -49,9 +51,10 @@ impl Drop for Waiting<'_> {
 }
 
 impl Partition {
-    pub(crate) fn new(replica: Option<Replica>, node: &Node) -> Arc<Self> {
+    pub(crate) fn new(opened: Result<Replica, Outage>, node: &Node) -> Arc<Self> {
         Arc::new(Self {
-            replica: replica.map(Mutex::new),
+            outage: Mutex::new(opened.as_ref().err().cloned()),
+            replica: opened.ok().map(Mutex::new),
             syncs: node.pools.syncs.clone(),
             isr_changes: Arc::clone(&node.isr_changes),
             checkpoint_is_queued: AtomicBool::new(false),

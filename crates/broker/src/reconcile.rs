@@ -9,12 +9,14 @@ use moldau_replica::{Assignment, Identity, Replica};
 use moldau_wire::ErrorCode;
 
 use crate::clock::now_ms;
+use crate::disk::outage::{self, Outage};
 use crate::node::Node;
 use crate::partition::Partition;
 use crate::view::{LocalTopic, View};
 
-/// Opens, updates and deletes partitions, then shows requests the result.
-pub(crate) fn reconcile(node: &Arc<Node>, image: Image) {
+/// Opens, updates and deletes partitions, then shows requests the result. A revisit also looks at
+/// the topics that have not changed, for offline partitions to bring back.
+pub(crate) fn reconcile(node: &Arc<Node>, image: Image, is_revisit: bool) {
     let old = node.view.load_full();
     let settings = node.settings_under(&image);
     let has_new_defaults = image.cluster_configs() != old.image.cluster_configs()
@@ -35,7 +37,9 @@ pub(crate) fn reconcile(node: &Arc<Node>, image: Image) {
         Some(known) if has_new_defaults || known.metadata.configs != topic.configs => {
             adoption.topic(topic, Arc::new(settings.topic(&topic.configs)), Some(known))
         }
-        Some(known) if Arc::ptr_eq(&known.metadata, topic) && !has_new_nodes => Arc::clone(known),
+        Some(known) if Arc::ptr_eq(&known.metadata, topic) && !has_new_nodes && !is_revisit => {
+            Arc::clone(known)
+        }
         Some(known) => adoption.topic(topic, Arc::clone(&known.config), Some(known)),
         None => adoption.topic(topic, Arc::new(settings.topic(&topic.configs)), None),
     };
@@ -89,7 +93,14 @@ impl Adoption<'_> {
             let held = known.and_then(|known| known.partition(index).ok());
             let before = known.and_then(|known| known.metadata.partition(index));
             let assignment = Assignment { config: &config, state, image: self.image, max_lag_ms };
+            let identity = identity(node, topic, index);
             partitions.push(match (held, state.replicas.contains(&node.id)) {
+                (Some(offline), true)
+                    if outage::prepare_reopening(node, identity, offline, state, &config) =>
+                {
+                    let earlier = offline.outage.lock().clone();
+                    Some(self.open(identity, assignment, earlier, now))
+                }
                 (Some(partition), true) => {
                     if all_have_changed || before != Some(state) {
                         _ = partition.change(now, |replica| replica.update(assignment, now));
@@ -100,7 +111,7 @@ impl Adoption<'_> {
                     delete(node, topic, index, partition, ErrorCode::NOT_LEADER_OR_FOLLOWER);
                     None
                 }
-                (None, true) => Some(self.open(identity(node, topic, index), assignment, now)),
+                (None, true) => Some(self.open(identity, assignment, None, now)),
                 (None, false) => None,
             });
         }
@@ -111,14 +122,23 @@ impl Adoption<'_> {
         &mut self,
         identity: Identity<'_>,
         assignment: Assignment<'_>,
+        earlier: Option<Outage>,
         now: i64,
     ) -> Arc<Partition> {
-        let opened = Replica::open(&self.node.storage, identity, assignment, now)
-            .inspect(|(_, recovery)| self.reread += recovery.bytes_reread)
-            .inspect_err(|error| {
-                tracing::error!("partition {} is offline: {error}", identity.directory_name());
-            });
-        let partition = Partition::new(opened.ok().map(|(replica, _)| replica), self.node);
+        let (node, name) = (self.node, identity.directory_name());
+        let opened = match Replica::open(&node.storage, identity, assignment, now) {
+            Ok((replica, recovery)) => {
+                self.reread += recovery.bytes_reread;
+                if earlier.is_some() {
+                    tracing::info!("partition {name} is online again");
+                }
+                Ok(replica)
+            }
+            Err(error) => {
+                Err(outage::after_failed_open(node, &name, assignment.state, &error, earlier))
+            }
+        };
+        let partition = Partition::new(opened, node);
         // Starts the sync of a recovered tail, if something waits for that.
         _ = partition.change(now, |_| ());
         partition

@@ -125,6 +125,15 @@ declare_keys! {
         /// The most memory that compaction uses to remember keys; with less it takes more passes.
         log_cleaner_dedupe_buffer_size: i64 =
             key("log.cleaner.dedupe.buffer.size").default("134217728").at_least(1024).dynamic();
+        /// The disk space that is set aside for when the disk fills, at most a sixteenth of it.
+        /// Producers are refused once less than as much again is free.
+        log_reserve_bytes: i64 = key("log.reserve.bytes").default("67108864").at_least(0).dynamic();
+        /// How fast stored batches are read back to check their checksums; 0 for never.
+        log_scrub_bytes_per_second: i64 =
+            key("log.scrub.bytes.per.second").default("8388608").at_least(0).dynamic();
+        /// How long that check rests after it has been through all partitions.
+        log_scrub_backoff_ms: i64 =
+            key("log.scrub.backoff.ms").default("86400000").at_least(0).dynamic();
         /// How long a partition remembers an idempotent producer that has stopped writing.
         producer_id_expiration_ms: i32 =
             key("producer.id.expiration.ms").default("86400000").at_least(1).dynamic();

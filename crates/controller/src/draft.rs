@@ -152,7 +152,8 @@ impl<'a> Draft<'a> {
         let mut state = edit.state;
         if state != *before {
             let has_lost_replica = before.replicas.iter().any(|id| !state.replicas.contains(id));
-            if state.leader != before.leader || has_lost_replica {
+            let is_renewed = state.leader_epoch != before.leader_epoch;
+            if state.leader != before.leader || has_lost_replica || is_renewed {
                 state.leader_epoch = stored.leader_epoch + 1;
             }
             state.partition_epoch = stored.partition_epoch + 1;

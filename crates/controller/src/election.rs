@@ -39,7 +39,7 @@ impl Edit<'_> {
         can_lead
     }
 
-    fn is_able(&self, id: i32) -> bool {
+    pub(crate) fn is_able(&self, id: i32) -> bool {
         self.is_active(id) && !self.sessions.is_some_and(|all| all.has_failed(id, self.id))
     }
 

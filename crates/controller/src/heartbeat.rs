@@ -43,6 +43,12 @@ impl Controller {
                 }
             });
         }
+        for damaged in &request.damaged {
+            draft.edit(damaged.partition, |edit| edit.let_go(node.id, damaged.leader_epoch));
+        }
+        for &partition in &request.full {
+            draft.edit(partition, |edit| edit.relieve_full(node.id));
+        }
         if status == Status::Stopping {
             hand_over(&mut draft, node.id);
         }

@@ -44,11 +44,6 @@ pub(crate) fn enough(config: &TopicConfig, replication_factor: usize) -> usize {
     config.effective_min_insync_replicas(replication_factor).max(2)
 }
 
-/// Whether the replica is in sync or a standby.
-pub(crate) fn holds_place(state: &Partition, id: i32) -> bool {
-    state.isr.contains(&id) || state.eligible.contains(&id) || state.suspect.contains(&id)
-}
-
 pub(crate) fn leave_standbys(state: &mut Partition, id: i32) {
     remove(&mut state.eligible, id);
     remove(&mut state.suspect, id);

@@ -16,6 +16,7 @@ mod controller;
 mod create_partitions;
 mod create_topics;
 mod delete_topics;
+mod disks;
 mod draft;
 mod duplicates;
 mod elect_leaders;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use moldau_metadata::{NO_LEADER, Reassignment};
 
 use crate::draft::Edit;
-use crate::in_sync::{clear_standbys, enough, filtered, holds_place};
+use crate::in_sync::{clear_standbys, enough, filtered};
 
 impl Edit<'_> {
     /// The replicas that the partition had before the move under way, if any.
@@ -18,7 +18,7 @@ impl Edit<'_> {
         let from = self.origin().to_vec();
         let state = &mut self.state;
         // One that an abandoned move added may by now be the only one with the latest records.
-        let is_kept = |id: &&i32| !from.contains(id) && holds_place(state, **id);
+        let is_kept = |id: &&i32| !from.contains(id) && state.counts_on(**id);
         let leaving = from.iter().chain(state.replicas.iter().filter(is_kept));
         state.replicas = to.iter().chain(leaving.filter(|id| !to.contains(id))).copied().collect();
         state.reassignment = Some(Arc::new(Reassignment { from, to }));
@@ -37,7 +37,7 @@ impl Edit<'_> {
             || (to.len() == 1 && staying.len() == 1 && self.is_synced);
         if are_enough_staying {
             clear_standbys(state);
-        } else if state.replicas.iter().any(|&id| !to.contains(&id) && holds_place(state, id)) {
+        } else if state.replicas.iter().any(|&id| !to.contains(&id) && state.counts_on(id)) {
             return;
         }
         (state.replicas, state.isr, state.reassignment) = (to.as_slice().into(), staying, None);

@@ -7,7 +7,7 @@ use moldau_wire::Uuid;
 use moldau_wire::messages::Finding;
 
 use crate::findings::{Findings, partitions_where};
-use crate::in_sync::{filtered, holds_place};
+use crate::in_sync::filtered;
 
 const NODE_JUMP: i64 = 1_000_000;
 const LEADER_EPOCH_JUMP: i32 = 1000;
@@ -66,10 +66,10 @@ fn recovered_node(node: &Node, survivor_id: i32) -> Node {
 }
 
 fn recovered_partition(state: &Partition, survivor_id: i32) -> Partition {
-    let suspect = if holds_place(state, survivor_id) {
+    let suspect = if state.counts_on(survivor_id) {
         [survivor_id].into()
     } else {
-        filtered(&state.replicas, |id| holds_place(state, id))
+        filtered(&state.replicas, |id| state.counts_on(id))
     };
     Partition {
         replicas: state.replicas.clone(),
@@ -90,7 +90,7 @@ fn check_topic(findings: &mut Findings, topic: &Topic, id: i32) {
         );
         findings.fault("no-replica", &topic.name, message);
     }
-    let is_behind = |state: &Partition| state.replicas.contains(&id) && !holds_place(state, id);
+    let is_behind = |state: &Partition| state.replicas.contains(&id) && !state.counts_on(id);
     if let Some(partitions) = partitions_where(topic, is_behind) {
         let message = format!(
             "node {id} was out of sync for {partitions}; there is no leader until the brokers that \

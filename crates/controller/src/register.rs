@@ -5,7 +5,7 @@ use moldau_wire::messages::{NamedAddress, RegisterNodeRequest, RegisterNodeRespo
 
 use crate::alter_node::{is_last_voter, replica_count};
 use crate::draft::Draft;
-use crate::in_sync::{Log, holds_place};
+use crate::in_sync::Log;
 use crate::refusal::{error_fields, refuse};
 use crate::{Controller, Facts, Proposal, Refusal};
 
@@ -57,7 +57,7 @@ impl Controller {
             } else {
                 Log::Doubtful
             };
-            draft.edit_where(|state| holds_place(state, id), |edit| edit.take_out(id, log));
+            draft.edit_where(|state| state.counts_on(id), |edit| edit.take_out(id, log));
         }
         draft.finish(reply(Ok(()), epoch))
     }

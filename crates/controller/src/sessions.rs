@@ -26,6 +26,7 @@ pub(crate) struct Session {
     pub(crate) has_died: bool,
     /// `None` before its first heartbeat.
     failed: Option<BTreeSet<PartitionId>>,
+    full: BTreeSet<PartitionId>,
     positions: BTreeMap<PartitionId, LogPosition>,
 }
 
@@ -95,6 +96,7 @@ impl Sessions {
         session.positions.retain(|_, position| is_awaited(position));
         let positions = request.positions.iter().filter(|position| is_awaited(position));
         session.positions.extend(positions.map(|position| (position.partition, *position)));
+        session.full = request.full.iter().copied().filter(|id| replica(id).is_some()).collect();
 
         let failed =
             Some(request.failed.iter().copied().filter(|id| replica(id).is_some()).collect());
@@ -110,6 +112,10 @@ impl Sessions {
     pub(crate) fn has_failed(&self, node_id: i32, partition: PartitionId) -> bool {
         let failed = self.by_node.get(&node_id).and_then(|session| session.failed.as_ref());
         failed.is_some_and(|failed| failed.contains(&partition))
+    }
+
+    pub(crate) fn is_full(&self, node_id: i32, partition: PartitionId) -> bool {
+        self.by_node.get(&node_id).is_some_and(|session| session.full.contains(&partition))
     }
 
     pub(crate) fn position(&self, node: &Node, partition: PartitionId) -> Option<&LogPosition> {

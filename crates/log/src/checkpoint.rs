@@ -77,10 +77,11 @@ impl Checkpoint {
         writer.write(&crc32c(writer.bytes()));
 
         let draft = directory.with_path("create", DRAFT_NAME, |disk, path| disk.create(path))?;
-        draft
-            .write_at(0, &mut [IoSlice::new(writer.bytes())])
+        (directory.storage)
+            .persevere(|| draft.write_at(0, &mut [IoSlice::new(writer.bytes())]))
             .and_then(|()| draft.sync())
             .map_err(|source| LogError::io("write", directory.path_of(DRAFT_NAME), source))?;
+        drop(draft);
         directory.with_path("replace", FILE_NAME, |disk, path| {
             disk.rename(&directory.path_of(DRAFT_NAME), path)
         })?;

@@ -17,16 +17,16 @@ use crate::directory::Directory;
 use crate::disk::Access;
 use crate::read::Headers;
 use crate::segment::{Segment, SegmentId, Summary};
-use crate::{Epochs, Log, LogError};
+use crate::{Epochs, Log, LogError, is_shortage};
 
 impl Log {
     /// Removes every batch that holds `offset` or anything later. The log then ends at `offset`, or
     /// at the base of a batch that straddled it. If that is at or below the start, the log is
     /// emptied and starts there. `state` gives the owner's state as of the new end.
     ///
-    /// Waits for the disk, and is durable on return. An error is [`LogError::Failed`], or leaves
-    /// the log as it was with `state` not called. Nor is it called if the log ends at or before
-    /// `offset` already.
+    /// Waits for the disk, and is durable on return. An error is [`LogError::Failed`] or
+    /// [`LogError::Interrupted`], or leaves the log as it was with `state` not called. Nor is it
+    /// called if the log ends at or before `offset` already.
     pub fn truncate(
         &mut self,
         offset: i64,
@@ -115,6 +115,9 @@ impl Log {
             directory.fail();
             match error {
                 LogError::Failed { .. } => error,
+                LogError::Io { path, source, .. } if is_shortage(&source) => {
+                    LogError::Interrupted { path, source }
+                }
                 LogError::Io { path, source, .. } => LogError::Failed { path, source },
                 other => LogError::Failed {
                     path: directory.path_of(checkpoint::FILE_NAME),
@@ -170,7 +173,7 @@ pub(crate) fn finish_cut(directory: &Arc<Directory>, shape: &Checkpoint) -> Resu
     if let Some(&last) = shape.segments.last() {
         let log = &Segment::existing(directory, last).files.log;
         let file = log.get(Access::Blocking)?;
-        file.truncate(last.size.into()).map_err(|source| log.error("cut", source))?;
+        log.truncate(&*file, last.size.into()).map_err(|source| log.error("cut", source))?;
         log.sync()?;
     }
     let is_dropped = |id| shape.segments.binary_search_by_key(&id, |kept| kept.id).is_err();

@@ -9,7 +9,6 @@ use moldau_wire::Uuid;
 use parking_lot::{Mutex, RwLock};
 
 use crate::disk::{Disk, File};
-use crate::error::Context;
 use crate::storage::name_is_taken;
 use crate::{LogError, Storage};
 
@@ -119,14 +118,14 @@ impl Directory {
         &self,
         action: &'static str,
         file: &str,
-        act: impl FnOnce(&dyn Disk, &Path) -> io::Result<T>,
+        act: impl Fn(&dyn Disk, &Path) -> io::Result<T>,
     ) -> Result<T, LogError> {
         let presence = self.presence.read();
         if *presence == Presence::Removed {
             return Err(LogError::Removed);
         }
         let path = self.path_of(file);
-        act(&*self.storage.disk, &path).context(action, &path)
+        self.storage.act(action, &path, |disk| act(disk, &path))
     }
 
     pub(crate) fn create_file(&self, name: &str) -> Result<Arc<dyn File>, LogError> {
@@ -142,17 +141,21 @@ impl Directory {
     pub(crate) fn create(&self) -> Result<(), LogError> {
         let mut presence = self.presence.write();
         if *presence == Presence::NotYet {
-            let (disk, path) = (&self.storage.disk, self.storage.root().join(&*self.name));
-            disk.create_dir(&path).context("create", &path)?;
-            let owner = topic_id_among(&disk.list(&path).context("list", &path)?);
+            let (storage, path) = (&self.storage, self.storage.root().join(&*self.name));
+            storage.act("create", &path, |disk| disk.create_dir(&path))?;
+            let owner = topic_id_among(&storage.act("list", &path, |disk| disk.list(&path))?);
             if owner.is_some_and(|owner| owner != self.topic_id) {
                 return Err(name_is_taken(path));
             }
-            let marker = path.join(format!("{TOPIC_ID_PREFIX}{}", self.topic_id));
-            disk.create(&marker).context("create", &marker)?;
+            self.write_topic_id()?;
             *presence = Presence::Present;
         }
         if *presence == Presence::Removed { Err(LogError::Removed) } else { Ok(()) }
+    }
+
+    pub(crate) fn write_topic_id(&self) -> Result<(), LogError> {
+        let marker = self.path_of(&format!("{TOPIC_ID_PREFIX}{}", self.topic_id));
+        self.storage.act("create", &marker, |disk| disk.create(&marker).map(drop))
     }
 
     pub(crate) fn note_changed_name(&self) {
@@ -190,9 +193,10 @@ impl Directory {
         }
         let directory = self.with_path("open", "", |disk, path| disk.open_dir(path))?;
         self.sync_once(&mut durability, &*directory, "")?;
+        drop(directory);
         if durability.names_synced.is_none() {
             let root = self.storage.root();
-            let root = self.storage.disk.open_dir(root).context("open", root)?;
+            let root = self.storage.act("open", root, |disk| disk.open_dir(root))?;
             self.sync_once(&mut durability, &*root, "..")?;
         }
         durability.names_synced = Some(changed);

@@ -1,7 +1,7 @@
 //! Bounds the number of open files, with no lock in common on the way to one that is open.
 
 use std::collections::VecDeque;
-use std::io;
+use std::io::{self, IoSlice};
 use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 
@@ -28,6 +28,13 @@ struct Slot {
 impl FileCache {
     pub(crate) fn new(capacity: usize) -> Self {
         Self { capacity: capacity.max(1), open: Mutex::default() }
+    }
+
+    /// Gives descriptors back to the process. Returns whether it had any.
+    pub(crate) fn close_oldest(&self, count: usize) -> bool {
+        let mut open = self.open.lock();
+        let slots = std::iter::from_fn(|| open.pop_front()).filter_map(|slot| slot.upgrade());
+        slots.filter_map(|slot| slot.lock().file.take()).take(count).count() > 0
     }
 
     fn admit(&self, slot: &Arc<Mutex<Slot>>) {
@@ -66,6 +73,21 @@ impl CachedFile {
 
     pub(crate) fn error(&self, action: &'static str, source: io::Error) -> LogError {
         LogError::io(action, self.path(), source)
+    }
+
+    /// Writes `first` and then `second`, drawing on the reserve if need be.
+    pub(crate) fn write_at(
+        &self,
+        file: &dyn File,
+        position: u64,
+        [first, second]: [&[u8]; 2],
+    ) -> io::Result<()> {
+        let write = || file.write_at(position, &mut [IoSlice::new(first), IoSlice::new(second)]);
+        self.directory.storage.persevere(write)
+    }
+
+    pub(crate) fn truncate(&self, file: &dyn File, size: u64) -> io::Result<()> {
+        self.directory.storage.persevere(|| file.truncate(size))
     }
 
     pub(crate) fn create(&self) -> Result<Arc<dyn File>, LogError> {

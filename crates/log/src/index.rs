@@ -3,8 +3,6 @@
 //! The file is an 8-byte header and then entries of 24 bytes, each with its own checksum. Entries
 //! stay in memory until a checkpoint writes them out, so an append never touches the file.
 
-use std::io::IoSlice;
-
 use bytes::{Buf, BufMut};
 use moldau_wire::crc32c;
 use parking_lot::Mutex;
@@ -94,7 +92,7 @@ impl Index {
             _ => (self.file.get(Access::Blocking)?, Self::file_size(written), Vec::new()),
         };
         unwritten.iter().for_each(|entry| entry.encode(&mut bytes));
-        file.write_at(position, &mut [IoSlice::new(&bytes)])
+        (self.file.write_at(&*file, position, [&bytes, &[]]))
             .and_then(|()| file.sync())
             .map_err(|source| self.file.error("write", source))?;
 

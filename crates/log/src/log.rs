@@ -1,11 +1,10 @@
-use std::io::IoSlice;
 use std::sync::Arc;
 
 use moldau_wire::batch::{BatchHeader, HEADER_LEN};
 
 use crate::directory::Directory;
 use crate::segment::{Segment, SegmentId, Summary, time_of};
-use crate::{Epochs, LogError};
+use crate::{Epochs, LogError, Space};
 
 /// When a segment is full, and how densely it is indexed.
 #[derive(Debug, Clone, Copy)]
@@ -74,6 +73,11 @@ impl Log {
     /// The name of the log's directory.
     pub fn name(&self) -> &str {
         self.directory.name()
+    }
+
+    /// Of the disk that the log is on.
+    pub fn space(&self) -> &Space {
+        self.directory.storage.space()
     }
 
     pub fn start_offset(&self) -> i64 {
@@ -164,7 +168,7 @@ impl Log {
             let (fitting, later) = headers.split_at(count);
             let (written, rest) = bytes.split_at(size_of(fitting));
             let interval = policy.index_interval_bytes;
-            active.append_all(fitting, &mut [IoSlice::new(written)], interval, now)?;
+            active.append_all(fitting, [written, &[]], interval, now)?;
             fitting.iter().for_each(|header| self.note_batch(header));
             (headers, bytes) = (later, rest);
         }

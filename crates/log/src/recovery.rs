@@ -12,6 +12,7 @@ use crate::directory::{Directory, Presence, topic_id_among};
 use crate::disk::Access;
 use crate::index::Index;
 use crate::scan::Scan;
+use crate::scrub::{is_mark, recheck_marked};
 use crate::segment::{INDEX_SUFFIX, LOG_SUFFIX, Segment, SegmentId, Summary};
 use crate::{Epochs, Log, LogError, SegmentPolicy, Storage};
 
@@ -53,8 +54,10 @@ impl Log {
             now,
             report: Recovery::default(),
         };
+        recheck_marked(&opening.log.directory, opening.files.iter())?;
         opening.load_checkpoint()?;
         opening.read_tail()?;
+        opening.remove_marks()?;
         opening.remove_leftovers()?;
         Ok((opening.log, opening.report))
     }
@@ -210,13 +213,21 @@ impl Opening<'_> {
         }
         if file_size > segment.size() {
             let file = files.log.get(Access::Blocking)?;
-            file.truncate(segment.size()).map_err(|source| files.log.error("cut", source))?;
+            files
+                .log
+                .truncate(&*file, segment.size())
+                .map_err(|source| files.log.error("cut", source))?;
             // Or the next crash could bring the cut bytes back among new ones.
             files.log.sync()?;
             self.note_cut(&files.log.name, file_size - segment.size());
         }
         self.log.segments.push(segment);
         Ok(())
+    }
+
+    fn remove_marks(&self) -> Result<(), LogError> {
+        let mut marks = self.files.iter().filter(|file| is_mark(file));
+        marks.try_for_each(|mark| self.log.directory.remove_file(mark))
     }
 
     /// Removes what retention or compaction had not yet removed, and segments beyond a gap.

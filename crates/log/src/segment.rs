@@ -1,6 +1,5 @@
 //! A file of consecutive batches, and its index.
 
-use std::io::IoSlice;
 use std::sync::Arc;
 
 use moldau_wire::batch::{BatchHeader, NO_TIMESTAMP};
@@ -125,23 +124,22 @@ impl Segment {
         index_interval: u32,
         now: i64,
     ) -> Result<(), LogError> {
-        let header_bytes = header.to_bytes();
-        let mut parts = [IoSlice::new(&header_bytes), IoSlice::new(payload)];
-        self.append_all(std::slice::from_ref(header), &mut parts, index_interval, now)
+        let parts = [&header.to_bytes(), payload];
+        self.append_all(std::slice::from_ref(header), parts, index_interval, now)
     }
 
     /// Writes the batches that `parts` make up at the end, or leaves the file as it was.
     pub(crate) fn append_all(
         &mut self,
         headers: &[BatchHeader],
-        parts: &mut [IoSlice<'_>],
+        parts: [&[u8]; 2],
         index_interval: u32,
         now: i64,
     ) -> Result<(), LogError> {
         let log = &self.files.log;
         let file = log.get(Access::Blocking)?;
-        if let Err(source) = file.write_at(self.size(), parts) {
-            file.truncate(self.size())
+        if let Err(source) = log.write_at(&*file, self.size(), parts) {
+            log.truncate(&*file, self.size())
                 .map_err(|source| LogError::Failed { path: log.path(), source })?;
             if headers.len() > 1 {
                 // Some may have been written whole, and a crash must not bring them back.

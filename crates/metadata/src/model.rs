@@ -118,7 +118,7 @@ pub struct Partition {
     pub reassignment: Option<Arc<Reassignment>>,
     /// A broker's id, or [`NO_LEADER`].
     pub leader: i32,
-    /// Rises when the leader changes or restarts, and when a replica is taken away.
+    /// Rises when the leader changes or restarts, and when a replica is taken away or let go.
     pub leader_epoch: i32,
     /// Rises with every change.
     pub partition_epoch: i32,
@@ -134,6 +134,11 @@ pub struct Reassignment {
 impl Partition {
     pub fn has_standbys(&self) -> bool {
         !self.eligible.is_empty() || !self.suspect.is_empty()
+    }
+
+    /// Whether the replica is in sync or a standby.
+    pub fn counts_on(&self, id: i32) -> bool {
+        self.isr.contains(&id) || self.eligible.contains(&id) || self.suspect.contains(&id)
     }
 
     /// The replicas that it has once a reassignment is done.

@@ -1,4 +1,6 @@
-//! `moldau log`: reads segment files without a broker, and changes nothing.
+//! `moldau log`: works on segment files without a broker. Only `repair` changes them.
+
+mod repair;
 
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Write};
@@ -23,6 +25,8 @@ enum Action {
     Dump(Target),
     /// Check every checksum, record and offset, and fail if any is damaged
     Verify(Target),
+    /// Show what a damaged partition would lose, and bring it back without that
+    Repair(repair::Args),
 }
 
 #[derive(clap::Args)]
@@ -37,18 +41,20 @@ struct Target {
 }
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
-    let (Action::Dump(target) | Action::Verify(target)) = &args.action;
+    let target = match &args.action {
+        Action::Dump(target) | Action::Verify(target) => target,
+        Action::Repair(args) => return repair::run(args),
+    };
     let mut segments = Vec::new();
     for path in &target.paths {
         find_segments(path, 2, &mut segments)?;
     }
     ensure!(!segments.is_empty(), "found no .log files; a partition has some once it is written");
     let mut out = BufWriter::new(io::stdout().lock());
-    match args.action {
-        Action::Dump(_) => {
-            segments.iter().try_for_each(|path| dump(path, target.json, &mut out))?
-        }
-        Action::Verify(_) => verify(&segments, target.json, &mut out)?,
+    if matches!(args.action, Action::Dump(_)) {
+        segments.iter().try_for_each(|path| dump(path, target.json, &mut out))?;
+    } else {
+        verify(&segments, target.json, &mut out)?;
     }
     Ok(out.flush()?)
 }

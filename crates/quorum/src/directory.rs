@@ -8,6 +8,7 @@ use moldau_wire::Uuid;
 
 use crate::log_store::{Contents, LogStore, StoredLog};
 use crate::machine::Machine;
+use crate::room::Room;
 use crate::types::LogId;
 use crate::{OpenError, StateMachine, VoterId, disk};
 
@@ -18,6 +19,7 @@ pub(crate) fn open_storage<S: StateMachine>(
     dir: &Path,
     node_id: i32,
     state: S,
+    room: &Room,
 ) -> Result<(LogStore, Machine<S>), OpenError> {
     let log_path = dir.join(LOG);
     disk::create_dir(dir).map_err(OpenError::io(dir))?;
@@ -25,7 +27,7 @@ pub(crate) fn open_storage<S: StateMachine>(
     if let Some(stored) = &stored {
         adopt_staged_snapshot(dir, stored.owner)?;
     }
-    let machine = Machine::open(&dir.join(SNAPSHOT), state)?;
+    let machine = Machine::open(&dir.join(SNAPSHOT), state, room)?;
     let log = match stored {
         Some(stored) => {
             check_no_gap(dir, machine.last_applied(), &stored)?;
@@ -36,7 +38,7 @@ pub(crate) fn open_storage<S: StateMachine>(
         }
         None => return Err(OpenError::damaged(dir, "it has a snapshot but no log")),
     };
-    Ok((log, machine))
+    Ok((log.writing_in(room), machine))
 }
 
 pub(crate) fn check_no_gap(

@@ -34,11 +34,12 @@ pub(crate) fn read(path: &Path) -> Result<Option<Bytes>, OpenError> {
     }
 }
 
-/// Replaces `path` atomically, and returns the new file positioned at its end.
+/// Replaces `path` atomically, and returns the new file.
 pub(crate) fn replace(path: &Path, contents: &[u8]) -> io::Result<File> {
     let draft = path.with_extension("tmp");
     let mut file = File::create(&draft)?;
-    file.write_all(contents)?;
+    // What a full disk has taken of the draft is of more use to others.
+    file.write_all(contents).inspect_err(|_| _ = fs::remove_file(&draft))?;
     file.sync_all()?;
     fs::rename(&draft, path)?;
     sync_entry(path)?;

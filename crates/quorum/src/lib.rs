@@ -19,6 +19,7 @@ mod message;
 mod network;
 mod node;
 mod recovery;
+mod room;
 mod status;
 mod steering;
 #[cfg(test)]
@@ -37,6 +38,7 @@ use moldau_wire::Uuid;
 pub use error::{OpenError, ProposeError};
 pub use node::{Options, RaftQuorum};
 pub use recovery::{Survivor, inspect, refound};
+pub use room::Relief;
 pub use status::{MemberState, Status};
 
 /// The largest record that can be proposed.

@@ -6,8 +6,9 @@
 use std::collections::BTreeMap;
 use std::fmt::Debug;
 use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::ops::{Bound, RangeBounds};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -16,6 +17,7 @@ use openraft::{EntryPayload, LogIdOptionExt, LogState, RaftLogReader};
 use parking_lot::Mutex;
 
 use crate::format::{Change, Checkpoint};
+use crate::room::Room;
 use crate::types::{Entry, LogId, Record, Types, Vote};
 use crate::{OpenError, VoterId, disk, frame};
 
@@ -54,6 +56,7 @@ pub(crate) struct LogStore {
     owner: VoterId,
     contents: Arc<Mutex<Contents>>,
     journal: Arc<Mutex<Journal>>,
+    room: Room,
 }
 
 impl LogStore {
@@ -78,7 +81,12 @@ impl LogStore {
     }
 
     fn new(owner: VoterId, contents: Contents, journal: Journal) -> Self {
-        Self { owner, contents: Arc::new(contents.into()), journal: Arc::new(journal.into()) }
+        let (contents, journal) = (Arc::new(contents.into()), Arc::new(journal.into()));
+        Self { owner, contents, journal, room: Room::default() }
+    }
+
+    pub(crate) fn writing_in(self, room: &Room) -> Self {
+        Self { room: room.clone(), ..self }
     }
 
     pub(crate) fn owner(&self) -> VoterId {
@@ -117,21 +125,22 @@ impl LogStore {
 
     async fn on_disk(
         &self,
-        write: impl FnOnce(&mut Journal) -> io::Result<()> + Send + 'static,
+        write: impl Fn(&mut Journal) -> io::Result<()> + Send + Sync + 'static,
     ) -> io::Result<()> {
         let journal = Arc::clone(&self.journal);
-        disk::blocking(move || {
+        let attempt = move || {
             let mut journal = journal.lock();
-            let result = if journal.failed {
+            if journal.failed {
                 // The kernel may have dropped the unsynced pages, so a retry would prove nothing.
-                Err(io::Error::other("an earlier write failed"))
-            } else {
-                write(&mut journal)
-            };
-            journal.failed = result.is_err();
-            result.map_err(disk::writing(&journal.path))
+                return Err(io::Error::other("an earlier write failed"));
+            }
+            write(&mut journal)
+        };
+        self.room.write(attempt).await.map_err(|error| {
+            let mut journal = self.journal.lock();
+            journal.failed = true;
+            disk::writing(&journal.path)(error)
         })
-        .await
     }
 }
 
@@ -243,7 +252,7 @@ impl Journal {
     }
 
     fn resume(path: &Path, len: usize) -> io::Result<Self> {
-        let file = File::options().append(true).open(path)?;
+        let file = File::options().write(true).open(path)?;
         file.set_len(len as u64)?;
         // A killed process may have left its last frame, or its last rename, only in the cache.
         file.sync_data()?;
@@ -251,10 +260,12 @@ impl Journal {
         Ok(Self { path: path.into(), file, len, failed: false })
     }
 
+    /// If it fails for a shortage, it can be repeated: the same bytes go to the same place.
     fn append(&mut self, body: &[u8]) -> io::Result<()> {
         let frame = frame::encode(self.len, body)?;
-        self.file.write_all(&frame)?;
+        self.file.write_all_at(&frame, self.len as u64)?;
         self.len += frame.len();
-        self.file.sync_data()
+        // Whatever its cause, a failed sync must not pass for a shortage.
+        self.file.sync_data().map_err(io::Error::other)
     }
 }

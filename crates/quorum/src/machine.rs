@@ -11,6 +11,7 @@ use openraft::{EntryPayload, RaftSnapshotBuilder};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
+use crate::room::Room;
 use crate::types::{LogId, Record, Snapshot, SnapshotMeta, StoredMembership, Types};
 use crate::{OpenError, StateMachine, disk, format, frame};
 
@@ -30,12 +31,13 @@ pub(crate) struct Machine<S> {
 
 impl<S: StateMachine> Machine<S> {
     /// Restores `state` from the snapshot at `path`, if there is one.
-    pub(crate) fn open(path: &Path, state: S) -> Result<Self, OpenError> {
+    pub(crate) fn open(path: &Path, state: S, room: &Room) -> Result<Self, OpenError> {
         let snapshot = read_snapshot(path)?;
         let file = SnapshotFile {
             path: path.into(),
             current: Arc::new(snapshot.clone().into()),
             writers: watch::Sender::new(()),
+            room: room.clone(),
         };
         let mut machine =
             Self { state, applied: SnapshotMeta::default(), backlog: Arc::default(), file };
@@ -139,22 +141,23 @@ struct SnapshotFile {
     path: PathBuf,
     current: Arc<Mutex<Option<Snapshot>>>,
     writers: watch::Sender<()>,
+    room: Room,
 }
 
 impl SnapshotFile {
     async fn save(&self, snapshot: Snapshot) -> io::Result<()> {
         let (path, current) = (self.path.clone(), Arc::clone(&self.current));
-        disk::blocking(move || {
+        let save = move || {
             let mut current = current.lock();
             // One from the leader can overtake one that is being built here.
             if current.as_ref().is_some_and(|c| c.meta.last_log_id > snapshot.meta.last_log_id) {
                 return Ok(());
             }
-            write_snapshot(&path, &snapshot).map_err(disk::writing(&path))?;
-            *current = Some(snapshot);
+            write_snapshot(&path, &snapshot)?;
+            *current = Some(snapshot.clone());
             Ok(())
-        })
-        .await
+        };
+        self.room.write(save).await.map_err(disk::writing(&self.path))
     }
 }
 

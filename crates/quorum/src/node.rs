@@ -18,6 +18,7 @@ use crate::directory::open_storage;
 use crate::inbox::Inbox;
 use crate::log_store::LogStore;
 use crate::network::Network;
+use crate::room::{Relief, Room};
 use crate::supervisor::supervise;
 use crate::timing::{BACKOFF, ELECTION_TIMEOUT_MS, HEARTBEAT_MS};
 use crate::types::{LeaderId, Metrics, Raft, Record, Types};
@@ -35,12 +36,14 @@ pub struct Options {
     pub snapshot_after_entries: u64,
     /// ...or this many bytes of records. Both bound the log's memory and the time to open it.
     pub snapshot_after_bytes: u64,
+    /// Without it, a write that lacks space or descriptors stops the quorum.
+    pub relief: Option<Arc<dyn Relief>>,
 }
 
 impl Options {
     pub fn new(dir: impl Into<PathBuf>, node_id: i32) -> Self {
-        let dir = dir.into();
-        Self { dir, node_id, snapshot_after_entries: 2000, snapshot_after_bytes: 4 << 20 }
+        let (dir, relief) = (dir.into(), None);
+        Self { dir, node_id, snapshot_after_entries: 2000, snapshot_after_bytes: 4 << 20, relief }
     }
 }
 
@@ -53,6 +56,7 @@ pub struct RaftQuorum<S: StateMachine> {
     pub(crate) campaign: Mutex<()>,
     pub(crate) inbox: Inbox<S>,
     log: LogStore,
+    room: Room,
     network: Network,
     supervisor: JoinHandle<()>,
     machine_lifetime: watch::Receiver<()>,
@@ -67,7 +71,8 @@ impl<S: StateMachine> RaftQuorum<S> {
         transport: Arc<dyn Transport>,
     ) -> Result<Self, OpenError> {
         // Nothing else runs on the Raft thread yet, so this may block it.
-        let (log, machine) = open_storage(&options.dir, options.node_id, state)?;
+        let room = Room::new(options.relief.clone());
+        let (log, machine) = open_storage(&options.dir, options.node_id, state, &room)?;
         let (id, network) = (log.owner(), Network::new(transport));
         let (backlog, machine_lifetime) = (machine.backlog(), machine.lifetime());
         let raft = Raft::new(id, raft_config()?, network.clone(), log.clone(), machine)
@@ -92,6 +97,7 @@ impl<S: StateMachine> RaftQuorum<S> {
             raft,
             leadership,
             log,
+            room,
             network,
             machine_lifetime,
         })
@@ -137,6 +143,7 @@ impl<S: StateMachine> RaftQuorum<S> {
 
     /// Stops Raft and marks the log as cleanly closed. No record depends on this to be durable.
     pub async fn close(&self) -> io::Result<()> {
+        self.room.stop_waiting();
         self.raft.shutdown().await.map_err(io::Error::other)?;
         self.stopped().await;
         // The caller may unlock the directory next, so a snapshot being saved must finish first.

@@ -48,7 +48,7 @@ struct InTempDir;
 impl StoreBuilder<Types, LogStore, Machine<Stateless>, TempDir> for InTempDir {
     async fn build(&self) -> Result<(TempDir, LogStore, Machine<Stateless>), StorageError<Types>> {
         let dir = TempDir::new().unwrap();
-        let (log, machine) = open_storage(dir.path(), 0, Stateless).unwrap();
+        let (log, machine) = open_storage(dir.path(), 0, Stateless, &Default::default()).unwrap();
         Ok((dir, log, machine))
     }
 }

@@ -15,7 +15,7 @@ pub enum FollowError {
     Damaged(#[from] BatchError),
     #[error("the leader sent a batch at offset {0}, which does not continue the log")]
     OutOfPlace(i64),
-    /// The replica has reported it.
+    /// The replica has reported it, or the disk is full.
     #[error("the log cannot be written")]
     Log,
 }
@@ -40,6 +40,8 @@ impl Replica {
             is_syncing,
             is_throttled: !self.state.isr.contains(&self.node_id)
                 && self.config.follower_throttled_replicas.contains(self.id.index, self.node_id),
+            is_full: self.is_full,
+            got_damage: self.got_damage,
         })
     }
 
@@ -71,7 +73,14 @@ impl Replica {
         *is_syncing = news.must_sync;
         let followed = match news.divergence {
             Some(divergence) => self.cut_at(divergence),
-            None => self.copy(news, &self.check_copies(news, records)?, records, now),
+            None if !records.is_empty() && !self.has_room_for_copies() => {
+                return Err(FollowError::Log);
+            }
+            None => {
+                let checked = self.check_copies(news, records);
+                self.got_damage = checked.is_err();
+                self.copy(news, &checked?, records, now)
+            }
         };
         followed.map_err(|error| {
             self.report(&error);

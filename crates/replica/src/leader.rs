@@ -93,6 +93,7 @@ impl Follower {
             self.is_candidate = keeps_up && self.is_active && !self.is_in_sync;
             self.behind = (reached < log_end).then_some(Behind { offset: log_end, since: now });
         }
+        self.is_candidate &= !position.is_full;
     }
 }
 
@@ -176,7 +177,11 @@ impl Replica {
         }
 
         let offsets = position.end_offset.max(start_offset)..log_end;
-        let records = self.log.reader(offsets).filter(|_| divergence.is_none());
+        let wants_records = divergence.is_none() && (is_in_sync || !position.is_full);
+        if position.got_damage {
+            self.doubt(offsets.start);
+        }
+        let records = self.log.reader(offsets).filter(|_| wants_records);
         let is_urgent = records.is_some()
             || divergence.is_some()
             || must_sync != position.is_syncing

@@ -6,6 +6,7 @@
 
 mod check;
 mod commit;
+mod damage;
 mod follower;
 mod lag;
 mod leader;
@@ -14,12 +15,14 @@ mod offsets;
 mod producers;
 mod rejection;
 mod replica;
+mod space;
 mod stored;
 mod transactional;
 mod transactions;
 mod waiters;
 
 pub use check::{CheckError, CheckedBatch, Checker, check_batch};
+pub use damage::{Repair, may_refill};
 pub use follower::{FollowError, cuts_log};
 pub use lag::FollowerLag;
 pub use leader::News;

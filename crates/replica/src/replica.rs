@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use moldau_config::TopicConfig;
 use moldau_log::{Log, LogError, Recovery, SegmentPolicy, Storage, SyncJob, Synced};
-use moldau_metadata::{Image, NO_LEADER, Partition};
+use moldau_metadata::{Image, NO_LEADER, Partition, is_internal};
 use moldau_wire::batch::{Attributes, BatchHeader, Marker, NO_TIMESTAMP};
 use moldau_wire::messages::PartitionId;
 use moldau_wire::{ErrorCode, Uuid};
 
+use crate::damage::Doubts;
 use crate::leader::Leader;
 use crate::producers::Producers;
 use crate::stored::Recovered;
@@ -70,6 +71,7 @@ pub(crate) enum Role {
 pub struct Replica {
     pub(crate) id: PartitionId,
     pub(crate) node_id: i32,
+    pub(crate) is_internal: bool,
     pub(crate) log: Log,
     pub(crate) config: Arc<TopicConfig>,
     pub(crate) state: Partition,
@@ -86,6 +88,11 @@ pub struct Replica {
     pub(crate) waiters: Waiters,
     /// When the first record arrived that no sync has been started for.
     pub(crate) unsynced_since: Option<i64>,
+    pub(crate) is_full: bool,
+    pub(crate) doubts: Doubts,
+    /// The last batches from the leader were damaged.
+    pub(crate) got_damage: bool,
+    pub(crate) is_interrupted: bool,
     /// Why the replica serves no more, once it does not.
     closed: Option<ErrorCode>,
     sync_is_claimed: bool,
@@ -112,6 +119,7 @@ impl Replica {
         let mut replica = Self {
             id: PartitionId { topic_id, index },
             node_id,
+            is_internal: is_internal(identity.topic),
             high_watermark: recovered.high_watermark.clamp(log.start_offset(), log.end_offset()),
             end_at_last_expiry: log.start_offset(),
             unsynced_since: (log.synced_offset() < log.end_offset()).then_some(now),
@@ -123,12 +131,17 @@ impl Replica {
             committed_before: -1,
             producers: recovered.producers,
             transactions: recovered.transactions,
+            is_full: false,
+            doubts: Doubts::default(),
+            got_damage: false,
+            is_interrupted: false,
             closed: None,
             waiters: Waiters::default(),
             sync_is_claimed: false,
             jitter_seed,
         };
         replica.transactions.note_committed(replica.high_watermark);
+        replica.note_space();
         replica.update(assignment, now);
         Ok((replica, recovery))
     }
@@ -231,6 +244,7 @@ impl Replica {
                 log_append_time: append_time(header.attributes, earlier.timestamp),
             });
         }
+        self.check_room()?;
         self.check_transaction_of(&header, batch.enrolment)?;
         Ok(self.write(batch, None, now)?)
     }
@@ -306,11 +320,17 @@ impl Replica {
     pub fn report(&mut self, error: &LogError) -> ErrorCode {
         match error {
             _ if self.closed.is_some() => {}
-            LogError::Failed { .. } => {
+            // It is the whole node's, which says so once.
+            _ if error.is_shortage() => {}
+            LogError::Failed { .. } | LogError::Interrupted { .. } => {
+                self.is_interrupted = matches!(error, LogError::Interrupted { .. });
                 tracing::error!("partition {} is offline: {error}", self.log.name());
                 self.close(ErrorCode::KAFKA_STORAGE_ERROR);
             }
-            _ => tracing::error!("partition {}: {error}", self.log.name()),
+            _ => {
+                tracing::error!("partition {}: {error}", self.log.name());
+                self.log.doubted_by(error).into_iter().for_each(|offset| self.doubt(offset));
+            }
         }
         self.closed.unwrap_or(ErrorCode::KAFKA_STORAGE_ERROR)
     }
@@ -322,7 +342,7 @@ impl Replica {
         self.log.delete()
     }
 
-    fn close(&mut self, reason: ErrorCode) {
+    pub(crate) fn close(&mut self, reason: ErrorCode) {
         self.closed = Some(reason);
         self.waiters.wake_all();
     }
@@ -347,7 +367,7 @@ fn append_time(attributes: Attributes, timestamp: i64) -> i64 {
     if attributes.has(Attributes::LOG_APPEND_TIME) { timestamp } else { NO_TIMESTAMP }
 }
 
-fn segment_policy(config: &TopicConfig, jitter_seed: u64) -> SegmentPolicy {
+pub(crate) fn segment_policy(config: &TopicConfig, jitter_seed: u64) -> SegmentPolicy {
     let max_jitter = config.segment_jitter_ms.min(config.segment_ms) as u64;
     SegmentPolicy {
         max_bytes: config.segment_bytes as u32,

@@ -60,7 +60,7 @@ enum Problem {
         "it has node.id={stored}, not {wanted}; set node.id={stored}, or pass another --data-dir"
     )]
     OtherNode { stored: i32, wanted: i32 },
-    #[error("no node has run there; name the survivor's data directory")]
+    #[error("no node has run there; name a node's data directory")]
     Unused,
 }
 
@@ -80,6 +80,17 @@ impl DataDir {
             Ok(Self { path: path.to_owned(), identity, _lock: lock, _temporary: None })
         };
         open().map_err(|problem| DataDirError { path: path.to_owned(), problem })
+    }
+
+    /// The id of the node that has run in a directory, and the directory unless it is running now.
+    pub(crate) fn existing_unless_locked(path: &Path) -> Result<(i32, Option<Self>), DataDirError> {
+        match Self::existing(path) {
+            Err(DataDirError { path, problem: Problem::Locked }) => match Identity::read(&path) {
+                Ok(identity) => Ok((identity.node_id, None)),
+                Err(cause) => Err(DataDirError { path, problem: cause.into() }),
+            },
+            opened => opened.map(|it| (it.identity.node_id, Some(it))),
+        }
     }
 
     /// Refuses what [`open`](Self::open) would, but for the lock. Changes nothing.

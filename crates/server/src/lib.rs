@@ -10,6 +10,7 @@ mod identity;
 mod listeners;
 mod node;
 mod recovery;
+mod repair;
 mod topology;
 
 pub use admin::{AdminError, LogLevel};
@@ -18,4 +19,5 @@ pub use listeners::{ListenError, Listening};
 pub use moldau_broker::{Event, StopError};
 pub use node::{Node, Options, StartError, Storage};
 pub use recovery::Recovery;
+pub use repair::{Repair, RepairError};
 pub use topology::TopologyError;

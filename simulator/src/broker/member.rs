@@ -69,7 +69,7 @@ impl World {
             revision: process.image.node(pid.node).map_or(-1, |own| own.revision),
             is_stopping: process.is_stopping,
             positions: positions.filter(|_| tells_positions).collect(),
-            failed: Vec::new(),
+            ..NodeHeartbeatRequest::default()
         };
         if process.last_heartbeat.replace(request.clone()).as_ref() != Some(&request) {
             self.ask_controller(pid.node, move |world| {

@@ -12,13 +12,15 @@ use moldau_controller::{Refusal, offer_initial_user};
 use moldau_metadata::{FEATURE_LEVELS, Image, Status};
 use moldau_quorum::Quorum;
 use moldau_wire::messages::{
-    NamedAddress, NodeHeartbeatRequest, PartitionId, RegisterNodeRequest, RegisterNodeResponse,
+    DamagedReplica, NamedAddress, NodeHeartbeatRequest, PartitionId, RegisterNodeRequest,
+    RegisterNodeResponse,
 };
 use moldau_wire::{ErrorCode, Uuid};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{Committed, ask, discovery, isr, office};
 use crate::clock::millis;
+use crate::disk::outage;
 use crate::node::Node;
 use crate::partition::new_waiter_id;
 use crate::view::View;
@@ -121,7 +123,7 @@ async fn follow_metadata(
     had_metadata: bool,
 ) -> Result<Infallible, StartError> {
     let mut committed = node.control.committed.clone();
-    let mut is_first = true;
+    let (mut is_first, mut is_revisit) = (true, false);
     loop {
         let Committed { index, image } = committed.borrow_and_update().clone();
         if is_about_this_run(&image, node.id, epoch)? {
@@ -131,7 +133,7 @@ async fn follow_metadata(
                 if is_first {
                     reconcile::clear_out_unassigned(&own, &image, had_metadata)?;
                 }
-                reconcile::reconcile(&own, image);
+                reconcile::reconcile(&own, image, is_revisit);
                 Ok::<_, StartError>(())
             });
             applied.await.map_err(std::io::Error::other)??;
@@ -140,9 +142,13 @@ async fn follow_metadata(
                 return Err(retire(node).await);
             }
         }
-        if committed.changed().await.is_err() {
-            return Err(StartError::Quorum(node.control.quorum.stopped().await));
-        }
+        is_revisit = tokio::select! {
+            () = node.disk.revisit.notified() => true,
+            changed = committed.changed() => match changed {
+                Ok(()) => false,
+                Err(_) => return Err(StartError::Quorum(node.control.quorum.stopped().await)),
+            },
+        };
     }
 }
 
@@ -242,16 +248,23 @@ fn heartbeat(node: &Node, view: &View, epoch: i64) -> NodeHeartbeatRequest {
     };
     for topic in view.topics() {
         for (index, state, partition) in topic.held() {
-            let is_trusted = [&state.isr, &state.eligible, &state.suspect]
-                .iter()
-                .any(|it| it.contains(&node.id));
+            let id = PartitionId { topic_id: topic.metadata.id, index };
             // A heartbeat waits for no partition: the next one tells what this one has missed.
-            match partition.peek(|replica| replica.position_for_election()) {
-                Some(Ok(position)) => request.positions.extend(position),
-                Some(Err(_)) if is_trusted => {
-                    request.failed.push(PartitionId { topic_id: topic.metadata.id, index });
+            match partition.peek(|replica| (replica.position_for_election(), replica.is_full())) {
+                Some(Ok((position, is_full))) => {
+                    request.positions.extend(position);
+                    if is_full && state.isr.len() > 1 && state.isr.contains(&node.id) {
+                        request.full.push(id);
+                    }
                 }
-                _ => {}
+                Some(Err(_)) => {
+                    request.failed.extend(state.counts_on(node.id).then_some(id));
+                    if outage::awaits_release(node, partition, state) {
+                        let leader_epoch = state.leader_epoch;
+                        request.damaged.push(DamagedReplica { partition: id, leader_epoch });
+                    }
+                }
+                None => {}
             }
         }
     }

@@ -18,7 +18,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use moldau_config::BrokerConfig;
 use moldau_metadata::{Image, ReplayError};
-use moldau_quorum::{Member, OpenError, Quorum, RaftQuorum, StateMachine};
+use moldau_quorum::{Member, OpenError, Quorum, RaftQuorum, Relief, StateMachine};
 use tokio::runtime::Handle;
 use tokio::sync::watch;
 
@@ -84,10 +84,12 @@ impl Control {
         data_dir: &Path,
         config: &BrokerConfig,
         dialers: Arc<Dialers>,
+        relief: Arc<dyn Relief>,
     ) -> Result<Self, OpenError> {
         let machine = ImageMachine::default();
         let committed = machine.published.subscribe();
-        let options = moldau_quorum::Options::new(data_dir.join(METADATA_DIR), config.node_id);
+        let mut options = moldau_quorum::Options::new(data_dir.join(METADATA_DIR), config.node_id);
+        options.relief = Some(relief);
         let peers = Arc::new(Peers::new(config, Connector::new(dialers, committed.clone())));
         Ok(Self {
             quorum: RaftQuorum::open(options, machine, peers.clone()).await?,

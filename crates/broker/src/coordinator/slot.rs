@@ -217,11 +217,13 @@ impl<C: Core> Slot<C> {
             let bytes = match reader.read(LOAD_CHUNK_BYTES) {
                 // Compaction has replaced the segment.
                 Err(LogError::Removed) => continue,
-                bytes => bytes?,
+                bytes => bytes.inspect_err(|error| _ = self.partition.report(error))?,
             };
             for batch in Batch::all(&bytes) {
-                let batch = batch?;
-                batch.verify_checksum()?;
+                let checked = batch.and_then(|batch| batch.verify_checksum().map(|()| batch));
+                let doubt =
+                    |_: &_| _ = self.partition.lock().map(|mut replica| replica.doubt(next));
+                let batch = checked.inspect_err(doubt)?;
                 if batch.header.attributes.has(Attributes::CONTROL) {
                     batch.marker().into_iter().for_each(|marker| shard.replay_marker(marker));
                 } else {

@@ -8,8 +8,9 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use parking_lot::Mutex;
+use rustix::io::Errno;
 
-use super::{Access, Disk, File};
+use super::{Access, Capacity, Disk, File};
 
 /// Small, so that even a test's few bytes are torn.
 const PAGE: usize = 64;
@@ -31,11 +32,16 @@ struct State {
     nodes: Vec<Node>,
     operations: u64,
     fault: Option<(u64, Fault)>,
+    capacity: Option<u64>,
+    max_open: Option<usize>,
+    /// Each open file holds a clone.
+    handles: Arc<()>,
 }
 
 impl Default for State {
     fn default() -> Self {
-        Self { nodes: vec![Node::default()], operations: 0, fault: None }
+        let (nodes, handles) = (vec![Node::default()], Arc::default());
+        Self { nodes, operations: 0, fault: None, capacity: None, max_open: None, handles }
     }
 }
 
@@ -59,10 +65,21 @@ impl MemoryDisk {
         self.0.lock().fault = Some((operation, fault));
     }
 
+    /// Limits the bytes of all files together. A write that exceeds it leaves behind what fits.
+    pub fn set_capacity(&self, bytes: Option<u64>) {
+        self.0.lock().capacity = bytes;
+    }
+
+    /// Limits how many files and directories can be open at once.
+    pub fn set_max_open(&self, descriptors: Option<usize>) {
+        self.0.lock().max_open = descriptors;
+    }
+
     /// What the next process finds after this one was killed: everything, but no more of it synced.
     pub fn after_kill(&self) -> Self {
-        let nodes = self.0.lock().nodes.clone();
-        Self(Arc::new(Mutex::new(State { nodes, ..State::default() })))
+        let state = self.0.lock();
+        let (nodes, capacity) = (state.nodes.clone(), state.capacity);
+        Self(Arc::new(Mutex::new(State { nodes, capacity, ..State::default() })))
     }
 
     /// What is left when the power returns. Each unsynced page, size and name survives with
@@ -75,8 +92,8 @@ impl MemoryDisk {
         disk
     }
 
-    fn handle(&self, node: usize) -> Arc<dyn File> {
-        Arc::new(MemoryFile { disk: self.clone(), node })
+    fn handle(&self, state: &State, node: usize) -> Arc<dyn File> {
+        Arc::new(MemoryFile { disk: self.clone(), node, _open: Arc::clone(&state.handles) })
     }
 }
 
@@ -108,6 +125,22 @@ impl State {
             }
             _ => Ok(()),
         }
+    }
+
+    fn check_descriptors(&self) -> io::Result<()> {
+        match self.max_open {
+            Some(max) if Arc::strong_count(&self.handles) > max => Err(Errno::MFILE.into()),
+            _ => Ok(()),
+        }
+    }
+
+    fn size_of_tree(&self, node: usize) -> u64 {
+        let Node { data, entries, .. } = &self.nodes[node];
+        data.len() as u64 + entries.values().map(|&entry| self.size_of_tree(entry)).sum::<u64>()
+    }
+
+    fn available(&self) -> u64 {
+        self.capacity.map_or(u32::MAX.into(), |total| total.saturating_sub(self.size_of_tree(0)))
     }
 
     fn find(&self, path: &Path) -> io::Result<usize> {
@@ -142,14 +175,17 @@ impl State {
 
 impl Disk for MemoryDisk {
     fn open(&self, path: &Path) -> io::Result<Arc<dyn File>> {
-        Ok(self.handle(self.0.lock().find(path)?))
+        let state = self.0.lock();
+        state.check_descriptors()?;
+        Ok(self.handle(&state, state.find(path)?))
     }
 
     fn create(&self, path: &Path) -> io::Result<Arc<dyn File>> {
         let mut state = self.0.lock();
+        state.check_descriptors()?;
         let node = state.find_or_add(path)?;
         state.nodes[node].data.clear();
-        Ok(self.handle(node))
+        Ok(self.handle(&state, node))
     }
 
     fn open_dir(&self, path: &Path) -> io::Result<Arc<dyn File>> {
@@ -162,6 +198,7 @@ impl Disk for MemoryDisk {
 
     fn list(&self, path: &Path) -> io::Result<Vec<String>> {
         let state = self.0.lock();
+        state.check_descriptors()?;
         Ok(state.nodes[state.find(path)?].entries.keys().cloned().collect())
     }
 
@@ -185,12 +222,19 @@ impl Disk for MemoryDisk {
     fn remove_tree(&self, path: &Path) -> io::Result<()> {
         self.remove_file(path)
     }
+
+    fn capacity(&self, _: &Path) -> io::Result<Capacity> {
+        let state = self.0.lock();
+        let available = state.available();
+        Ok(Capacity { total: state.capacity.unwrap_or(available), available })
+    }
 }
 
 #[derive(Debug)]
 struct MemoryFile {
     disk: MemoryDisk,
     node: usize,
+    _open: Arc<()>,
 }
 
 impl File for MemoryFile {
@@ -204,10 +248,15 @@ impl File for MemoryFile {
 
     fn write_at(&self, position: u64, parts: &mut [IoSlice<'_>]) -> io::Result<()> {
         let mut state = self.disk.0.lock();
-        let outcome = state.begin_operation();
+        let mut outcome = state.begin_operation();
         let mut bytes: Vec<u8> = parts.iter().flat_map(|part| part.iter().copied()).collect();
         if outcome.is_err() {
             bytes.truncate(bytes.len() / 2);
+        }
+        let largest = state.nodes[self.node].data.len() as u64 + state.available();
+        if position + bytes.len() as u64 > largest {
+            bytes.truncate(largest.saturating_sub(position) as usize);
+            outcome = Err(Errno::NOSPC.into());
         }
         let data = &mut state.nodes[self.node].data;
         let range = position as usize..position as usize + bytes.len();
@@ -220,6 +269,16 @@ impl File for MemoryFile {
         let mut state = self.disk.0.lock();
         state.begin_operation()?;
         state.nodes[self.node].data.resize(size as usize, 0);
+        Ok(())
+    }
+
+    fn allocate(&self, size: u64) -> io::Result<()> {
+        let mut state = self.disk.0.lock();
+        let more = size.saturating_sub(state.nodes[self.node].data.len() as u64);
+        if more > state.available() {
+            return Err(Errno::NOSPC.into());
+        }
+        state.nodes[self.node].data.extend(std::iter::repeat_n(0, more as usize));
         Ok(())
     }
 

@@ -27,6 +27,15 @@ pub trait Disk: Debug + Send + Sync {
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
     fn remove_file(&self, path: &Path) -> io::Result<()>;
     fn remove_tree(&self, path: &Path) -> io::Result<()>;
+    /// Of the file system that holds `path`.
+    fn capacity(&self, path: &Path) -> io::Result<Capacity>;
+}
+
+/// In bytes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Capacity {
+    pub total: u64,
+    pub available: u64,
 }
 
 pub trait File: Debug + Send + Sync {
@@ -35,7 +44,11 @@ pub trait File: Debug + Send + Sync {
     /// Writes all of `parts`, one after another.
     fn write_at(&self, position: u64, parts: &mut [IoSlice<'_>]) -> io::Result<()>;
     fn truncate(&self, size: u64) -> io::Result<()>;
+    /// Makes the file take up at least `size` bytes of the disk.
+    fn allocate(&self, size: u64) -> io::Result<()>;
     fn sync(&self) -> io::Result<()>;
+    /// Says that the first `len` bytes need not stay in the page cache.
+    fn uncache(&self, _len: u64) {}
     /// For sending the file without copying it, if it is a real one.
     fn descriptor(&self) -> Option<BorrowedFd<'_>>;
 }

@@ -5,7 +5,10 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Access, Disk, File};
+use super::{Access, Capacity, Disk, File};
+
+/// With fewer inodes left, free blocks are of no use to a log.
+const FEWEST_INODES: u64 = 32;
 
 /// The operating system's files.
 #[derive(Debug, Clone, Copy, Default)]
@@ -48,6 +51,18 @@ impl Disk for OsDisk {
     fn remove_tree(&self, path: &Path) -> io::Result<()> {
         fs::remove_dir_all(path)
     }
+
+    fn capacity(&self, path: &Path) -> io::Result<Capacity> {
+        let found = rustix::fs::statvfs(path)?;
+        if found.f_blocks == 0 {
+            // It has no size of its own, like a tmpfs without a limit.
+            return Ok(Capacity { total: 0, available: i64::MAX as u64 });
+        }
+        let has_inodes = found.f_files == 0 || found.f_favail >= FEWEST_INODES;
+        let blocks = if has_inodes { found.f_bavail } else { 0 };
+        let bytes = |blocks: u64| blocks.saturating_mul(found.f_frsize).min(i64::MAX as u64);
+        Ok(Capacity { total: bytes(found.f_blocks), available: bytes(blocks) })
+    }
 }
 
 fn open(path: &Path, options: &OpenOptions) -> io::Result<Arc<dyn File>> {
@@ -84,8 +99,19 @@ impl File for fs::File {
         self.set_len(size)
     }
 
+    fn allocate(&self, size: u64) -> io::Result<()> {
+        let flags = rustix::fs::FallocateFlags::empty();
+        Ok(rustix::io::retry_on_intr(|| rustix::fs::fallocate(self, flags, 0, size))?)
+    }
+
     fn sync(&self) -> io::Result<()> {
         self.sync_data()
+    }
+
+    #[cfg(target_os = "linux")]
+    fn uncache(&self, len: u64) {
+        let len = std::num::NonZeroU64::new(len);
+        _ = rustix::fs::fadvise(self, 0, len, rustix::fs::Advice::DontNeed);
     }
 
     fn descriptor(&self) -> Option<BorrowedFd<'_>> {

@@ -90,6 +90,16 @@ wire_structs! {
         positions: Vec<LogPosition>,
         /// Every replica that counts as in sync or a standby, and whose log has failed.
         failed: Vec<PartitionId>,
+        /// Every replica that is in sync beside others, and has no room for producers' records.
+        full: Vec<PartitionId> [0.., tag 0],
+        /// Every damaged replica that waits to be let go, so that it can be emptied and refilled.
+        damaged: Vec<DamagedReplica> [0.., tag 1],
+    }
+    #[derive(Copy)]
+    pub struct DamagedReplica {
+        partition: PartitionId,
+        /// The newest that the node knows of.
+        leader_epoch: i32,
     }
     #[derive(Copy)]
     pub struct LogPosition {
@@ -166,6 +176,10 @@ wire_structs! {
         /// What the leader last said in `must_sync`.
         is_syncing: bool,
         is_throttled: bool,
+        /// Its disk is full, so it must not join the in-sync set, and wants no records outside it.
+        is_full: bool [0.., tag 0],
+        /// The batches that it was last sent from here on were damaged.
+        got_damage: bool [0.., tag 1],
     }
     pub struct FetchReplicasResponse {
         error_code: ErrorCode,
