@@ -4,9 +4,11 @@
 //! of each ten seconds moves the stripe's traffic into the `ledger`, and so does whoever reads. No
 //! timer is involved, so an idle node does nothing. All else is measured when Prometheus asks.
 
+mod disk;
 mod groups;
 mod history;
 mod ledger;
+mod listeners;
 mod meter;
 mod names;
 mod page;
@@ -110,7 +112,7 @@ impl Metrics {
     }
 }
 
-/// In Prometheus's text format. Blocks, for the disk and for other brokers.
+/// In Prometheus's text format. Blocks, for partitions' locks and for other brokers.
 pub(crate) fn encode(node: &Arc<Node>) -> String {
     let mut page = Page::default();
     requests::report(&mut page, node);
@@ -122,6 +124,8 @@ pub(crate) fn encode(node: &Arc<Node>) -> String {
     partitions::report(&mut page, node);
     groups::report(&mut page, node);
     quorum::report(&mut page, node);
+    disk::report(&mut page, node);
+    listeners::report(&mut page, node);
     process::report(&mut page, node);
     page.into_text()
 }
