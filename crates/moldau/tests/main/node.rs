@@ -71,6 +71,10 @@ impl Node {
         assert!(self.wait_for_exit().success(), "{}", self.log());
     }
 
+    pub(crate) fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
     pub(crate) fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }

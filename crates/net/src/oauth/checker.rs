@@ -12,6 +12,7 @@ use crate::SetupError;
 const KEY: &str = "sasl.oauthbearer.jwks.endpoint.url";
 /// Anybody can send a token with an unknown key, and must not be able to flood its issuer.
 const MIN_PAUSE: Duration = Duration::from_secs(1);
+const RETRY_PAUSE: Duration = Duration::from_secs(30);
 
 /// Checks tokens against a JWKS, which it reads again when it is old or lacks a key.
 pub struct TokenChecker {
@@ -87,7 +88,7 @@ impl TokenChecker {
 
     async fn read_if_older(&self, age: Duration, last_read: &mut Option<Reading>) {
         let is_recent = |last: &Reading| {
-            last.ended_at.elapsed() < if last.has_failed { age.min(30 * MIN_PAUSE) } else { age }
+            last.ended_at.elapsed() < if last.has_failed { age.min(RETRY_PAUSE) } else { age }
         };
         if last_read.as_ref().is_some_and(is_recent) {
             return;
