@@ -325,7 +325,9 @@ public final class Transactions {
     }
 
     private Map<String, Object> settings() {
-        return new HashMap<>(Map.of("bootstrap.servers", bootstrap, "request.timeout.ms", requestTimeoutMs));
+        Map<String, Object> settings = new HashMap<>(Map.of("bootstrap.servers", bootstrap, "request.timeout.ms", requestTimeoutMs));
+        System.getenv("CLIENT_SETTINGS").lines().map(it -> it.split("=", 2)).forEach(it -> settings.put(it[0], it[1]));
+        return settings;
     }
 
     private void note(Object... fields) {

@@ -268,7 +268,9 @@ public final class Workload {
 
     private Map<String, Object> settings() {
         // Shorter than many faults, so that requests are sent again while the first may yet succeed.
-        return new HashMap<>(Map.of("bootstrap.servers", bootstrap, "request.timeout.ms", 5000));
+        Map<String, Object> settings = new HashMap<>(Map.of("bootstrap.servers", bootstrap, "request.timeout.ms", 5000));
+        System.getenv("CLIENT_SETTINGS").lines().map(it -> it.split("=", 2)).forEach(it -> settings.put(it[0], it[1]));
+        return settings;
     }
 
     private static KafkaConsumer<String, String> consumer(Map<String, Object> settings) {

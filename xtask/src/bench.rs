@@ -18,6 +18,7 @@ mod replicated;
 mod report;
 mod scratch;
 mod silence;
+mod tls;
 mod transactions;
 
 use std::path::PathBuf;
@@ -37,6 +38,7 @@ const BENCHMARKS: &[Benchmark] = &[
     produce::LZ4,
     produce::LARGE,
     fetch::CACHED,
+    tls::FETCH,
     produce::SYNCED,
     fetch::LATENCY,
     footprint::RESTART,

@@ -9,6 +9,7 @@ mod ledger;
 mod network;
 mod owners;
 mod replicas;
+mod security;
 mod workload;
 
 use std::fs;
@@ -19,6 +20,7 @@ use anyhow::{Context, Result, ensure};
 
 use self::faults::{Fault, Nemesis};
 use self::network::Network;
+use self::security::Security;
 use self::workload::Workload;
 use crate::cluster::{self, Cluster};
 use crate::server::{Profile, Program};
@@ -56,6 +58,9 @@ pub(crate) struct Args {
     /// The nodes, each a broker and a voter: 1, or 3 to 9. From 4 on, a reassignment moves data
     #[arg(long, default_value_t = 4, value_parser = clap::value_parser!(i32).range(1..=9))]
     nodes: i32,
+    /// Put TLS, SCRAM and ACLs between the nodes, and before the clients
+    #[arg(long)]
+    secure: bool,
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
@@ -72,8 +77,13 @@ pub(crate) fn run(args: Args) -> Result<()> {
 
     interrupt::catch()?;
     let network = Network::create_and_enter(args.nodes)?;
-    let mut cluster = Cluster::start_at(&program, &network.seats(), SETTINGS)?;
-    let workload = Workload::start(programs, &mut cluster)?;
+    let security = args.secure.then(|| Security::new(args.nodes));
+    let secure_settings = Vec::from_iter(security.iter().flat_map(Security::node_settings));
+    let mut settings = SETTINGS.to_vec();
+    settings.extend(secure_settings.iter().map(|(key, value)| (*key, value.as_str())));
+    let mut cluster = Cluster::start_at(&program, &network.seats(), &settings)?;
+    let client_settings = security.as_ref().map(|it| it.admit_workload(&cluster)).transpose()?;
+    let workload = Workload::start(programs, &mut cluster, &client_settings.unwrap_or_default())?;
     let mut run = Run { workload, cluster, network, faults: 0 };
     let outcome = run
         .inflict_faults(seed, Duration::from_secs(60 * u64::from(args.minutes)))
@@ -156,6 +166,9 @@ impl Run {
                 ("truncations".into(), logs.matches("truncated partition ").count()),
             ]);
         }
+
+        let logins = logs.lines().filter(|line| line.contains("login") && line.contains("SCRAM"));
+        figures.extend(Some(logins.count()).filter(|&it| it > 0).map(|it| ("logins".into(), it)));
 
         for (name, count) in &figures {
             println!("{count:>9}  {name}");

@@ -1,6 +1,6 @@
 //! A blocking connection to a broker.
 
-use std::io::{BufReader, Read, Write};
+use std::io::{self, BufReader, Read, Write};
 use std::marker::PhantomData;
 use std::net::{SocketAddr, TcpStream};
 use std::time::{Duration, Instant};
@@ -9,6 +9,9 @@ use std::{fmt, thread};
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use moldau_wire::{ErrorCode, Request, decode_response, encode_request};
+use moldau_config::SecurityConfig;
+use moldau_net::TlsClient;
+use rustls::ClientConnection;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 /// How long a broker may keep us waiting for anything.
@@ -43,7 +46,30 @@ impl<R: Request> Frame<R> {
 }
 
 pub(crate) struct Connection {
-    socket: BufReader<TcpStream>,
+    socket: BufReader<Socket>,
+}
+
+struct Socket {
+    tcp: TcpStream,
+    tls: Option<Box<ClientConnection>>,
+}
+
+impl Read for Socket {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match &mut self.tls {
+            Some(tls) => rustls::Stream::new(&mut **tls, &mut self.tcp).read(buffer),
+            None => self.tcp.read(buffer),
+        }
+    }
+}
+
+impl Socket {
+    fn send(&mut self, bytes: &[u8]) -> io::Result<()> {
+        match &mut self.tls {
+            Some(tls) => rustls::Stream::new(&mut **tls, &mut self.tcp).write_all(bytes),
+            None => self.tcp.write_all(bytes),
+        }
+    }
 }
 
 impl Connection {
@@ -53,7 +79,15 @@ impl Connection {
         socket.set_nodelay(true)?;
         socket.set_read_timeout(Some(PATIENCE))?;
         socket.set_write_timeout(Some(PATIENCE))?;
-        Ok(Self { socket: BufReader::new(socket) })
+        Ok(Self { socket: BufReader::new(Socket { tcp: socket, tls: None }) })
+    }
+
+    pub(crate) fn open_with_tls(address: SocketAddr, truststore: &str) -> Result<Self> {
+        let settings = [("ssl.truststore.location".into(), truststore.into())].into();
+        let config = TlsClient::new(&SecurityConfig::from_values(&settings)?)?.config();
+        let mut connection = Self::open(address)?;
+        connection.socket.get_mut().tls = Some(ClientConnection::new(config, address.ip().into())?.into());
+        Ok(connection)
     }
 
     pub(crate) fn call<R: Request>(&mut self, request: &Frame<R>) -> Result<R::Response> {
@@ -62,7 +96,7 @@ impl Connection {
     }
 
     pub(crate) fn send<R>(&mut self, request: &Frame<R>) -> Result<()> {
-        self.socket.get_mut().write_all(&request.bytes).context("cannot send to the broker")
+        self.socket.get_mut().send(&request.bytes).context("cannot send to the broker")
     }
 
     /// The next reply, undecoded.
@@ -83,7 +117,7 @@ impl Connection {
 
     /// A second handle on the socket, for polling.
     pub(crate) fn clone_socket(&self) -> Result<TcpStream> {
-        Ok(self.socket.get_ref().try_clone()?)
+        Ok(self.socket.get_ref().tcp.try_clone()?)
     }
 }
 
@@ -93,7 +127,7 @@ pub(crate) fn with_replies<'a>(
     connections: impl IntoIterator<Item = &'a Connection>,
     wait: Duration,
 ) -> Result<Vec<usize>> {
-    let watch = |it: &'a Connection| PollFd::new(it.socket.get_ref(), PollFlags::IN);
+    let watch = |it: &'a Connection| PollFd::new(&it.socket.get_ref().tcp, PollFlags::IN);
     let mut sockets = Vec::from_iter(connections.into_iter().map(watch));
     poll(&mut sockets, Some(&Timespec::try_from(wait)?))?;
     Ok((0..sockets.len()).filter(|&place| !sockets[place].revents().is_empty()).collect())

@@ -30,6 +30,11 @@ impl TokenIssuer {
         format!("file:{}", self.jwks.path().display())
     }
 
+    /// The text of that file.
+    pub fn jwks(&self) -> String {
+        std::fs::read_to_string(&self.jwks).expect("the file that was written")
+    }
+
     /// A token for the user that holds for an hour.
     pub fn token(&self, user: &str) -> String {
         self.token_until(user, SystemTime::now() + LIFETIME)

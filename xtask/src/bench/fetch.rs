@@ -30,11 +30,7 @@ pub(super) const CACHED: Benchmark = Benchmark {
     start: Start::Warm { practice_rounds: 3 },
     rounds: 5,
     measure: |server| {
-        with_topic(server, 1, &[], |topic| {
-            let mut log = FullLog::write(server, topic)?;
-            let (cpu, ()) = cpu_during(server, || (0..PASSES).try_for_each(|_| log.read()))?;
-            Ok(vec![cpu.as_secs_f64() / ((PASSES * log.bytes) as f64 / 1e9)])
-        })
+        with_topic(server, 1, &[], |topic| cpu_per_gigabyte(server, FullLog::write(server, topic)?))
     },
 };
 
@@ -50,6 +46,11 @@ pub(super) const LATENCY_FIGURES: &[Figure] = &[
     Figure::new("From produce to a parked fetch, p50", "µs", Target::TimesLess(2.0)),
     Figure::new("From produce to a parked fetch, p99", "µs", Target::TimesLess(2.0)),
 ];
+
+pub(super) fn cpu_per_gigabyte(server: &Server, mut log: FullLog<'_>) -> Result<Vec<f64>> {
+    let (cpu, ()) = cpu_during(server, || (0..PASSES).try_for_each(|_| log.read()))?;
+    Ok(vec![cpu.as_secs_f64() / ((PASSES * log.bytes) as f64 / 1e9)])
+}
 
 pub(super) fn latency(brokers: &impl Brokers) -> Result<Vec<f64>> {
     let mut samples = deliveries(brokers, LATENCY_SAMPLES, TIME_TO_PARK)?;
@@ -79,6 +80,10 @@ impl<'a> FullLog<'a> {
         // Once, here: checksums would slow the reader down while the clock runs.
         log.for_each_batch(|batch| Ok(batch.verify_checksum()?))?;
         Ok(log)
+    }
+
+    pub(super) fn read_by(self, connection: Connection) -> Self {
+        Self { connection, ..self }
     }
 
     /// Reads it from start to end, checking that each batch arrives once and in order.

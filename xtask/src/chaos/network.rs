@@ -12,6 +12,7 @@ use anyhow::{Context, Result, ensure};
 use crate::command::Run;
 use crate::server::Seat;
 
+pub(super) const SECURE_PORT: u16 = 9091;
 const CLIENT_PORT: u16 = 9092;
 const QUORUM_PORT: u16 = 9093;
 const HUB: i32 = 100;
@@ -84,7 +85,7 @@ impl Network {
     ) -> Result<()> {
         let only = match loss {
             Loss::Packets => String::new(),
-            Loss::Calls => format!("ipproto tcp dport {CLIENT_PORT}-{QUORUM_PORT}"),
+            Loss::Calls => format!("ipproto tcp dport {SECURE_PORT}-{QUORUM_PORT}"),
         };
         let rules = |verb: &str| {
             links.iter().try_for_each(|&(from, to)| {
@@ -122,7 +123,13 @@ fn namespace(id: i32) -> String {
     format!("moldau-chaos-{}-{id}", process::id())
 }
 
-fn address(id: i32) -> Ipv4Addr {
+/// A value for `listeners` on any node, with a third one named SECURE.
+pub(super) fn listeners_with_secure() -> String {
+    let ports = [("PLAINTEXT", CLIENT_PORT), ("SECURE", SECURE_PORT), ("CONTROLLER", QUORUM_PORT)];
+    ports.map(|(name, port)| format!("{name}://10.0.0.{{id}}:{port}")).join(",")
+}
+
+pub(super) fn address(id: i32) -> Ipv4Addr {
     Ipv4Addr::new(10, 0, 0, id as u8)
 }
 

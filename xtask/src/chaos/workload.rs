@@ -66,7 +66,7 @@ impl Workload {
         })
     }
 
-    pub(super) fn start(mut programs: Programs, cluster: &mut Cluster) -> Result<Self> {
+    pub(super) fn start(mut programs: Programs, cluster: &mut Cluster, client_settings: &str) -> Result<Self> {
         let mut partitions = Vec::new();
         for (topic, configs) in TOPICS {
             cluster.create_topic(topic, PARTITIONS, configs)?;
@@ -78,6 +78,7 @@ impl Workload {
         File::create(&journal)?;
 
         let spawn = |java: &mut Command, arguments: &[&str]| {
+            java.env("CLIENT_SETTINGS", client_settings);
             java.arg(cluster.bootstrap()).arg(&journal).arg(dir.path().join(STOP));
             Process::spawn(java.arg(PARTITIONS.to_string()).args(arguments))
         };

@@ -79,7 +79,14 @@ impl Program {
         if *self == Self::Kafka {
             lines.extend(kafka_internal_topic_settings(voters.len()));
         }
-        lines.extend(settings.iter().map(|(key, value)| format!("{key}={value}")));
+        for (key, value) in settings {
+            let earlier = lines.iter_mut().rfind(|line| line.starts_with(&format!("{key}=")));
+            // A value that begins with a comma adds to a list.
+            match earlier.filter(|_| value.starts_with(',')) {
+                Some(list) => list.push_str(value),
+                None => lines.push(format!("{key}={value}")),
+            }
+        }
         match self {
             Self::Moldau(binary) => Ok(moldau_command(seat.command(binary), data_dir, &lines)),
             Self::Kafka => {

@@ -73,7 +73,8 @@ impl TokenChecker {
             self.read_if_older(self.max_age, &mut last_read).await;
         }
         let outcome = check();
-        if outcome != Err(TokenError::UnknownKey) {
+        // A token need not name its key.
+        if !matches!(outcome, Err(TokenError::UnknownKey | TokenError::Forged)) {
             return Ok(outcome?);
         }
         let mut last_read = self.last_read.lock().await;

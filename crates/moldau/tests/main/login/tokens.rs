@@ -1,6 +1,7 @@
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, SystemTime};
 
 use moldau_auth::sasl::bearer;
 use moldau_testkit::TokenIssuer;
@@ -53,12 +54,12 @@ fn web_server(text: &Arc<Mutex<String>>) -> String {
 fn a_session_lasts_as_long_as_its_token() {
     let issuer = TokenIssuer::new();
     let node = token_node(&issuer.jwks_url());
-    let token = issuer.token("ann", 600);
-    assert!((500_000..=600_000).contains(&show(&node, &token).unwrap()));
+    let token = issuer.token("ann");
+    assert!((3_000_000..=3_600_000).contains(&show(&node, &token).unwrap()));
     assert_contains(&node.log(), "User:ann");
 
-    assert_contains(&show(&node, &issuer.token("ann", -1)).unwrap_err(), "expired");
-    assert_contains(&show(&node, &TokenIssuer::new().token("ann", 600)).unwrap_err(), "JWKS");
+    assert_contains(&show(&node, &issuer.token_until("ann", SystemTime::now())).unwrap_err(), "expired");
+    assert_contains(&show(&node, &TokenIssuer::new().token("ann")).unwrap_err(), "signature");
     let claims = token.split('.').nth(1).unwrap();
     let unsigned = format!("eyJhbGciOiJub25lIn0.{claims}.");
     assert_contains(&show(&node, &unsigned).unwrap_err(), "not signed");
@@ -73,14 +74,14 @@ fn keys_on_the_web_are_followed_as_they_change() {
     // Without keys nobody is refused, since a client would not try again.
     let mut early = Client::connect(&node);
     early.choose("OAUTHBEARER");
-    let auth_bytes = bearer::message(&old.token("ann", 600)).into();
+    let auth_bytes = bearer::message(&old.token("ann")).into();
     assert!(!early.is_answered(&SaslAuthenticateRequest { auth_bytes }));
 
     *jwks.lock().unwrap() = old.jwks();
-    std::thread::sleep(std::time::Duration::from_millis(1100));
-    assert!(show(&node, &old.token("ann", 600)).is_ok());
+    std::thread::sleep(Duration::from_millis(1100));
+    assert!(show(&node, &old.token("ann")).is_ok());
 
     *jwks.lock().unwrap() = new.jwks();
-    node.wait_for("the new key", |node| show(node, &new.token("ann", 600)).ok());
-    assert!(show(&node, &old.token("ann", 600)).is_err());
+    node.wait_for("the new key", |node| show(node, &new.token("ann")).ok());
+    assert!(show(&node, &old.token("ann")).is_err());
 }
