@@ -3,7 +3,7 @@
 use std::io::{Seek, Write};
 use std::process::Command;
 
-use moldau_testkit::TestNode;
+use moldau_testkit::{TestCluster, TestNode};
 use serde_json::json;
 
 use crate::cli_admin::{assert_fails, moldau, report, stdout};
@@ -52,6 +52,49 @@ fn a_user_is_created_changed_listed_and_deleted() {
     assert_eq!(report(&node, "user delete zoë"), json!({ "deleted": "zoë" }));
     assert_eq!(report(&node, "user list"), json!([]));
     assert_fails(&mut moldau(&node, "user delete zoë"), "does not exist");
+}
+
+#[test]
+fn the_first_user_of_a_locked_cluster_hands_out_passwords_and_rights() {
+    let mut cluster = TestCluster::start_with(
+        3,
+        &[
+            (
+                "listener.security.protocol.map",
+                "PLAINTEXT:SASL_PLAINTEXT,CONTROLLER:SASL_PLAINTEXT",
+            ),
+            ("sasl.username", "node"),
+            ("sasl.password", "of-the-nodes"),
+            ("initial.user", "root"),
+            ("initial.password", "first"),
+            ("authorizer.class.name", "standard"),
+            ("super.users", "User:root"),
+        ],
+    );
+    let servers = cluster.bootstrap_servers();
+    let run = |(user, password): (&str, &str), line: &str| {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_moldau"));
+        command.args(line.split(' ')).args(["-b", &servers]);
+        command.args(["-Xsecurity.protocol=SASL_PLAINTEXT", "-Xsasl.mechanism=SCRAM-SHA-512"]);
+        command.args([format!("-Xsasl.username={user}"), format!("-Xsasl.password={password}")]);
+        command
+    };
+    let (root, alice) = (("root", "first"), ("alice", " pä ss "));
+    let as_saved_on_windows = format!("\u{feff}{}\r\n", alice.1);
+    stdout(&mut fed(
+        run(root, "user create alice --password-stdin"),
+        as_saved_on_windows.as_bytes(),
+    ));
+    stdout(&mut run(root, "acl allow alice --producer --topic-prefix shop."));
+    stdout(run(root, "user password root --password-env NEW").env("NEW", "second"));
+
+    cluster.ids().into_iter().for_each(|id| cluster.kill(id));
+    cluster.restart_all(&cluster.ids());
+    assert_fails(&mut run(root, "user list"), "password");
+    assert_contains(&stdout(&mut run(("root", "second"), "user list")), "alice");
+    stdout(&mut run(alice, "topic create shop.orders"));
+    assert_fails(&mut run(alice, "topic create other"), "TOPIC_AUTHORIZATION_FAILED");
+    assert_fails(&mut run(alice, "acl allow alice -t * -o all"), "Alter on the cluster");
 }
 
 #[test]
