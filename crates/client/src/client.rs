@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
+use moldau_net::Dialer;
 use moldau_wire::ErrorCode;
 use moldau_wire::messages::MetadataTopic;
 use parking_lot::{Mutex, MutexGuard};
@@ -28,6 +29,7 @@ pub struct Client(Arc<Shared>);
 #[derive(Debug)]
 struct Shared {
     config: ClientConfig,
+    dialer: Arc<Dialer>,
     known: Mutex<Known>,
 }
 
@@ -54,10 +56,12 @@ impl Client {
         Self::connect_with(ClientConfig::new(bootstrap_servers)).await
     }
 
-    /// Fails at once if no bootstrap server answers. Later outages are ridden out.
+    /// Fails at once if no bootstrap server answers, or one refuses the login. Later outages are
+    /// ridden out.
     pub async fn connect_with(config: ClientConfig) -> Result<Self> {
         config.validate()?;
-        let client = Self(Arc::new(Shared { config, known: Mutex::default() }));
+        let dialer = Arc::new(config.security.dialer()?);
+        let client = Self(Arc::new(Shared { config, dialer, known: Mutex::default() }));
         client.fetch_metadata(Some(&[]), false).await?;
         Ok(client)
     }
@@ -124,6 +128,9 @@ impl Client {
                     self.make_usual(&connection);
                     return Ok(connection);
                 }
+                Ok(Some(Err(error))) if error.kind() == ErrorKind::Authentication => {
+                    return Err(error);
+                }
                 Ok(Some(Err(error))) => _ = first_failure.get_or_insert(error),
                 Ok(None) => break,
                 Err(_) => {}
@@ -141,7 +148,7 @@ impl Client {
 
     /// A new connection, for requests that park or must keep their order.
     pub(crate) async fn own_connection(&self, id: i32) -> Result<Connection> {
-        Connection::open(&self.address_of(id)?, ADVERTISED, self.config()).await
+        Connection::open(&self.address_of(id)?, ADVERTISED, self.config(), &self.0.dialer).await
     }
 
     /// Keeps further requests off a shared connection that seems dead. Those under way go on.
@@ -166,7 +173,7 @@ impl Client {
         if let Some(connection) = open {
             return Ok(connection);
         }
-        let connection = Connection::open(&address, origin, self.config()).await?;
+        let connection = Connection::open(&address, origin, self.config(), &self.0.dialer).await?;
         self.known().connections.insert(address, connection.clone());
         Ok(connection)
     }

@@ -3,9 +3,20 @@
 use std::str::FromStr;
 use std::time::Duration;
 
+use crate::security::Security;
 use crate::{Error, ErrorKind, Result};
 
-/// How to reach a cluster.
+/// How to reach a cluster, and whom to log in as. `Debug` shows no secret.
+///
+/// ```
+/// # use moldau_client::ClientConfig;
+/// let typed = ClientConfig::new("kafka:9093").with_truststore("ca.pem").with_password("ann", "…");
+///
+/// let mut named = ClientConfig::new("kafka:9093");
+/// named.set("security.protocol", "SASL_SSL")?;
+/// named.set("sasl.username", "ann")?;
+/// # Ok::<(), moldau_client::Error>(())
+/// ```
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct ClientConfig {
@@ -19,6 +30,7 @@ pub struct ClientConfig {
     pub api_timeout: Duration,
     /// `metadata.max.age.ms`: how long new partitions can go unnoticed.
     pub metadata_max_age: Duration,
+    pub(crate) security: Security,
 }
 
 impl ClientConfig {
@@ -29,6 +41,44 @@ impl ClientConfig {
         "request.timeout.ms",
         "default.api.timeout.ms",
         "metadata.max.age.ms",
+        "security.protocol",
+        "ssl.truststore.location",
+        "ssl.truststore.password",
+        "ssl.truststore.certificates",
+        "ssl.truststore.type",
+        "ssl.keystore.location",
+        "ssl.keystore.password",
+        "ssl.keystore.key",
+        "ssl.keystore.certificate.chain",
+        "ssl.keystore.type",
+        "ssl.key.password",
+        "ssl.endpoint.identification.algorithm",
+        "ssl.enabled.protocols",
+        "ssl.protocol",
+        "ssl.cipher.suites",
+        "sasl.mechanism",
+        "sasl.jaas.config",
+        "sasl.login.callback.handler.class",
+        "sasl.oauthbearer.token",
+        "sasl.oauthbearer.token.endpoint.url",
+        "sasl.oauthbearer.client.credentials.client.id",
+        "sasl.oauthbearer.client.credentials.client.secret",
+        "sasl.oauthbearer.scope",
+        // As librdkafka spells them.
+        "metadata.broker.list",
+        "enable.ssl.certificate.verification",
+        "ssl.ca.location",
+        "ssl.ca.pem",
+        "ssl.certificate.location",
+        "ssl.certificate.pem",
+        "ssl.key.location",
+        "ssl.key.pem",
+        "sasl.mechanisms",
+        "sasl.username",
+        "sasl.password",
+        "sasl.oauthbearer.method",
+        "sasl.oauthbearer.client.id",
+        "sasl.oauthbearer.client.secret",
     ];
 
     /// These brokers to ask first, and the defaults for all else.
@@ -39,17 +89,19 @@ impl ClientConfig {
             request_timeout: Duration::from_secs(30),
             api_timeout: Duration::from_secs(60),
             metadata_max_age: Duration::from_secs(300),
+            security: Security::default(),
         }
     }
 
     /// Sets one of [`KEYS`](Self::KEYS), by Kafka's name for it.
     pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
         match key {
-            "bootstrap.servers" => self.bootstrap_servers = value.into(),
+            "bootstrap.servers" | "metadata.broker.list" => self.bootstrap_servers = value.into(),
             "client.id" => self.client_id = value.into(),
             "request.timeout.ms" => self.request_timeout = parse_millis(key, value)?,
             "default.api.timeout.ms" => self.api_timeout = parse_millis(key, value)?,
             "metadata.max.age.ms" => self.metadata_max_age = parse_millis(key, value)?,
+            _ if Self::KEYS.contains(&key) => self.security.set(key, value)?,
             _ => return Err(unknown_key(key, Self::KEYS)),
         }
         Ok(())

@@ -1,27 +1,27 @@
 //! One connection to a broker, with any number of requests in flight.
 
+mod traffic;
+
 use std::collections::HashMap;
-use std::convert::Infallible;
 use std::io;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
-use moldau_net::Inbox;
+use moldau_net::Dialer;
 use moldau_wire::messages::{ApiVersionsRequest, FIRST_OWN_KEY};
-use moldau_wire::{Request, decode_response, encode_request};
-use tokio::io::AsyncWriteExt;
-use tokio::net::{TcpStream, lookup_host, tcp};
+use moldau_wire::{Request, Wire, decode_response, encode_request};
+use tokio::net::{TcpStream, lookup_host};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::AbortHandle;
 use tokio::time::{Instant, timeout, timeout_at};
 
+use self::traffic::{Done, Line, Outgoing};
 use crate::{ClientConfig, Error, ErrorKind, Result};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// Above any fetch, and below what the first bytes of an HTTP or TLS reply would claim.
-const MAX_REPLY_BYTES: usize = 256 << 20;
+/// The first with a throttle time. We need nothing that later ones add.
+const API_VERSIONS_VERSION: i16 = 1;
 
 /// Clones share the socket, which closes with the last of them. The queue is bounded by its users,
 /// who each wait for their replies.
@@ -30,7 +30,7 @@ pub(crate) struct Connection(Arc<Shared>);
 
 #[derive(Debug)]
 struct Shared {
-    address: String,
+    line: Arc<Line>,
     client_id: String,
     request_timeout: Duration,
     queue: mpsc::UnboundedSender<Outgoing>,
@@ -38,36 +38,45 @@ struct Shared {
     versions: std::sync::OnceLock<HashMap<i16, RangeInclusive<i16>>>,
 }
 
-#[derive(Debug)]
-struct Outgoing {
-    frame: Vec<u8>,
-    expects_reply: bool,
-    /// Gets the reply, or no bytes once a request that expects none is written.
-    done: oneshot::Sender<Bytes>,
-}
-
 impl Connection {
     /// `origin` says where the address is from, completing "..., which does not resolve".
-    pub(crate) async fn open(address: &str, origin: &str, config: &ClientConfig) -> Result<Self> {
+    pub(crate) async fn open(
+        address: &str,
+        origin: &str,
+        config: &ClientConfig,
+        dialer: &Arc<Dialer>,
+    ) -> Result<Self> {
         let limit = CONNECT_TIMEOUT.min(config.request_timeout);
-        let stream =
-            timeout(limit, connect(address)).await.unwrap_or(Err("does not answer".into()));
-        let stream = stream.map_err(|problem| {
+        let tcp = timeout(limit, connect(address)).await.unwrap_or(Err("does not answer".into()));
+        let tcp = tcp.map_err(|problem| {
             Error::new(ErrorKind::Network, format!("{origin} {address}, which {problem}"))
         })?;
+        let (line, began) = (Arc::new(Line::new(address, dialer)), Instant::now());
+        let session = timeout(config.request_timeout, line.secure(tcp)).await.map_err(|_| {
+            Error::new(
+                ErrorKind::Timeout,
+                format!("{address} did not finish TLS or the login in time"),
+            )
+        })??;
         let (queue, outgoing) = mpsc::unbounded_channel();
         let connection = Self(Arc::new(Shared {
-            address: address.into(),
+            task: tokio::spawn(Arc::clone(&line).run(session, began, outgoing)).abort_handle(),
+            line,
             client_id: config.client_id.clone(),
             request_timeout: config.request_timeout,
             queue,
-            task: tokio::spawn(run(stream, outgoing)).abort_handle(),
             versions: Default::default(),
         }));
-        // Every broker answers version 0, and we need nothing that later ones add.
-        let served = connection.send_at(&ApiVersionsRequest::default(), 0, Duration::ZERO).await;
+        let request = ApiVersionsRequest::default();
+        let served = connection.send_at(&request, API_VERSIONS_VERSION, Duration::ZERO).await;
         let served = served.map_err(|error| {
-            let guess = "is that a Kafka port, and without TLS?";
+            let guess = match error.kind() {
+                ErrorKind::Authentication => return error,
+                _ if dialer.has_tls() => {
+                    "is that a Kafka port, and does it accept our certificate?"
+                }
+                _ => "is that a Kafka port, and without TLS?",
+            };
             Error::new(error.kind(), format!("{error} before it named its versions; {guess}"))
         })?;
         Error::check(served.error_code, format_args!("ask {address} for its versions"), None)?;
@@ -78,7 +87,7 @@ impl Connection {
     }
 
     pub(crate) fn address(&self) -> &str {
-        &self.0.address
+        &self.0.line.address
     }
 
     pub(crate) fn is_closed(&self) -> bool {
@@ -93,7 +102,7 @@ impl Connection {
             .map(|theirs| (*ours.start().max(theirs.start()), *ours.end().min(theirs.end())))
             .and_then(|(oldest, newest)| (oldest <= newest).then_some(newest))
             .ok_or_else(|| {
-                let (address, name) = (&self.0.address, R::API.name);
+                let (address, name) = (self.address(), R::API.name);
                 let cure = match R::API.key {
                     FIRST_OWN_KEY.. => {
                         "only Moldau does, so on Apache Kafka use the tools that come with it"
@@ -128,12 +137,19 @@ impl Connection {
         version: i16,
         may_park: Duration,
     ) -> impl Future<Output = Result<R::Response>> + Send + use<R> {
-        let (reply, shared) = (self.enqueue(request, version, true, may_park), Arc::clone(&self.0));
+        let (done, outcome) = oneshot::channel();
+        let deliver = move |frame| {
+            let decoded = decode_response::<R>(&frame, version).map(|(_, response)| response);
+            let throttle_ms = decoded.as_ref().ok().map(|it| it.throttle_time().unwrap_or(0));
+            _ = done.send(decoded);
+            throttle_ms
+        };
+        let reply =
+            self.enqueue(request, version, Done::Replied(Box::new(deliver)), outcome, may_park);
+        let line = Arc::clone(&self.0.line);
         async move {
-            let decoded = decode_response::<R>(&reply.await?, version);
-            decoded.map(|(_, response)| response).map_err(|error| {
-                shared.task.abort();
-                let (address, name) = (&shared.address, R::API.name);
+            reply.await?.map_err(|error| {
+                let (address, name) = (&line.address, R::API.name);
                 Error::new(
                     ErrorKind::Protocol,
                     format!("{address} sent a bad {name} reply: {error}"),
@@ -148,33 +164,35 @@ impl Connection {
         request: &R,
         version: i16,
     ) -> impl Future<Output = Result<()>> + Send + use<R> {
-        let written = self.enqueue(request, version, false, Duration::ZERO);
-        async move { written.await.map(drop) }
+        let (done, outcome) = oneshot::channel();
+        self.enqueue(request, version, Done::Written(done), outcome, Duration::ZERO)
     }
 
-    fn enqueue<R: Request>(
+    fn enqueue<R: Request, T: Send>(
         &self,
         request: &R,
         version: i16,
-        expects_reply: bool,
+        done: Done,
+        mut outcome: oneshot::Receiver<T>,
         may_park: Duration,
-    ) -> impl Future<Output = Result<Bytes>> + Send + use<R> {
+    ) -> impl Future<Output = Result<T>> + Send + use<R, T> {
         let shared = Arc::clone(&self.0);
-        let deadline = Instant::now() + shared.request_timeout + may_park;
-        let (done, outcome) = oneshot::channel();
+        let (mut since, patience) = (Instant::now(), shared.request_timeout + may_park);
         let frame = encode_request(request, version, 0, &shared.client_id);
-        _ = shared.queue.send(Outgoing { frame, expects_reply, done });
+        _ = shared.queue.send(Outgoing { frame, done });
         async move {
-            let address = &shared.address;
-            match timeout_at(deadline, outcome).await {
-                Ok(Ok(reply)) => Ok(reply),
-                Ok(Err(_)) => {
-                    Err(Error::new(ErrorKind::Network, format!("{address} closed the connection")))
+            let line = &shared.line;
+            loop {
+                if let Ok(outcome) = timeout_at(since + patience, &mut outcome).await {
+                    return outcome.map_err(|_| line.why_closed());
                 }
-                Err(_) => {
+                // The time counts from the end of a pause that the broker has asked for.
+                let earlier = std::mem::replace(&mut since, line.paused_until());
+                if since <= earlier {
                     // Replies keep their order, so nothing behind this one can arrive either.
                     shared.task.abort();
-                    Err(Error::new(ErrorKind::Timeout, format!("{address} did not answer in time")))
+                    let message = format!("{} did not answer in time", line.address);
+                    return Err(Error::new(ErrorKind::Timeout, message));
                 }
             }
         }
@@ -197,52 +215,4 @@ async fn connect(address: &str) -> Result<TcpStream, String> {
         io::ErrorKind::ConnectionRefused => "refuses connections; is the broker running?".into(),
         _ => format!("cannot be reached: {error}"),
     })
-}
-
-/// Ends with the connection, and so fails every request that is still waiting.
-async fn run(mut stream: TcpStream, outgoing: mpsc::UnboundedReceiver<Outgoing>) {
-    let (reader, writer) = stream.split();
-    let (expect, expected) = mpsc::unbounded_channel();
-    let Err(error) =
-        tokio::try_join!(write_requests(writer, outgoing, expect), read_replies(reader, expected));
-    tracing::debug!("a connection ended: {error}");
-}
-
-type Expected = ([u8; 4], oneshot::Sender<Bytes>);
-
-async fn write_requests(
-    mut writer: tcp::WriteHalf<'_>,
-    mut outgoing: mpsc::UnboundedReceiver<Outgoing>,
-    expect: mpsc::UnboundedSender<Expected>,
-) -> io::Result<Infallible> {
-    /// After the frame's size, the API key and the version.
-    const CORRELATION_ID: std::ops::Range<usize> = 8..12;
-    let mut count = 0u32;
-    while let Some(Outgoing { mut frame, expects_reply, done }) = outgoing.recv().await {
-        count = count.wrapping_add(1);
-        frame[CORRELATION_ID].copy_from_slice(&count.to_be_bytes());
-        if expects_reply {
-            _ = expect.send((count.to_be_bytes(), done));
-            writer.write_all(&frame).await?;
-        } else {
-            writer.write_all(&frame).await?;
-            _ = done.send(Bytes::new());
-        }
-    }
-    Err(io::ErrorKind::NotConnected.into())
-}
-
-async fn read_replies(
-    mut reader: tcp::ReadHalf<'_>,
-    mut expected: mpsc::UnboundedReceiver<Expected>,
-) -> io::Result<Infallible> {
-    let mut inbox = Inbox::new(MAX_REPLY_BYTES);
-    while inbox.fill(&mut reader).await? {
-        while let Some(frame) = inbox.next_frame().map_err(io::Error::other)? {
-            let awaited = expected.try_recv().ok().filter(|(id, _)| frame.starts_with(id));
-            let (_, done) = awaited.ok_or_else(|| io::Error::other("a reply came out of turn"))?;
-            _ = done.send(frame);
-        }
-    }
-    Err(io::ErrorKind::UnexpectedEof.into())
 }

@@ -32,6 +32,8 @@ pub enum ErrorKind {
     Network,
     /// The request may have taken effect.
     Timeout,
+    /// The broker has refused the login or this side's certificate, or its own is not trusted.
+    Authentication,
     /// The peer does not speak the protocol, or no version that we do.
     Protocol,
     /// A setting or an argument is wrong.
@@ -84,7 +86,8 @@ impl Error {
             "choose a name of 1 to 249 ASCII letters, digits, `.`, `_` and `-` that is not an \
              internal topic's",
         );
-        let message = match detail.filter(|detail| !detail.is_empty()).or(naming_rule) {
+        let detail = detail.filter(|detail| !detail.is_empty());
+        let message = match missing_right(code).or(detail).or(naming_rule) {
             Some(detail) => format!("cannot {doing}: {detail} ({code})"),
             None => format!("cannot {doing}: the broker answered {code}"),
         };
@@ -141,6 +144,26 @@ impl Error {
     pub(crate) fn fencing(self) -> Self {
         Self { remedy: Some(Remedy::Stop), ..self }
     }
+}
+
+/// Brokers say no more than the code does.
+fn missing_right(code: ErrorCode) -> Option<&'static str> {
+    macro_rules! on {
+        ($resource:literal) => {
+            concat!(
+                "no ACL on the ",
+                $resource,
+                " allows this user that; grant it with `moldau acl`"
+            )
+        };
+    }
+    Some(match code {
+        ErrorCode::TOPIC_AUTHORIZATION_FAILED => on!("topic"),
+        ErrorCode::GROUP_AUTHORIZATION_FAILED => on!("group"),
+        ErrorCode::CLUSTER_AUTHORIZATION_FAILED => on!("cluster"),
+        ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED => on!("transactional id"),
+        _ => return None,
+    })
 }
 
 impl fmt::Display for Error {

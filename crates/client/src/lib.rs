@@ -14,9 +14,11 @@ pub mod format;
 mod metadata;
 pub mod producer;
 mod retry;
+mod security;
 
 pub use client::Client;
 pub use config::ClientConfig;
 pub use error::{Error, ErrorKind, Result};
 pub use metadata::TopicPartition;
+pub use moldau_auth::sasl::{Mechanism, ScramHash};
 pub use moldau_wire::ErrorCode;

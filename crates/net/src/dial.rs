@@ -1,8 +1,8 @@
 //! Making a connection that is encrypted and logged in.
 
 use std::collections::HashMap;
-use std::io;
 use std::time::Duration;
+use std::{fmt, io};
 
 use bytes::Bytes;
 use moldau_auth::sasl::{Mechanism, SaslError, ScramClient, ScramHash, bearer, plain};
@@ -14,7 +14,7 @@ use moldau_wire::{ErrorCode, Request, decode_response, encode_request};
 use parking_lot::Mutex;
 use tokio::net::TcpStream;
 
-use crate::oauth::TokenSource;
+use crate::oauth::{TokenSource, TokenSupplier};
 use crate::{Inbox, Part, SetupError, Stream, TlsClient, own_login, send};
 
 /// Of both requests. Kafka has had it since 2.2.
@@ -74,6 +74,24 @@ impl Dialer {
         Ok(Self { tls: protocol.has_tls().then(|| TlsClient::new(config)).transpose()?, login })
     }
 
+    /// Logs in as this user: by SCRAM with a `hash`, and by PLAIN without.
+    pub fn with_password(self, hash: Option<ScramHash>, user: String, password: String) -> Self {
+        Self { login: Some(Login::password(hash, user, password)), ..self }
+    }
+
+    /// Logs in by OAUTHBEARER.
+    pub fn with_tokens(self, supplier: TokenSupplier) -> Self {
+        Self { login: Some(Login::Bearer(TokenSource::Supplied(supplier))), ..self }
+    }
+
+    pub fn has_tls(&self) -> bool {
+        self.tls.is_some()
+    }
+
+    pub fn has_login(&self) -> bool {
+        self.login.is_some()
+    }
+
     /// `host` is the name that was dialled. Has no time limit.
     pub async fn secure(&self, tcp: TcpStream, host: &str) -> Result<Session, DialError> {
         let mut stream = match &self.tls {
@@ -87,10 +105,19 @@ impl Dialer {
     /// Logs in, or in again, on a connection with no request under way. Returns the new lifetime.
     pub async fn log_in(&self, stream: &mut Stream) -> Result<Option<Duration>, DialError> {
         let Some(login) = &self.login else { return Ok(None) };
-        let exchange = &mut Exchange { stream, inbox: Inbox::new(MAX_REPLY_BYTES) };
+        let exchange =
+            &mut Exchange { stream, inbox: Inbox::new(MAX_REPLY_BYTES), cure: login.cure() };
         let last = Box::pin(login.perform(exchange)).await?;
         let lifetime_ms = u64::try_from(last.session_lifetime_ms).ok().filter(|&ms| ms > 0);
         Ok(lifetime_ms.map(Duration::from_millis))
+    }
+}
+
+impl fmt::Debug for Dialer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (f.debug_struct("Dialer").field("has_tls", &self.has_tls()))
+            .field("has_login", &self.has_login())
+            .finish()
     }
 }
 
@@ -105,12 +132,24 @@ impl Login {
                  or `sasl.jaas.config`"
             ))
         })?;
-        Ok(match mechanism {
-            Mechanism::Scram(hash) => {
+        let hash = if let Mechanism::Scram(hash) = mechanism { Some(hash) } else { None };
+        Ok(Self::password(hash, user, password))
+    }
+
+    fn password(hash: Option<ScramHash>, user: String, password: String) -> Self {
+        match hash {
+            Some(hash) => {
                 Self::Scram(ScramLogin { hash, user, password, salted: Mutex::default() })
             }
-            _ => Self::Plain { user, password },
-        })
+            None => Self::Plain { user, password },
+        }
+    }
+
+    fn cure(&self) -> &'static str {
+        match self {
+            Self::Bearer(_) => "get a fresh token from the issuer that the cluster trusts",
+            _ => "check the user's name and password",
+        }
     }
 
     async fn perform(
@@ -161,6 +200,8 @@ impl ScramLogin {
 struct Exchange<'a> {
     stream: &'a mut Stream,
     inbox: Inbox,
+    /// For a login that is refused.
+    cure: &'static str,
 }
 
 impl Exchange<'_> {
@@ -185,15 +226,23 @@ impl Exchange<'_> {
         let reply = self.call(&SaslAuthenticateRequest { auth_bytes: message.into() }).await?;
         match reply.error_code {
             ErrorCode::NONE => Ok(reply),
-            code => Err(DialError::Refused(reply.error_message.unwrap_or(code.to_string()))),
+            code => {
+                let cause = reply.error_message.unwrap_or(code.to_string());
+                Err(DialError::Refused(format!("{}; {}", cause.trim_end_matches('.'), self.cure)))
+            }
         }
     }
 
     async fn call<R: Request>(&mut self, request: &R) -> Result<R::Response, DialError> {
         let frame = encode_request(request, VERSION, 0, CLIENT_ID);
-        send(self.stream, &[Part::Memory(&frame)], |_| {}).await?;
+        // Reading finds the connection broken too, and first the TLS alert that says why.
+        _ = send(self.stream, &[Part::Memory(&frame)], |_| {}).await;
         loop {
-            let frame = self.inbox.next_frame().map_err(|it| DialError::Refused(it.to_string()))?;
+            let frame = self.inbox.next_frame().map_err(|_| {
+                let cause = "the answer is not in Kafka's protocol; if the listener has TLS, set \
+                             `security.protocol` to SASL_SSL";
+                DialError::Refused(cause.into())
+            })?;
             if let Some(frame) = frame {
                 return Ok(decode_response::<R>(&frame, VERSION).map_err(io::Error::other)?.1);
             }

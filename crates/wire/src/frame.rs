@@ -9,7 +9,7 @@ use crate::{DecodeError, MAX_ELEMENTS, Reader, Wire, Writer};
 /// The body of a request.
 pub trait Request: Wire {
     const API: Api;
-    type Response: Wire;
+    type Response: Wire + Send + 'static;
 }
 
 /// What every request begins with.

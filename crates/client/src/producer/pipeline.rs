@@ -184,6 +184,15 @@ impl Pipeline {
         self.window = 1;
     }
 
+    /// Like [`set_back`](Self::set_back), but fails what is queued if the broker will not have us.
+    pub(super) fn turn_away(&mut self, error: Error, now: Instant) {
+        let is_final = error.kind() != ErrorKind::Protocol && !error.is_retriable();
+        while is_final && self.in_flight == 0 && !self.queue.is_empty() {
+            self.finish(0, Err(error.clone()));
+        }
+        self.set_back(error, now);
+    }
+
     /// Ends a pause that is over, and fails the batches that are out of time.
     pub(super) fn tick(&mut self, now: Instant) {
         if self.in_flight == 0 {

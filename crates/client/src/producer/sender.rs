@@ -298,7 +298,7 @@ impl Sender {
             Event::Connected { broker, outcome: Err(error) } => {
                 self.links.remove(&broker);
                 let led = self.pipelines.iter_mut().filter(|p| p.leader() == broker);
-                led.for_each(|pipeline| pipeline.set_back(error.clone(), now));
+                led.for_each(|pipeline| pipeline.turn_away(error.clone(), now));
                 self.refresh();
             }
             Event::Produced { broker, batches, reply } => {
@@ -322,6 +322,13 @@ impl Sender {
             }
             Event::Metadata(outcome) => {
                 self.refreshed = Some(now);
+                if let Err(error) = &outcome
+                    && error.kind() == ErrorKind::Authentication
+                {
+                    // The others learn it from their leaders.
+                    let leaderless = self.pipelines.iter_mut().filter(|p| p.leader() < 0);
+                    leaderless.for_each(|pipeline| pipeline.turn_away(error.clone(), now));
+                }
                 // After a failure, the partitions that are still stuck will ask again.
                 let topics = outcome.map(|response| response.topics).unwrap_or_default();
                 let sequence = self.shared.first_sequence.get().copied();
@@ -363,7 +370,7 @@ impl Sender {
                     pipeline.renumber(&mut sequence);
                     partition.sequence = Some(sequence);
                 }
-                Err(error) => pipeline.set_back(error, now),
+                Err(error) => pipeline.turn_away(error, now),
             }
         }
     }

@@ -6,3 +6,4 @@ mod source;
 
 pub use checker::{CheckError, TokenChecker};
 pub(crate) use source::TokenSource;
+pub use source::TokenSupplier;

@@ -1,5 +1,7 @@
 use std::io;
 use std::path::PathBuf;
+use std::pin::Pin;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use moldau_config::SecurityConfig;
@@ -14,11 +16,16 @@ use crate::{DialError, SetupError, jaas};
 const KEY: &str = "sasl.oauthbearer.token.endpoint.url";
 const MAX_REUSE_SECONDS: u64 = 3600;
 
+/// Is asked for a token at each login. After an error, the login may be tried again.
+pub type TokenSupplier =
+    Arc<dyn Fn() -> Pin<Box<dyn Future<Output = io::Result<String>> + Send>> + Send + Sync>;
+
 /// Where the token for a login comes from.
 pub(crate) enum TokenSource {
     /// Read at each login, so that something else can renew it.
     File(PathBuf),
     Endpoint(Box<Endpoint>),
+    Supplied(TokenSupplier),
 }
 
 /// Issues tokens for a client's id and secret (RFC 6749, section 4.4).
@@ -57,16 +64,33 @@ impl TokenSource {
     }
 
     pub(crate) async fn token(&self) -> Result<String, DialError> {
+        let text = self.fetch().await?;
+        let token = text.trim_start_matches('\u{feff}').trim();
+        if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+            let cause = "the token is empty or more than one word; give the access token alone";
+            return Err(DialError::Refused(cause.into()));
+        }
+        Ok(token.to_owned())
+    }
+
+    async fn fetch(&self) -> Result<String, DialError> {
         let token = match self {
-            Self::File(path) => place::read(path).map(|bytes| {
-                String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').trim().to_owned()
-            }),
+            Self::Supplied(supplier) => {
+                let lost = |error| io::Error::other(format!("cannot get a token: {error}"));
+                return supplier().await.map_err(|error| DialError::Lost(lost(error)));
+            }
+            Self::File(path) => {
+                place::read(path).map(|bytes| String::from_utf8_lossy(&bytes).into())
+            }
             Self::Endpoint(endpoint) => endpoint.token().await,
         };
         token.map_err(|error| {
             let message = format!("cannot get a token from `{KEY}`: {error}");
             match error.kind() {
                 io::ErrorKind::Other => DialError::Lost(io::Error::other(message)),
+                io::ErrorKind::PermissionDenied if matches!(self, Self::Endpoint(_)) => {
+                    DialError::Refused(format!("{message}; check the client id, secret and scope"))
+                }
                 _ => DialError::Refused(message),
             }
         })

@@ -92,6 +92,10 @@ macro_rules! wire_structs {
                 $($crate::wire_structs!(@throttle $field self.$field = ms);)*
             }
 
+            fn throttle_time(&self) -> Option<i32> {
+                None$(.or($crate::wire_structs!(@throttled $field self.$field)))*
+            }
+
             fn encode(&self, writer: &mut $crate::Writer) {
                 let version = writer.version();
                 $(
@@ -116,6 +120,8 @@ macro_rules! wire_structs {
     )*};
     (@throttle throttle_time_ms $assignment:expr) => { $assignment };
     (@throttle $other:ident $assignment:expr) => {};
+    (@throttled throttle_time_ms $value:expr) => { Some($value) };
+    (@throttled $other:ident $value:expr) => { None };
     (@default) => { Default::default() };
     (@default $default:expr) => { $default };
     (@in $version:ident) => { true };

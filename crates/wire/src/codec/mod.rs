@@ -29,6 +29,11 @@ pub trait Wire: Sized {
     /// Fills in a reply's `throttle_time_ms`, if it has one.
     fn set_throttle_time(&mut self, _ms: i32) {}
 
+    /// A reply's `throttle_time_ms`, if it has one.
+    fn throttle_time(&self) -> Option<i32> {
+        None
+    }
+
     #[doc(hidden)]
     fn is_null(&self) -> bool {
         false
