@@ -150,11 +150,7 @@ impl Error {
 fn missing_right(code: ErrorCode) -> Option<&'static str> {
     macro_rules! on {
         ($resource:literal) => {
-            concat!(
-                "no ACL on the ",
-                $resource,
-                " allows this user that; grant it with `moldau acl`"
-            )
+            concat!("no ACL on the ", $resource, " allows this user that; see `moldau acl allow`")
         };
     }
     Some(match code {

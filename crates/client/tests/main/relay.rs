@@ -17,6 +17,7 @@ pub(crate) struct Relay {
     /// A connection is cut in place of its reply of this number, counted from 1.
     pub(crate) cut_at_reply: AtomicUsize,
     pub(crate) cuts: AtomicUsize,
+    pub(crate) connections: AtomicUsize,
     node_port: u16,
 }
 
@@ -34,6 +35,7 @@ impl Relay {
         let handle = Arc::clone(&relay);
         tokio::spawn(async move {
             while let Ok((client, _)) = listener.accept().await {
+                relay.connections.fetch_add(1, Relaxed);
                 tokio::spawn(Arc::clone(&relay).serve(client));
             }
         });
