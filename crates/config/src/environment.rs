@@ -27,9 +27,9 @@ pub(crate) fn key_of(variable: &str) -> Option<(Family, String)> {
     Some((family, name.to_ascii_lowercase().split("___").map(spell).collect::<Vec<_>>().join("-")))
 }
 
-/// Variables for Kafka's start scripts and the JVM, and the one for our own log level.
+/// Variables for Kafka's start scripts and the JVM, and ours for the log level and `--login`.
 fn is_for_the_launcher(name: &str) -> bool {
-    ["DEBUG", "HOME", "LOG", "OPTS", "VERSION"].contains(&name)
+    ["DEBUG", "HOME", "LOG", "OPTS", "PASSWORD", "VERSION"].contains(&name)
         || name.ends_with("_OPTS")
         || ["JMX_", "LOG4J_", "TOOLS_"].iter().any(|prefix| name.starts_with(prefix))
 }

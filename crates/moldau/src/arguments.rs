@@ -3,8 +3,17 @@
 use std::ffi::OsString;
 
 /// Each takes a value.
-const CONNECTION_OPTIONS: &[&str] =
-    &["-b", "--bootstrap-server", "--brokers", "--broker-list", "-X", "--profile"];
+const CONNECTION_OPTIONS: &[&str] = &[
+    "-b",
+    "--bootstrap-server",
+    "--brokers",
+    "--broker-list",
+    "-X",
+    "--profile",
+    "--command-config",
+    "--login",
+    "--truststore",
+];
 
 /// Moves connection options from before the command's name to after it, keeping their order.
 ///
@@ -30,6 +39,9 @@ pub(crate) fn reorder(mut command: &clap::Command, arguments: Vec<OsString>) -> 
 
 /// Two for `-b HOST`, and one for `-bHOST` or `--brokers=HOST`.
 fn words_in_option(word: &str) -> Option<usize> {
+    if word == "--tls" {
+        return Some(1);
+    }
     CONNECTION_OPTIONS.iter().find_map(|name| match word.strip_prefix(name)? {
         "" => Some(2),
         value => (value.starts_with('=') || !name.starts_with("--")).then_some(1),
@@ -73,6 +85,7 @@ mod tests {
             ("m -b topic topic -Xa=1 list -X a=2", "m topic list -b topic -Xa=1 -X a=2"),
             ("m --profile=p consume list -b h", "m consume --profile=p list -b h"),
             ("m --profiles topic list", "m --profiles topic list"),
+            ("m --tls --login a topic list", "m topic list --tls --login a"),
             ("m topic -b", "m topic -b"),
         ] {
             assert_eq!(reorder(&crate::Command::command(), words(typed)), words(read));
