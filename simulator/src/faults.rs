@@ -5,7 +5,7 @@ use moldau_metadata::NO_LEADER;
 use crate::Bug;
 use crate::broker::Machine;
 use crate::network::QUORUM;
-use crate::plan::pick;
+use crate::plan::{TopicNo, pick};
 use crate::world::{Phase, World, note};
 
 impl World {
@@ -24,6 +24,7 @@ impl World {
             43..51 => self.stop(node),
             51..67 => self.cut_links(node, ms),
             67..72 => self.depose_controller(ms),
+            72..77 => self.damage(node),
             _ => self.operate_cluster(),
         }
         // Faults often come in bursts, so that one strikes while another is being dealt with.
@@ -70,11 +71,7 @@ impl World {
 
     /// Only while the other replicas hold everything, and so never two nodes at once.
     fn wipe(&mut self, node: i32) {
-        let is_spare = |topic| {
-            let state = self.state(topic);
-            let is_whole = state.isr.len() == state.replicas.len() && state.reassignment.is_none();
-            !state.replicas.contains(&node) || (is_whole && state.isr.len() > 1)
-        };
+        let is_spare = |topic| !self.state(topic).replicas.contains(&node) || self.is_whole(topic);
         let are_all_spare = (0..self.plan.topics.len()).all(is_spare);
         if !are_all_spare || !self.quorum.is_idle() || self.has_wounded_other_than(node) {
             return;
@@ -90,6 +87,28 @@ impl World {
         *self.machine(node) = blank;
     }
 
+    /// Under the same conditions as a wipe, but for one partition.
+    fn damage(&mut self, node: i32) {
+        let topic = self.any_topic();
+        let is_safe =
+            self.is_whole(topic) && self.quorum.is_idle() && !self.has_wounded_other_than(node);
+        let Some(pid) = self.pid(node).filter(|_| is_safe) else { return };
+        if self.process(pid).frozen_until <= self.now && self.place(pid, topic).is_some() {
+            let name = self.plan.topics[topic].name;
+            note!(self, "FAULT node {node} finds {name} damaged");
+            self.machine(node).is_wounded = true;
+            self.condemn(pid, topic);
+        }
+    }
+
+    /// Whether it has several replicas, all in sync and staying where they are.
+    fn is_whole(&self, topic: TopicNo) -> bool {
+        let state = self.state(topic);
+        state.isr.len() == state.replicas.len()
+            && state.reassignment.is_none()
+            && state.isr.len() > 1
+    }
+
     fn has_wounded_other_than(&self, node: i32) -> bool {
         self.node_ids().zip(&self.machines).any(|(id, machine)| id != node && machine.is_wounded)
     }
@@ -97,7 +116,8 @@ impl World {
     /// A node has caught up once its new run is in sync wherever it is a replica.
     fn note_healed_wounds(&mut self) {
         for node in self.node_ids() {
-            let is_back = self.running(node).is_some_and(|process| process.is_serving);
+            let is_back = self.running(node).is_some_and(|process| process.is_serving)
+                && self.machine(node).damaged.is_empty();
             let mut states = (0..self.plan.topics.len()).map(|topic| self.state(topic));
             if is_back && states.all(|it| it.isr.contains(&node) || !it.replicas.contains(&node)) {
                 self.machine(node).is_wounded = false;

@@ -12,6 +12,8 @@ pub enum Bug {
     TrustedUncleanRestart,
     /// A wiped node keeps its directory id and says that it stopped cleanly.
     TrustedWipedDisk,
+    /// A damaged replica is emptied without waiting for a new leader epoch.
+    HastyRefill,
     /// No commit waits for a sync, whatever the flush policy.
     SkippedSync,
     /// A write is acknowledged as soon as the leader has it.

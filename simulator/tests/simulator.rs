@@ -43,6 +43,7 @@ fn no_seed_breaks_a_promise() {
         "power losses",
         "records read from followers",
         "repeated markers",
+        "replicas refilled",
         "runs on one node",
         "segments compacted",
         "transactions timed out",
@@ -105,6 +106,7 @@ catches! {
     catches_a_skipped_truncation: SkippedTruncation as Diverged;
     catches_a_trusted_unclean_restart: TrustedUncleanRestart as Lost;
     catches_a_trusted_wiped_disk: TrustedWipedDisk as Lost;
+    catches_a_hasty_refill: HastyRefill as Lost;
     catches_a_skipped_sync: SkippedSync as Lost;
     catches_an_early_acknowledgement: EarlyAcknowledgement as Diverged | Duplicated;
     catches_a_duplicated_retry: ForgottenProducer as Duplicated;

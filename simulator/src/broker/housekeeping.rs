@@ -24,6 +24,9 @@ impl World {
             if self.chance(if wants_checkpoint { 50 } else { 5 }) {
                 self.checkpoint(place);
             }
+            if self.chance(10) {
+                self.scrub(place);
+            }
             if self.chance(25) {
                 self.begin_compaction(place);
             }

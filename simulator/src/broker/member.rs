@@ -58,12 +58,12 @@ impl World {
         self.in_process(pid, self.plan.session_ms / 4, move |world| world.beat_regularly(pid));
     }
 
-    fn beat_if_news(&mut self, pid: Pid) {
+    pub(super) fn beat_if_news(&mut self, pid: Pid) {
         let tells_positions = !self.has_bug(Bug::SilentSuspect);
         let process = self.process(pid);
         let Some(epoch) = process.epoch else { return };
         let positions = process.held.values().filter_map(|it| it.replica.position_for_election());
-        let request = NodeHeartbeatRequest {
+        let mut request = NodeHeartbeatRequest {
             node_id: pid.node,
             epoch,
             revision: process.image.node(pid.node).map_or(-1, |own| own.revision),
@@ -71,7 +71,8 @@ impl World {
             positions: positions.filter(|_| tells_positions).collect(),
             ..NodeHeartbeatRequest::default()
         };
-        if process.last_heartbeat.replace(request.clone()).as_ref() != Some(&request) {
+        self.tell_of_outages(pid, &mut request);
+        if self.process(pid).last_heartbeat.replace(request.clone()).as_ref() != Some(&request) {
             self.ask_controller(pid.node, move |world| {
                 world.quorum.note_alive(pid.node, epoch, world.now);
                 world.decide(

@@ -6,6 +6,7 @@ mod enrolment;
 mod housekeeping;
 mod markers;
 mod member;
+mod outage;
 mod partition;
 mod reconcile;
 mod replication;
@@ -46,6 +47,8 @@ pub(crate) struct Machine {
     pub(crate) cleanly_stopped_epoch: i64,
     /// It has lost data, and not yet caught up.
     pub(crate) is_wounded: bool,
+    /// Its offline replicas, each with the last leader epoch in which this run held it.
+    pub(crate) damaged: BTreeMap<TopicNo, i32>,
     pub(crate) process: Option<Process>,
 }
 
@@ -71,6 +74,7 @@ impl Machine {
             directory_id: Uuid::from_random(rng.u128(..)),
             cleanly_stopped_epoch: -1,
             is_wounded: false,
+            damaged: BTreeMap::new(),
             process: None,
         }
     }
@@ -133,6 +137,7 @@ impl World {
         note!(self, "node {node} starts");
         let pid = Pid { node, run: self.new_id() };
         let machine = self.machine(node);
+        machine.damaged.values_mut().for_each(|last_epoch| *last_epoch = -1);
         machine.process = Some(Process {
             pid,
             storage: Storage::new(machine.disk.clone(), PathBuf::new(), OPEN_FILES),

@@ -22,6 +22,9 @@ impl World {
         }
         for number in 0..self.plan.topics.len() {
             let Some(topic) = image.topic(self.plan.topics[number].name) else { continue };
+            if self.tend_outage(pid, number) {
+                continue;
+            }
             let state = &topic.partitions[0];
             let before = old.topic(&topic.name).map(|topic| &topic.partitions[0]);
             match (self.place(pid, number), state.replicas.contains(&pid.node)) {

@@ -5,6 +5,7 @@ mod client_quotas;
 mod cluster;
 mod configs;
 mod create_topics;
+mod disks;
 mod elections;
 mod grow_and_delete;
 mod health;

@@ -3,9 +3,11 @@
 mod compaction;
 mod cut_crashes;
 mod cutting;
+mod damage;
 mod fixture;
 mod following;
 mod open_files;
 mod reading;
 mod recovery;
 mod retention;
+mod shortages;

@@ -79,6 +79,14 @@ impl Node {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }
 
+    /// Sets its soft limit, and returns the earlier one.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn limit_open_files(&self, current: Option<u64>) -> Option<u64> {
+        use rustix::process::{Resource, Rlimit, getrlimit, prlimit};
+        let limit = Rlimit { current, ..getrlimit(Resource::Nofile) };
+        prlimit(Some(Pid::from_child(&self.child)), Resource::Nofile, limit).unwrap().current
+    }
+
     /// Where its first listener is bound.
     pub(crate) fn address(&self) -> SocketAddr {
         self.printed_after("listening on ", [' ', '\n']).parse().unwrap()

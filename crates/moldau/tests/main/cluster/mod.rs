@@ -2,6 +2,7 @@
 
 mod admin;
 mod backup;
+mod damage;
 mod elections;
 mod failover;
 mod growth;

@@ -1,6 +1,7 @@
 //! A leader and its followers, one step at a time. The test plays the controller and the network.
 
 mod commit;
+mod disks;
 mod failover;
 mod following;
 mod in_sync;
