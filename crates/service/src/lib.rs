@@ -6,6 +6,7 @@
 #![warn(missing_docs)]
 
 mod body;
+mod broker_login;
 mod census;
 mod connection;
 mod error;
@@ -14,11 +15,13 @@ mod json;
 mod limits;
 mod listener;
 mod login;
+mod recent;
 mod server;
 mod service;
 mod site;
 mod stall;
 
+pub use broker_login::{BrokerLogin, Person};
 pub use error::ApiError;
 pub use json::Json;
 pub use limits::Limits;

@@ -11,7 +11,9 @@ use moldau_testkit::{Authority, TestCluster, TestNode};
 use serde_json::Value;
 use tempfile::TempDir;
 
+use crate::disks::damage;
 use crate::node::{PATIENCE, assert_contains};
+use crate::requests::{batch, segments, start};
 
 const DAY: Duration = Duration::from_secs(86_400);
 
@@ -119,6 +121,17 @@ fn it_finds_what_would_stop_a_start() {
     assert_finds(&examine(node.data_dir(), &[]), "fault quorum", "metadata/log");
     fs::remove_dir_all(metadata).unwrap();
     assert_finds(&examine(node.data_dir(), &[]), "fault quorum", "its metadata is gone");
+}
+
+#[test]
+fn it_names_a_partition_that_the_node_has_found_damaged() {
+    let (mut node, mut client) = start(&["log.scrub.backoff.ms=0"], &[]);
+    client.produce(&batch("doomed")).unwrap();
+    assert_none(&examine(&node.data_dir(), &[]), "fault");
+    damage(&segments(&node)[0], "doomed");
+    node.wait_for_log("orders-0 is offline");
+    node.stop();
+    assert_finds(&examine(&node.data_dir(), &[]), "fault disk", "orders-0 is damaged");
 }
 
 #[test]

@@ -2,9 +2,14 @@
 
 use std::time::{Duration, SystemTime};
 
+use moldau_client::admin::{Acl, Admin, Operation, ResourcePattern};
+use moldau_client::{Client, ClientConfig};
 use moldau_testkit::TokenIssuer;
 use reqwest::RequestBuilder;
+use serde_json::{Value, json};
+use tempfile::NamedTempFile;
 
+use super::logs::objects;
 use super::{get, launch, put_level, send};
 use crate::node::{Node, assert_contains};
 
@@ -73,4 +78,47 @@ fn the_nodes_own_user_logs_in_without_a_quorum() {
     let (_node, url) = launch(&[SECURED, waiting].concat());
     assert_eq!(status(get(&url, "/metrics").basic_auth("node", Some("node-secret"))), 200);
     assert_contains(&send(as_root(get(&url, "/metrics"))), "has not read its users yet");
+}
+
+#[test]
+fn rights_come_from_the_acls_and_the_audit_file_tells_all_but_secrets() {
+    let file = NamedTempFile::new().unwrap();
+    let audit = format!("audit.log.file={}", file.path().display());
+    let (node, url) = start(&[&audit, "logging.level=trace"]);
+    let as_user = |user, password| {
+        let config = ClientConfig::new(node.address().to_string()).with_password(user, password);
+        async { Client::connect_with(config).await.map(|client| Admin::new(&client)) }
+    };
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let root = as_user("root", "root-secret").await.unwrap();
+        root.set_password("alice", "alice-secret").await.unwrap();
+        let may_look = Acl::allow("User:alice", Operation::Describe, ResourcePattern::cluster());
+        root.create_acls(&[may_look]).await.unwrap();
+        as_user("alice", "wrong-secret").await.unwrap_err();
+        let alice = as_user("alice", "alice-secret").await.unwrap();
+        alice.delete_user("root").await.unwrap_err();
+    });
+    let as_alice = |request: RequestBuilder| request.basic_auth("alice", Some("alice-secret"));
+    assert_eq!(status(as_alice(get(&url, "/metrics"))), 200);
+    assert_contains(&send(as_alice(get(&url, "/log-level"))), "lacks DescribeConfigs");
+    assert_contains(&send(as_alice(put_level(&url, "off"))), "lacks AlterConfigs");
+    assert_eq!(status(get(&url, "/metrics").basic_auth("alice", Some("wrong-secret"))), 401);
+    assert_eq!(status(as_root(put_level(&url, "off"))), 200);
+
+    let text = std::fs::read_to_string(&file).unwrap();
+    let lines = objects(&text);
+    for expected in [
+        json!({ "message": "login", "principal": "User:alice", "method": "SCRAM-SHA-512" }),
+        json!({ "message": "failed login", "listener": "SASL_PLAINTEXT", "host": "127.0.0.1" }),
+        json!({ "message": "failed login", "listener": "admin", "host": "127.0.0.1" }),
+        json!({ "message": "denied", "principal": "User:alice", "operation": "Alter" }),
+        json!({ "message": "denied", "principal": "User:alice", "request": "PUT /log-level" }),
+        json!({ "message": "changed", "principal": "User:root", "request": "CreateAcls" }),
+        json!({ "principal": "User:root", "change": "set the log level to off" }),
+    ] {
+        let fits = |line: &Value| expected.as_object().unwrap().iter().all(|(k, v)| line[k] == *v);
+        assert!(lines.iter().any(fits), "no {expected} in {text}");
+    }
+    assert!(!node.log().contains("audit: "));
+    assert!(!(text + &node.log()).contains("-secret"));
 }
