@@ -3,17 +3,20 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use moldau_auth::acl::{Acls, Caller, Operation, Policy, ResourceType};
 use moldau_wire::Uuid;
 
 use crate::TopicInfo;
 
-/// The topics and the groups' settings, as of one moment.
+/// The topics, who may see them, and the groups' settings, as of one moment.
 #[derive(Debug, Default)]
 pub struct Catalog {
     topics: BTreeMap<Arc<str>, TopicInfo>,
     names: BTreeMap<Uuid, Arc<str>>,
     timing: Timing,
     own_timings: BTreeMap<String, Timing>,
+    /// `None` without an authorizer.
+    access: Option<(Policy, Acls)>,
 }
 
 /// The pace of one group. The defaults are Kafka's.
@@ -45,7 +48,23 @@ impl Catalog {
         let topics: BTreeMap<Arc<str>, _> =
             topics.into_iter().map(|(name, topic)| (name.into(), topic)).collect();
         let names = topics.iter().map(|(name, topic)| (topic.id, name.clone())).collect();
-        Self { topics, names, timing, own_timings }
+        Self { topics, names, timing, own_timings, access: None }
+    }
+
+    /// Under a policy, a member's pattern gives it only the topics that it may describe. The policy
+    /// is the same for all of a shard's catalogs.
+    pub fn guarded_by(self, policy: Option<&Policy>, acls: &Acls) -> Self {
+        Self { access: policy.map(|policy| (policy.clone(), acls.clone())), ..self }
+    }
+
+    pub(crate) fn acls(&self) -> Option<&Acls> {
+        self.access.as_ref().map(|(_, acls)| acls)
+    }
+
+    pub(crate) fn shows(&self, caller: &Caller, topic: &str) -> bool {
+        self.access.as_ref().is_none_or(|(policy, acls)| {
+            policy.allows(acls, caller, Operation::Describe, ResourceType::Topic, topic)
+        })
     }
 
     pub(crate) fn topic(&self, name: &str) -> Option<TopicInfo> {

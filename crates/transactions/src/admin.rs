@@ -41,11 +41,10 @@ impl Filter {
         })
     }
 
-    fn admits(&self, id: &str, state: &State, now: i64) -> bool {
+    fn admits(&self, state: &State, now: i64) -> bool {
         (self.states.is_empty() || self.states.contains(state.phase_name()))
             && (self.producer_ids.is_empty() || self.producer_ids.contains(&state.producer_id))
             && (self.min_duration_ms < 0 || now - state.started_at > self.min_duration_ms)
-            && self.pattern.as_ref().is_none_or(|pattern| pattern.matches(id))
     }
 }
 
@@ -67,14 +66,19 @@ impl Shard {
         })
     }
 
-    pub fn list(&self, filter: &Filter, now: i64) -> Vec<ListedTransaction> {
-        let admitted = self.states().iter().filter(|(id, state)| filter.admits(id, state, now));
-        admitted
-            .map(|(id, state)| ListedTransaction {
-                transactional_id: id.to_string(),
-                producer_id: state.producer_id,
-                state: state.phase_name().to_owned(),
-            })
-            .collect()
+    pub fn list(&self, filter: &Filter, now: i64) -> Result<Vec<ListedTransaction>, ErrorCode> {
+        let mut matcher = filter.pattern.as_ref().map(Pattern::matcher);
+        let mut listed = Vec::new();
+        for (id, state) in self.states().iter().filter(|(_, state)| filter.admits(state, now)) {
+            let matches = matcher.as_mut().map_or(Ok(true), |matcher| matcher.matches(id));
+            if matches.map_err(|_| ErrorCode::INVALID_REGULAR_EXPRESSION)? {
+                listed.push(ListedTransaction {
+                    transactional_id: id.to_string(),
+                    producer_id: state.producer_id,
+                    state: state.phase_name().to_owned(),
+                });
+            }
+        }
+        Ok(listed)
     }
 }

@@ -254,7 +254,7 @@ fn a_listing_applies_every_filter() {
         let mut request =
             ListTransactionsRequest { transactional_id_pattern: None, ..Default::default() };
         change(&mut request);
-        Filter::new(request).map(|filter| world.shard.list(&filter, 10).len())
+        Filter::new(request).and_then(|filter| world.shard.list(&filter, 10)).map(|it| it.len())
     };
     assert_eq!(
         ["Ongoing", "Empty", "Odd"].map(|it| count(&|ask| ask.states_filter = vec![it.into()])),

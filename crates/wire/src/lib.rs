@@ -21,7 +21,7 @@ pub use error_code::ErrorCode;
 pub use frame::{
     Request, RequestHeader, decode_request, decode_response, encode_request, encode_response,
 };
-pub use pattern::{Pattern, PatternError};
+pub use pattern::{Matcher, Pattern, PatternError};
 pub use uuid::{ParseUuidError, Uuid};
 
 /// The checksum of record batches, and of Moldau's own files.

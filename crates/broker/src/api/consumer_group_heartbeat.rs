@@ -9,7 +9,7 @@ use super::{Context, Handler};
 impl Handler for ConsumerGroupHeartbeatRequest {
     async fn handle(self, cx: &mut Context) -> ConsumerGroupHeartbeatResponse {
         let host = cx.client_host();
-        let client = Client { id: &cx.client_id, host: &host };
+        let client = Client { id: &cx.client_id, host: &host, user: cx.caller.principal.name() };
         let heard = async {
             cx.require(Operation::Read, ResourceType::Group, &self.group_id)?;
             for topic in self.subscribed_topics.iter().flatten() {

@@ -40,7 +40,7 @@ fn topics_of(view: &View) -> impl TopicLookup {
     }
 }
 
-fn catalog_of(view: &View) -> &Arc<Catalog> {
+fn catalog_of<'a>(node: &Node, view: &'a View) -> &'a Arc<Catalog> {
     view.catalog.get_or_init(|| {
         let timing = |overrides: &ConfigMap| {
             let config = view.settings.group(overrides);
@@ -53,7 +53,8 @@ fn catalog_of(view: &View) -> &Arc<Catalog> {
         let names = view.image.topics().map(|topic| topic.name.as_str());
         let topics = names.filter_map(|name| Some((name, topics_of(view)(name)?)));
         let own = view.image.group_configs().map(|(id, configs)| (id.to_owned(), timing(configs)));
-        Arc::new(Catalog::new(topics, timing(&ConfigMap::new()), own.collect()))
+        let catalog = Catalog::new(topics, timing(&ConfigMap::new()), own.collect());
+        Arc::new(catalog.guarded_by(node.policy.as_ref(), view.image.acls()))
     })
 }
 
@@ -97,7 +98,7 @@ async fn ask_slot<R: TryFrom<Reply>>(
         }
         // The view is taken under the shard's lock, so a topic's deletion comes before or after.
         let turn = Turn { now: journal.now, waiter: sender, view: &node.view.load() };
-        shard.set_catalog(catalog_of(turn.view));
+        shard.set_catalog(catalog_of(node, turn.view));
         carry_out(operation(shard, turn), journal, transaction).map(Ok)
     })??;
     // A shard that is given up drops its waiters.
@@ -192,7 +193,7 @@ impl Core for Shard {
     }
 
     fn resume(&mut self, journal: &mut Journal<'_, Self>) -> Result<(), ErrorCode> {
-        self.set_catalog(catalog_of(&journal.node.view.load()));
+        self.set_catalog(catalog_of(journal.node, &journal.node.view.load()));
         self.loaded(journal.now);
         // Topics may have been deleted while nobody was there to drop their offsets.
         forget_deleted_topics_of(self, journal)
@@ -203,7 +204,7 @@ impl Core for Shard {
     }
 
     fn meet_deadline(&mut self, journal: &mut Journal<'_, Self>) -> Result<(), ErrorCode> {
-        self.set_catalog(catalog_of(&journal.node.view.load()));
+        self.set_catalog(catalog_of(journal.node, &journal.node.view.load()));
         carry_out(self.tick(journal.now), journal, None)
     }
 }

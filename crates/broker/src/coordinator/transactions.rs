@@ -56,7 +56,7 @@ pub(crate) async fn list(
     for slot in node.coordinators.transactions.own() {
         let (listed, end_offset) = operate(node, &slot, |shard, now| shard.list(filter, now))?;
         slot.committed(node, end_offset, waiter).await?;
-        all.extend(listed);
+        all.extend(listed?);
     }
     Ok(all)
 }

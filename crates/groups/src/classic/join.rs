@@ -31,6 +31,8 @@ pub struct Client<'a> {
     pub id: &'a str,
     /// As DescribeGroups shows it. Kafka's form is `/127.0.0.1`.
     pub host: &'a str,
+    /// Its principal's name, without `User:`.
+    pub user: &'a str,
 }
 
 impl<W> Shard<W> {

@@ -121,6 +121,10 @@ impl ConsumerGroup {
         };
         let (assignor, client_id) = (self.assignor(cx), new.client_id.clone());
         cause.inspect(|cause| self.raise_epoch(cx, cause.by(id, &client_id)));
+        if new.pattern().is_some() {
+            // What it may see depends on its user and host.
+            self.topics.subscriptions_changed();
+        }
         self.write(cx, Entry::Member(id.to_string(), Some(new)));
         if cause.is_none() && self.assignor(cx) != assignor {
             self.raise_epoch(cx, Cause::ChoseAssignor.by(id, &client_id));

@@ -1,15 +1,18 @@
 //! ConsumerGroupHeartbeat: joining, subscribing, and handing partitions over.
 
 use std::collections::BTreeSet;
+use std::fmt::Display;
 
+use moldau_auth::Principal;
+use moldau_wire::ErrorCode;
 use moldau_wire::messages::{
     ConsumerGroupHeartbeatRequest as Request, ConsumerGroupHeartbeatResponse as Response,
     HeartbeatAssignment,
 };
-use moldau_wire::{ErrorCode, Pattern};
 
 use super::records::{Entry, MemberValue};
 use super::share::{Partition, Share, by_topic, flatten};
+use super::topics::Matches;
 use super::{ConsumerGroup, Refusal};
 use crate::context::Context;
 use crate::deadlines::Id;
@@ -20,6 +23,8 @@ const OWN_ID_SINCE: i16 = 1;
 /// The longest pause between heartbeats while a group rebalances. A partition that moves waits for
 /// one heartbeat of its old owner and one of the new.
 const HURRIED_INTERVAL_MS: i32 = 500;
+/// Different ones in a group, since a new coordinator matches them all in one go.
+const MAX_PATTERNS: usize = 32;
 
 impl<W> Shard<W> {
     /// ConsumerGroupHeartbeat. It is always answered at once.
@@ -34,6 +39,7 @@ impl<W> Shard<W> {
         self.begin(now);
         let outcome = check(&self.cx.config, version, request).and_then(|()| {
             if request.member_epoch >= Request::JOIN {
+                self.check_pattern(request)?;
                 self.check_size(client, request)?;
             }
             self.find_consumer_group(request)?;
@@ -51,6 +57,21 @@ impl<W> Shard<W> {
             ..Default::default()
         });
         self.finish(waiter, response)
+    }
+
+    /// Tries a pattern that is new to the group, before anything is stored.
+    fn check_pattern(&self, request: &Request) -> Result<(), Refusal> {
+        let Some(text) = request.subscribed_regex.as_deref().filter(|it| !it.is_empty()) else {
+            return Ok(());
+        };
+        let known = self.cx.store().group(&request.group_id).map(|it| it.consumers.patterns());
+        match known {
+            Some(known) if known.count(text) > 0 => Ok(()),
+            Some(known) if known.iter().count() >= MAX_PATTERNS => {
+                Err(unusable(format!("the group has {MAX_PATTERNS} others, which is the limit")))
+            }
+            _ => Matches::new(text, &self.cx.catalog).map(drop).map_err(unusable),
+        }
     }
 
     fn check_size(&self, client: Client<'_>, request: &Request) -> Result<(), Refusal> {
@@ -122,16 +143,15 @@ fn check(config: &Config, version: i16, request: &Request) -> Result<(), Refusal
         let message = format!("there is no assignor {name:.100}; choose among {offered}");
         return Err((ErrorCode::UNSUPPORTED_ASSIGNOR, message));
     }
-    match request.subscribed_regex.as_deref().map(Pattern::new) {
-        Some(Err(error)) => {
-            Err((ErrorCode::INVALID_REGULAR_EXPRESSION, format!("cannot use the pattern: {error}")))
-        }
-        _ => Ok(()),
-    }
+    Ok(())
+}
+
+fn unusable(cause: impl Display) -> Refusal {
+    (ErrorCode::INVALID_REGULAR_EXPRESSION, format!("cannot use the pattern: {cause}"))
 }
 
 fn updated(old: MemberValue, client: Client<'_>, request: &Request) -> MemberValue {
-    MemberValue {
+    let mut new = MemberValue {
         instance_id: request.instance_id.clone().or(old.instance_id),
         rack_id: request.rack_id.clone().or(old.rack_id),
         client_id: client.id.to_owned(),
@@ -144,7 +164,12 @@ fn updated(old: MemberValue, client: Client<'_>, request: &Request) -> MemberVal
         },
         assignor: request.assignor.clone().or(old.assignor),
         guest: None,
+        user: None,
+    };
+    if new.pattern().is_some() && !Principal::user(client.user).is_anonymous() {
+        new.user = Some(client.user.to_owned());
     }
+    new
 }
 
 pub(super) fn sorted(mut topics: Vec<String>) -> Vec<String> {
@@ -184,6 +209,10 @@ impl ConsumerGroup {
         let has_resubscribed = self.put_member(cx, &id, updated(old, client, request));
         let is_reassigned = self.reconcile(cx, &id, owned.as_ref(), has_resubscribed);
         self.renew_session(cx, &id);
+        // New topics can make a pattern too costly that was fine.
+        if let Some(error) = self.topics.failure_of(&self.stored(cx).members()[&id]) {
+            return Err(unusable(error));
+        }
 
         // A client says everything when it fears that it has missed a reply.
         let is_full = request.rebalance_timeout_ms >= 0

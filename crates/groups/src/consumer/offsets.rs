@@ -12,7 +12,7 @@ const MEMBER_EPOCH_SINCE: i16 = 9;
 
 impl ConsumerGroup {
     pub(crate) fn may_read<W>(&self, cx: &Context<W>, topic: &str) -> bool {
-        self.topics.includes(self.stored(cx), topic)
+        self.topics.may_include(self.stored(cx), &cx.catalog, topic)
     }
 
     pub(crate) fn admit_commit<W>(

@@ -34,6 +34,8 @@ wire_structs! {
         assignor: Option<String>,
         /// For a member that speaks the classic protocol.
         guest: Option<GuestValue> [0.., tag 0],
+        /// Of a member that has a pattern and has logged in. The tag is well clear of Kafka's.
+        user: Option<String> [0.., tag 10_000],
     }
     pub(crate) struct GuestValue {
         session_timeout_ms: i32,

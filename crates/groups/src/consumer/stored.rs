@@ -10,6 +10,7 @@ use moldau_wire::messages::ConsumerGroupHeartbeatRequest;
 use super::assign::Partitions;
 use super::records::{Entry, GroupEpochValue, MemberValue, TargetEpochValue};
 use super::share::{Held, Partition, Progress, Share};
+use super::topics::Watcher;
 use crate::deadlines::Id;
 use crate::tally::Tally;
 
@@ -38,6 +39,7 @@ pub(crate) struct Consumers {
     guest_protocols: Tally<String>,
     topics: Tally<String>,
     patterns: Tally<String>,
+    watchers: Tally<Watcher>,
     assignors: Tally<String>,
     held: Tally<Partition>,
     /// How many members have settled in each epoch.
@@ -138,6 +140,10 @@ impl Consumers {
         &self.patterns
     }
 
+    pub(super) fn watchers(&self) -> &Tally<Watcher> {
+        &self.watchers
+    }
+
     pub(super) fn assignors(&self) -> &Tally<String> {
         &self.assignors
     }
@@ -198,6 +204,7 @@ impl Consumers {
         }
         self.topics.add(member.topics.iter().cloned(), step);
         self.patterns.add(member.pattern().map(str::to_owned), step);
+        self.watchers.add(Watcher::of(member), step);
         self.assignors.add(member.assignor.clone(), step);
     }
 

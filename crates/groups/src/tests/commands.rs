@@ -116,6 +116,7 @@ impl World {
             "fetch" | "delete-offsets" | "describe" | "list" | "delete" | "consumers"
             | "history" => self.admin_request(verb, &command),
             "beat" => self.beat(&command),
+            "allow" | "disallow" => self.change_acl(verb == "allow", &command),
             "forget" => drop(self.sessions.remove(command.words[0])),
             "create-topic" => self.create_topic(command.words[0]),
             "drop-topic" | "grow-topic" => {
@@ -164,7 +165,7 @@ impl World {
                 // The default version spares dynamic members the round trip for an id.
                 let version =
                     command.number("v", if session.instance_id.is_some() { 9 } else { 3 });
-                let client = Client { id: client, host: "/127.0.0.1" };
+                let client = Client { id: client, host: "/127.0.0.1", user: "ANONYMOUS" };
                 self.shard.join_group(now, waiter, version, client, &join(command, session))
             }
             "sync" => self.shard.sync_group(

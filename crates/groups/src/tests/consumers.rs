@@ -2,12 +2,17 @@
 //!
 //! ```text
 //! beat CLIENT [topics=A,B] [pattern=] [assignor=] [instance=] [rebalance=] [epoch=] [owns=T-0,T-1]
+//!             [user=] [host=]
+//! allow USER PREFIX [host=]          disallow USER PREFIX [host=]
 //! consumers          history          grow-topic NAME PARTITIONS
 //! ```
 //!
-//! A client's id is its name. Its first `beat` joins and subscribes to `t`. Later ones say that it
+//! The first `allow` switches ACLs on, and lets the user describe topics. `disallow` deletes its ACL.
+//!
+//! A client's id and user are its name. Its first `beat` joins and subscribes to `t`. Later ones say that it
 //! owns what it was last assigned, or with `owns=?` say nothing of that.
 
+use moldau_auth::acl::{Acl, Operation, PatternType, Permission, ResourceType};
 use moldau_wire::messages::*;
 use moldau_wire::{ErrorCode, Uuid};
 
@@ -44,9 +49,29 @@ impl World {
             ..Default::default()
         };
         let (waiter, version) = (self.waiter(client), command.number("v", 1));
-        let client = Client { id: client, host: "/127.0.0.1" };
+        let (user, host) = (command.text_or("user", client), command.text_or("host", "/127.0.0.1"));
+        let client = Client { id: client, host: &host, user: &user };
         let effects = self.shard.consumer_heartbeat(self.now, waiter, version, client, &request);
         self.carry_out(effects);
+    }
+
+    pub(super) fn change_acl(&mut self, is_new: bool, command: &Command<'_>) {
+        let acl = Acl {
+            resource_type: ResourceType::Topic,
+            pattern_type: PatternType::Prefixed,
+            name: command.words[1].into(),
+            principal: format!("User:{}", command.words[0]),
+            host: command.text_or("host", "*"),
+            operation: Operation::Describe,
+            permission: Permission::Allow,
+        };
+        self.policy.get_or_insert_default();
+        if is_new {
+            self.acls.insert(acl)
+        } else {
+            self.acls.remove(&acl)
+        }
+        self.shard.set_catalog(&self.catalog());
     }
 
     /// `None` for the replies of the classic protocol.

@@ -62,3 +62,44 @@ fn a_subscription_cannot_outgrow_a_batch_in_two_steps() {
     assert!(world.run("beat a topics=x*400")[0].contains("epoch 2"));
     assert!(world.run("beat a pattern=y*400")[0].contains("over 700 bytes"));
 }
+
+/// Names that lead `COSTLY` to a new state with nearly every byte.
+fn create_long_names(world: &mut World) {
+    let mut rng = fastrand::Rng::with_seed(1);
+    for _ in 0..300 {
+        world.create_topic(&String::from_iter((0..249).map(|_| rng.lowercase())));
+    }
+}
+const COSTLY: &str = "pattern=.+[a-m].{200}";
+
+#[test]
+fn a_costly_pattern_is_refused_and_leaves_nothing_behind() {
+    let mut world = World::new();
+    create_long_names(&mut world);
+    let reply = world.run(&format!("beat a {COSTLY}")).concat();
+    assert!(
+        reply.contains("INVALID_REGULAR_EXPRESSION") && reply.contains("too much work"),
+        "{reply}"
+    );
+    assert_eq!(world.log, []);
+}
+
+#[test]
+fn a_pattern_that_new_topics_make_costly_fails_only_its_member() {
+    let mut world = World::new();
+    assert!(world.run(&format!("beat a topics= {COSTLY}"))[0].contains("epoch 2"));
+    world.run("wait 1s");
+    create_long_names(&mut world);
+    assert!(world.run("beat b topics= pattern=t")[0].contains("has [t-0, t-1]"));
+    assert!(world.run("beat a")[0].contains("too much work"));
+}
+
+#[test]
+fn a_group_has_at_most_32_patterns() {
+    let mut world = World::new();
+    for number in 0..32 {
+        assert!(world.run(&format!("beat m{number} pattern=p{number}"))[0].contains("epoch"));
+    }
+    assert!(world.run("beat late pattern=another")[0].contains("32 others"));
+    assert!(world.run("beat late pattern=p7")[0].contains("epoch"));
+}

@@ -27,7 +27,7 @@ macro_rules! transcripts {
 }
 
 transcripts!(joining, rebalancing, timeouts, static_members, failover, offsets, expiry, admin);
-transcripts!(consumers, conversion, history);
+transcripts!(consumers, conversion, history, access);
 
 fn check(name: &str) {
     let path =

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use moldau_auth::acl::{Acls, Policy};
 use moldau_wire::messages::TopicIdIndexes;
 use moldau_wire::{ErrorCode, Uuid};
 
@@ -40,6 +41,8 @@ pub(super) struct World {
     pub(super) now: i64,
     pub(super) log: Vec<Record>,
     pub(super) topics: BTreeMap<String, TopicInfo>,
+    pub(super) policy: Option<Policy>,
+    pub(super) acls: Acls,
     pub(super) sessions: BTreeMap<String, Session>,
     /// The client behind each request that is still unanswered.
     pub(super) waiting: BTreeMap<Waiter, String>,
@@ -59,6 +62,8 @@ impl World {
             now: 0,
             log: Vec::new(),
             topics: BTreeMap::new(),
+            policy: None,
+            acls: Acls::default(),
             sessions: BTreeMap::new(),
             waiting: BTreeMap::new(),
             names: BTreeMap::new(),
@@ -84,7 +89,8 @@ impl World {
 
     pub(super) fn catalog(&self) -> Arc<Catalog> {
         let topics = self.topics.iter().map(|(name, topic)| (name.as_str(), *topic));
-        Arc::new(Catalog::new(topics, Timing::default(), BTreeMap::new()))
+        let catalog = Catalog::new(topics, Timing::default(), BTreeMap::new());
+        Arc::new(catalog.guarded_by(self.policy.as_ref(), &self.acls))
     }
 
     pub(super) fn waiter(&mut self, client: &str) -> Waiter {

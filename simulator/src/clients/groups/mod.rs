@@ -21,7 +21,7 @@ use crate::world::{Phase, World, note};
 use crate::{Breach, Bug};
 
 pub(crate) const GROUP: &str = "workers";
-const CLIENT: Client<'static> = Client { id: "worker", host: "/127.0.0.1" };
+const CLIENT: Client<'static> = Client { id: "worker", host: "/127.0.0.1", user: "ann" };
 const REBALANCE_TIMEOUT_MS: i64 = 3000;
 const REQUEST_TIMEOUT_MS: i64 = 600;
 

@@ -3,6 +3,7 @@
 
 use moldau_auth::acl::Operation::{self, Alter, Describe};
 use moldau_controller::Refusable;
+use moldau_wire::ErrorCode;
 use moldau_wire::messages::*;
 
 use super::{LONGEST_WAIT_MS, forward};
@@ -23,7 +24,7 @@ async fn ask<R: Refusable + Sync>(
 impl Handler for ElectLeadersRequest {
     async fn handle(self, cx: &mut Context) -> Self::Response {
         let reply = ask(cx, Alter, &self, self.timeout_ms).await;
-        let kind = if self.election_type == 0 { "preferred" } else { "unclean" };
+        let kind = if self.election_type == Self::PREFERRED { "preferred" } else { "unclean" };
         for TopicResults { name, partitions } in &reply.topics {
             let outcomes = partitions.iter().map(|it| (it.index, it.error_code));
             cx.audit_partitions(name, outcomes, || format!("held {kind} elections"));
@@ -63,7 +64,7 @@ impl Handler for PlanMovesRequest {
 impl Handler for DescribeQuorumRequest {
     async fn handle(self, cx: &mut Context) -> Self::Response {
         let mut reply = ask(cx, Describe, &self, LONGEST_WAIT_MS).await;
-        if reply.error_code == moldau_wire::ErrorCode::CLUSTER_AUTHORIZATION_FAILED {
+        if reply.error_code == ErrorCode::CLUSTER_AUTHORIZATION_FAILED {
             reply.topics.clear();
         }
         reply
