@@ -11,16 +11,18 @@ from pathlib import Path
 from threading import Event
 
 import scenarios
+import secured
 from harness import verdict
-from harness.connection import Address
+from harness.connection import Address, Broker
 from harness.differences import read_listed, show
 from harness.primitives import Malformed
 from harness.runner import SCENARIOS, Play, Transcript, advertised, play_all
 from harness.session import Session, Stuck
 from harness.spec import Spec
 from scenarios.common import await_coordinators
+from secured.cast import create_cast
 
-DIFFERENCES = Path(__file__).with_name("differences.toml")
+HERE = Path(__file__).parent
 
 
 def address(text: str) -> Address:
@@ -35,6 +37,13 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--kafka", type=address, required=True, metavar="HOST:PORT")
     parser.add_argument("--moldau", type=address, required=True, metavar="HOST:PORT")
     parser.add_argument(
+        "--logins",
+        type=address,
+        nargs=2,
+        metavar=("KAFKA", "MOLDAU"),
+        help="the brokers' listeners with SASL: run the scenarios of secured/ instead",
+    )
+    parser.add_argument(
         "--jar", type=Path, required=True, help="kafka-clients, for its message layouts"
     )
     parser.add_argument(
@@ -47,19 +56,22 @@ def arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def greet(spec: Spec, broker: Address) -> dict[str, range]:
+def greet(spec: Spec, broker: Broker) -> dict[str, range]:
     """Returns what the broker advertises, once it can coordinate groups and transactions."""
     try:
-        served = advertised(spec, broker)
+        served = advertised(spec, broker.address)
         with closing(Session(spec, broker, served, "ApiVersions", 0, "compare-")) as session:
             await_coordinators(session)
+            if broker.login:
+                create_cast(session)
     except (OSError, Stuck, Malformed) as error:
-        sys.exit(f"no working broker at {broker.host}:{broker.port} ({error}); see README.md")
+        host, port = broker.address
+        sys.exit(f"no working broker at {host}:{port} ({error}); see README.md")
     return served
 
 
 def play_on_both(
-    spec: Spec, brokers: list[Address], served: dict[str, range], plays: list[Play]
+    spec: Spec, brokers: list[Broker], served: dict[str, range], plays: list[Play]
 ) -> list[Transcript]:
     run_id, stop = "c" + secrets.token_hex(3), Event()
     with ThreadPoolExecutor() as pool:
@@ -79,17 +91,19 @@ def main() -> int:
         spec = Spec(options.jar)
     except (OSError, ValueError, zipfile.BadZipFile) as error:
         sys.exit(f"cannot use {options.jar} ({error}); pass the kafka-clients jar")
+    differences = (HERE / "secured" if options.logins else HERE) / "differences.toml"
     try:
-        listed = [] if options.both_kafka else read_listed(DIFFERENCES)
+        listed = [] if options.both_kafka else read_listed(differences)
     except (OSError, ValueError) as error:
-        sys.exit(f"cannot read {DIFFERENCES}: {error}")
-    scenarios.load()
+        sys.exit(f"cannot read {differences}: {error}")
+    scenarios.load(secured if options.logins else scenarios)
     chosen = [scenario for scenario in SCENARIOS if options.name in scenario.name]
     if not chosen:
         names = ", ".join(scenario.name for scenario in SCENARIOS)
         sys.exit(f"no scenario matches {options.name!r}; there are {names}")
 
-    kafka_serves, served = greet(spec, options.kafka), greet(spec, options.moldau)
+    brokers = list(map(Broker, (options.kafka, options.moldau), options.logins or (None, None)))
+    kafka_serves, served = (greet(spec, broker) for broker in brokers)
     if options.both_kafka:
         served = {
             api: versions
@@ -99,7 +113,7 @@ def main() -> int:
     plays = [
         (scenario, version) for scenario in chosen for version in scenario.versions(spec, served)
     ]
-    kafka, moldau = play_on_both(spec, [options.kafka, options.moldau], served, plays)
+    kafka, moldau = play_on_both(spec, brokers, served, plays)
     if options.show:
         for (case, version), seen in sorted(kafka.observations.items()):
             print(f"{case} (v{version}) {show(seen.reply)}")
@@ -112,6 +126,9 @@ def main() -> int:
             f"NOTHING COMPARED: Moldau advertises no API of the scenarios {options.name!r}"
         )
     if not options.name and not stopped:
+        if options.logins:
+            # Produce is advertised from version 0, which no client sends.
+            served["Produce"] = spec.messages["ProduceRequest"].versions
         problems += verdict.stale(comparison) + verdict.never_sent(comparison, served)
     for problem in problems:
         print(problem, end="\n\n")

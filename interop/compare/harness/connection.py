@@ -23,6 +23,12 @@ class Address(NamedTuple):
     port: int
 
 
+class Broker(NamedTuple):
+    address: Address
+    login: Address | None = None
+    """Its listener with SASL, if it has one."""
+
+
 @dataclass(frozen=True)
 class Request:
     api: str

@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from threading import Event
 
-from .connection import Address, Connection, request
+from .connection import Address, Broker, Connection, request
 from .primitives import Malformed
 from .session import Observation, Session, Stuck
 from .spec import Spec
@@ -79,7 +79,7 @@ def advertised(spec: Spec, address: Address) -> dict[str, range]:
 
 def play_all(
     spec: Spec,
-    address: Address,
+    broker: Broker,
     served: dict[str, range],
     plays: list[Play],
     run_id: str,
@@ -92,7 +92,7 @@ def play_all(
         # Each further version would most likely wait just as long for the same thing.
         if stop.is_set() or any(name == chosen.name for name, _ in list(transcript.failures)):
             return
-        session = Session(spec, address, served, chosen.api, version, f"{run_id}-{number:04}-")
+        session = Session(spec, broker, served, chosen.api, version, f"{run_id}-{number:04}-")
         try:
             with closing(session):
                 chosen.script(session)

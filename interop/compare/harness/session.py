@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from uuid import UUID
 
-from .connection import NO_REPLY, PATIENCE_SECONDS, Address, Connection, Request, Sent, request
+from .connection import NO_REPLY, PATIENCE_SECONDS, Broker, Connection, Request, Sent, request
 from .normalize import Normalizer
 from .spec import Spec, Struct
 
@@ -28,7 +28,7 @@ class Session:
     def __init__(
         self,
         spec: Spec,
-        address: Address,
+        broker: Broker,
         served: dict[str, range],
         api: str,
         version: int,
@@ -42,8 +42,8 @@ class Session:
         self.prefix = prefix
         self.topics: list[str] = []
         """Deleted when the scenario ends."""
-        self._address = address
-        self._normalizer = Normalizer(prefix, address.port, spec.names)
+        self._broker = broker
+        self._normalizer = Normalizer(prefix, (broker.login or broker.address).port, spec.names)
         self._connections: list[Connection] = []
         self._main: Connection | None = None
         self._observed: dict[str, Observation] = {}
@@ -62,7 +62,7 @@ class Session:
     def check_listing(self, case: str, message: Request) -> None:
         """Like `check`, for a reply that also lists what belongs to other scenarios."""
         sent = self.start(message, on=self.connection())
-        self.record(case, sent, self._only_ours(self.receive(sent)))
+        self.record(case, sent, self.only_ours(self.receive(sent)))
 
     def check_unanswered(self, case: str, message: Request) -> None:
         """Like `check`, where no reply is due. A second request behind it saves waiting for one."""
@@ -127,8 +127,11 @@ class Session:
             raise ValueError(f"two cases are called {case!r}")
         self._observed[case] = Observation(sent.api, sent.version, reply)
 
-    def connect(self) -> Connection:
-        self._connections.append(Connection(self.spec, self._address))
+    def connect(self, *, for_login: bool = False) -> Connection:
+        address = self._broker.login if for_login else self._broker.address
+        if address is None:
+            raise Stuck("the broker has no listener with SASL")
+        self._connections.append(Connection(self.spec, address))
         return self._connections[-1]
 
     def connection(self) -> Connection:
@@ -158,13 +161,13 @@ class Session:
             raise Stuck(f"Moldau does not advertise {api}")
         return self.served[api][-1]
 
-    def _only_ours(self, value: Struct) -> Struct:
+    def only_ours(self, value: Struct) -> Struct:
         def is_ours(item: Struct) -> bool:
             name = next((item[key] for key in _NAMES if key in item), self.prefix)
-            return str(name).startswith(self.prefix)
+            return self.prefix in str(name)
 
         return {
-            name: [self._only_ours(item) for item in field if is_ours(item)]
+            name: [self.only_ours(item) for item in field if is_ours(item)]
             if name in _LISTINGS
             else field
             for name, field in value.items()

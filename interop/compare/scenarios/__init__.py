@@ -1,13 +1,14 @@
 """The cases, one file for each family of APIs.
 
-`common`, `members`, `consumers` and `transactors` hold what they share.
+`common`, `members`, `consumers`, `rights` and `transactors` hold what they share.
 """
 
 import importlib
 import pkgutil
+from types import ModuleType
 
 
-def load() -> None:
-    """Imports every file here, which registers its scenarios."""
-    for module in pkgutil.iter_modules(__path__):
-        importlib.import_module(f"{__name__}.{module.name}")
+def load(package: ModuleType) -> None:
+    """Imports every file of the package, which registers its scenarios."""
+    for module in pkgutil.iter_modules(package.__path__):
+        importlib.import_module(f"{package.__name__}.{module.name}")

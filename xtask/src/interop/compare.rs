@@ -9,7 +9,7 @@ use crate::command::Process;
 use crate::server::{Program, Server};
 
 /// What `interop/compare/README.md` asks of both brokers.
-const SETTINGS: &[(&str, &str)] = &[
+pub(super) const SETTINGS: &[(&str, &str)] = &[
     ("group.initial.rebalance.delay.ms", "0"),
     ("group.consumer.assignment.interval.ms", "0"),
     ("group.consumer.assignor.offload.enable", "false"),
@@ -18,13 +18,16 @@ const SETTINGS: &[(&str, &str)] = &[
 const LIMIT: Duration = Duration::from_secs(900);
 
 pub(super) fn with_kafka(program: &Program) -> Result<()> {
+    let reference = Server::start(&Program::Kafka, SETTINGS)?;
+    run(&reference, &Server::start(program, SETTINGS)?, &[])
+}
+
+pub(super) fn run(reference: &Server, subject: &Server, arguments: &[&str]) -> Result<()> {
     let mut script = setup::bare_python("compare/compare.py")?;
-    script.arg("--jar").arg(setup::clients_jar()?);
-    if *program == Program::Kafka {
+    script.arg("--jar").arg(setup::clients_jar()?).args(arguments);
+    if *subject.program() == Program::Kafka {
         script.arg("--both-kafka");
     }
-    let reference = Server::start(&Program::Kafka, SETTINGS)?;
-    let subject = Server::start(program, SETTINGS)?;
     script.args(["--kafka", &reference.address().to_string()]);
     script.args(["--moldau", &subject.address().to_string()]);
 

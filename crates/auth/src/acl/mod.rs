@@ -2,6 +2,8 @@
 
 mod policy;
 mod set;
+#[cfg(test)]
+mod tests;
 mod words;
 
 pub use policy::{Caller, Policy};
