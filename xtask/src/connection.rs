@@ -8,11 +8,11 @@ use std::{fmt, thread};
 
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
-use moldau_wire::{ErrorCode, Request, decode_response, encode_request};
 use moldau_config::SecurityConfig;
 use moldau_net::TlsClient;
-use rustls::ClientConnection;
+use moldau_wire::{ErrorCode, Request, decode_response, encode_request};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustls::ClientConnection;
 
 /// How long a broker may keep us waiting for anything.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
@@ -86,7 +86,8 @@ impl Connection {
         let settings = [("ssl.truststore.location".into(), truststore.into())].into();
         let config = TlsClient::new(&SecurityConfig::from_values(&settings)?)?.config();
         let mut connection = Self::open(address)?;
-        connection.socket.get_mut().tls = Some(ClientConnection::new(config, address.ip().into())?.into());
+        connection.socket.get_mut().tls =
+            Some(ClientConnection::new(config, address.ip().into())?.into());
         Ok(connection)
     }
 

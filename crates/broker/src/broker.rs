@@ -112,8 +112,9 @@ impl Broker {
             storage,
             disk: Default::default(),
             pools,
-            control: control_thread
-                .complete(async move { Control::open(&data_dir, &config, dialers, relief).await })?,
+            control: control_thread.complete(async move {
+                Control::open(&data_dir, &config, dialers, relief).await
+            })?,
             isr_changes: Arc::default(),
             throttles: Default::default(),
             coordinators: Default::default(),

@@ -81,9 +81,9 @@ async fn send_file(
         match stream.async_io(Interest::WRITABLE, write).await? {
             0 => return Err(io::ErrorKind::UnexpectedEof.into()),
             sent => {
- position += sent as u64;
- progress(sent);
-}
+                position += sent as u64;
+                progress(sent);
+            }
         }
     }
     Ok(())

@@ -2,7 +2,7 @@
 //! SCRAM and ACLs. Only this program's own questions still go to a plaintext listener.
 
 use anyhow::Result;
-use moldau_client::admin::{Operation, Permission, PatternType, ResourceType};
+use moldau_client::admin::{Operation, PatternType, Permission, ResourceType};
 use moldau_testkit::Authority;
 use moldau_wire::messages::{AclCreation, CreateAclsRequest};
 
@@ -39,7 +39,10 @@ impl Security {
         ];
         let own = [
             ("listeners", network::listeners_with_secure()),
-            ("ssl.keystore.location", self.authority.issue("node", &Vec::from_iter(hosts.iter().map(String::as_str)))),
+            (
+                "ssl.keystore.location",
+                self.authority.issue("node", &Vec::from_iter(hosts.iter().map(String::as_str))),
+            ),
             ("ssl.truststore.location", self.authority.truststore()),
         ];
         fixed.map(|(key, value)| (key, value.to_owned())).into_iter().chain(own).collect()
@@ -63,7 +66,12 @@ impl Security {
             permission: Permission::Allow as i8,
         });
         let request = Frame::new(&CreateAclsRequest { creations: creations.into() }, 3);
-        cluster.connect()?.call(&request)?.results.iter().try_for_each(|it| check(it.error_code))?;
+        cluster
+            .connect()?
+            .call(&request)?
+            .results
+            .iter()
+            .try_for_each(|it| check(it.error_code))?;
 
         let servers = (1..=self.nodes).map(|id| format!("{}:{SECURE_PORT}", network::address(id)));
         let module = "org.apache.kafka.common.security.scram.ScramLoginModule";
@@ -71,7 +79,9 @@ impl Security {
             format!("bootstrap.servers={}", Vec::from_iter(servers).join(",")),
             "security.protocol=SASL_SSL".into(),
             "sasl.mechanism=SCRAM-SHA-512".into(),
-            format!(r#"sasl.jaas.config={module} required username="{USER}" password="{PASSWORD}";"#),
+            format!(
+                r#"sasl.jaas.config={module} required username="{USER}" password="{PASSWORD}";"#
+            ),
             "ssl.truststore.type=PEM".into(),
             format!("ssl.truststore.location={}", self.authority.truststore()),
         ]

@@ -66,7 +66,11 @@ impl Workload {
         })
     }
 
-    pub(super) fn start(mut programs: Programs, cluster: &mut Cluster, client_settings: &str) -> Result<Self> {
+    pub(super) fn start(
+        mut programs: Programs,
+        cluster: &mut Cluster,
+        client_settings: &str,
+    ) -> Result<Self> {
         let mut partitions = Vec::new();
         for (topic, configs) in TOPICS {
             cluster.create_topic(topic, PARTITIONS, configs)?;

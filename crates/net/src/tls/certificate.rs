@@ -54,8 +54,10 @@ pub(super) fn describe_all(
     material: &Material,
 ) -> Result<Vec<Certificate>, TlsError> {
     let chain = material.identity(config)?.map(|(_, chain)| chain).unwrap_or_default();
-    let roles = [CertificateRole::Own].into_iter().chain(std::iter::repeat(CertificateRole::Issuer));
-    let own: Option<Vec<_>> = chain.iter().zip(roles).map(|(der, role)| describe(der, role)).collect();
+    let roles =
+        [CertificateRole::Own].into_iter().chain(std::iter::repeat(CertificateRole::Issuer));
+    let own: Option<Vec<_>> =
+        chain.iter().zip(roles).map(|(der, role)| describe(der, role)).collect();
     let mut all = own.ok_or_else(|| {
         TlsError("a certificate that goes with the key is damaged; copy it again".into())
     })?;
@@ -69,7 +71,8 @@ pub(crate) fn subject_of(der: &[u8]) -> Option<String> {
 }
 
 pub(super) fn is_valid_at(der: &[u8], seconds: i64) -> bool {
-    describe(der, CertificateRole::Own).is_some_and(|it| (it.not_before..=it.not_after).contains(&seconds))
+    describe(der, CertificateRole::Own)
+        .is_some_and(|it| (it.not_before..=it.not_after).contains(&seconds))
 }
 
 fn parse(der: &[u8]) -> Option<X509Certificate<'_>> {
@@ -101,7 +104,8 @@ fn spell_attribute(attribute: &AttributeTypeAndValue<'_>) -> String {
     let mut spelt = format!("{}=", keyword.unwrap_or(&number));
     match attribute.as_str().ok().filter(|_| keyword.is_some()) {
         Some(text) => {
-            let inner = text.len() - text.trim_start_matches(' ').len()..text.trim_end_matches(' ').len();
+            let inner =
+                text.len() - text.trim_start_matches(' ').len()..text.trim_end_matches(' ').len();
             for (at, char) in text.char_indices() {
                 if r#",=+<>#;"\"#.contains(char) || !inner.contains(&at) {
                     spelt.push('\\');

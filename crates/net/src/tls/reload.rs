@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use moldau_config::SecurityConfig;
 use parking_lot::Mutex;
 
+use super::TlsError;
 use super::certificate::{Certificate, describe_all};
 use super::material::Material;
-use super::TlsError;
 
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 

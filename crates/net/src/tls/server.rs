@@ -46,9 +46,13 @@ fn build(config: &SecurityConfig, material: &Material) -> Result<ServerConfig, T
         wish => {
             // Never the system's, under which anybody could buy a principal.
             let roots = suites::roots(material.trusted(config)?.unwrap_or_default())?;
-            let builder = WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone());
             let builder =
-                if wish == ClientAuth::Requested { builder.allow_unauthenticated() } else { builder };
+                WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone());
+            let builder = if wish == ClientAuth::Requested {
+                builder.allow_unauthenticated()
+            } else {
+                builder
+            };
             builder.build().map_err(|error| TlsError(error.to_string()))?
         }
     };

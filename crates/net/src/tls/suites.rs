@@ -19,7 +19,8 @@ pub(super) fn provider(config: &SecurityConfig) -> Arc<CryptoProvider> {
         // Ten rounds instead of fourteen, for every byte that is fetched.
         provider.cipher_suites.sort_by_key(|suite| !iana_name(suite).contains("AES_128"));
     } else {
-        let rank = |suite: &_| allowed.iter().position(|it| it.eq_ignore_ascii_case(&iana_name(suite)));
+        let rank =
+            |suite: &_| allowed.iter().position(|it| it.eq_ignore_ascii_case(&iana_name(suite)));
         provider.cipher_suites.retain(|suite| rank(suite).is_some());
         provider.cipher_suites.sort_by_key(rank);
     }

@@ -58,7 +58,10 @@ fn a_session_lasts_as_long_as_its_token() {
     assert!((3_000_000..=3_600_000).contains(&show(&node, &token).unwrap()));
     assert_contains(&node.log(), "User:ann");
 
-    assert_contains(&show(&node, &issuer.token_until("ann", SystemTime::now())).unwrap_err(), "expired");
+    assert_contains(
+        &show(&node, &issuer.token_until("ann", SystemTime::now())).unwrap_err(),
+        "expired",
+    );
     assert_contains(&show(&node, &TokenIssuer::new().token("ann")).unwrap_err(), "signature");
     let claims = token.split('.').nth(1).unwrap();
     let unsigned = format!("eyJhbGciOiJub25lIn0.{claims}.");
