@@ -18,7 +18,7 @@ var franzCodecs = map[string]kgo.CompressionCodec{
 }
 
 func (franzGo) produce(bootstrap []string, topic, codec string, records iter.Seq[pair], headers []pair) error {
-	client, err := kgo.NewClient(kgo.SeedBrokers(bootstrap...), kgo.ProducerBatchCompression(franzCodecs[codec]))
+	client, err := newFranzClient(kgo.SeedBrokers(bootstrap...), kgo.ProducerBatchCompression(franzCodecs[codec]))
 	if err != nil {
 		return err
 	}
@@ -36,7 +36,7 @@ func (franzGo) produce(bootstrap []string, topic, codec string, records iter.Seq
 }
 
 func (franzGo) consume(bootstrap []string, topic, group string, count int) error {
-	client, err := kgo.NewClient(
+	client, err := newFranzClient(
 		kgo.SeedBrokers(bootstrap...), kgo.ConsumeTopics(topic), kgo.ConsumerGroup(group), kgo.DisableAutoCommit())
 	if err != nil {
 		return err

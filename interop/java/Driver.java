@@ -13,9 +13,12 @@ import java.util.Collection;
 import java.util.List;
 import java.util.Map;
 import java.util.Properties;
+import java.util.Set;
 import java.util.StringJoiner;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
+import javax.security.auth.callback.Callback;
+import javax.security.auth.login.AppConfigurationEntry;
 import org.apache.kafka.clients.consumer.ConsumerRebalanceListener;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.consumer.CooperativeStickyAssignor;
@@ -27,6 +30,9 @@ import org.apache.kafka.clients.producer.RecordMetadata;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.errors.ProducerFencedException;
 import org.apache.kafka.common.header.Header;
+import org.apache.kafka.common.security.auth.AuthenticateCallbackHandler;
+import org.apache.kafka.common.security.oauthbearer.OAuthBearerToken;
+import org.apache.kafka.common.security.oauthbearer.OAuthBearerTokenCallback;
 import org.apache.kafka.common.serialization.StringDeserializer;
 import org.apache.kafka.common.serialization.StringSerializer;
 
@@ -41,6 +47,9 @@ public final class Driver {
     public static void main(String[] args) throws Exception {
         Properties settings = new Properties();
         settings.put("bootstrap.servers", args[1]);
+        if (System.getenv("LOGIN_PROTOCOL") != null) {
+            addLogin(settings);
+        }
         String topic = args[2];
         List<String> rest = List.of(args).subList(4, args.length);
         switch (args[0]) {
@@ -50,6 +59,31 @@ public final class Driver {
             case "member" -> member(settings, topic, args[3], rest.get(0), rest.subList(1, rest.size()));
             case "nearby" -> nearby(settings, topic, args[3], Integer.parseInt(rest.get(0)));
             default -> throw new IllegalArgumentException("unknown command " + args[0]);
+        }
+    }
+
+    private static void addLogin(Properties settings) {
+        settings.put("security.protocol", System.getenv("LOGIN_PROTOCOL"));
+        settings.put("ssl.truststore.type", "PEM");
+        settings.put("ssl.truststore.location", System.getenv("LOGIN_AUTHORITY"));
+        String mechanism = System.getenv("LOGIN_MECHANISM");
+        if (mechanism.isEmpty()) {
+            settings.put("ssl.keystore.type", "PKCS12");
+            settings.put("ssl.keystore.location", System.getenv("LOGIN_KEY") + ".p12");
+            settings.put("ssl.keystore.password", "changeit");
+            return;
+        }
+        String password = "username=\"%s\" password=\"%s\""
+                .formatted(System.getenv("LOGIN_USER"), System.getenv("LOGIN_SECRET"));
+        String module = switch (mechanism) {
+            case "PLAIN" -> "plain.PlainLoginModule required " + password;
+            case "OAUTHBEARER" -> "oauthbearer.OAuthBearerLoginModule required";
+            default -> "scram.ScramLoginModule required " + password;
+        };
+        settings.put("sasl.mechanism", mechanism);
+        settings.put("sasl.jaas.config", "org.apache.kafka.common.security." + module + ";");
+        if (mechanism.equals("OAUTHBEARER")) {
+            settings.put("sasl.login.callback.handler.class", GivenToken.class);
         }
     }
 
@@ -187,6 +221,29 @@ public final class Driver {
         } catch (IOException e) {
             throw new UncheckedIOException(e);
         }
+    }
+
+    /** Vouches for any token, so that it is the broker that refuses a bad one. */
+    public static final class GivenToken implements AuthenticateCallbackHandler {
+        private record Token(String value, Set<String> scope, long lifetimeMs, String principalName,
+                Long startTimeMs) implements OAuthBearerToken {}
+
+        @Override
+        public void handle(Callback[] callbacks) {
+            long now = System.currentTimeMillis();
+            for (Callback callback : callbacks) {
+                if (callback instanceof OAuthBearerTokenCallback wanted) {
+                    wanted.token(new Token(System.getenv("LOGIN_SECRET"), Set.of(), now + 3_600_000,
+                            System.getenv("LOGIN_USER"), now));
+                }
+            }
+        }
+
+        @Override
+        public void configure(Map<String, ?> settings, String mechanism, List<AppConfigurationEntry> jaas) {}
+
+        @Override
+        public void close() {}
     }
 
     private static final class RebalancePrinter implements ConsumerRebalanceListener {

@@ -3,15 +3,30 @@
 set -euo pipefail
 
 command=$1 bootstrap=$2 topic=$3
+
+login=()
+if [[ -n ${LOGIN_PROTOCOL-} ]]; then
+  login=(-X "security.protocol=$LOGIN_PROTOCOL" -X "ssl.ca.location=$LOGIN_AUTHORITY")
+  if [[ -n $LOGIN_KEY ]]; then
+    login+=(-X "ssl.key.location=$LOGIN_KEY" -X "ssl.certificate.location=$LOGIN_KEY")
+  elif [[ $LOGIN_MECHANISM == OAUTHBEARER ]]; then
+    login+=(-X sasl.mechanism=OAUTHBEARER -X sasl.oauthbearer.method=oidc
+      -X "sasl.oauthbearer.token.endpoint.url=$LOGIN_TOKEN_URL"
+      -X "sasl.oauthbearer.client.id=$LOGIN_USER" -X sasl.oauthbearer.client.secret=unchecked)
+  else
+    login+=(-X "sasl.mechanism=$LOGIN_MECHANISM" -X "sasl.username=$LOGIN_USER" -X "sasl.password=$LOGIN_SECRET")
+  fi
+fi
+
 case $command in
   produce)
     headers=()
     for header in "${@:5}"; do headers+=(-H "$header"); done
-    exec kcat -P -b "$bootstrap" -t "$topic" -X "compression.codec=$4" -K '\t' "${headers[@]}"
+    exec kcat "${login[@]}" -P -b "$bootstrap" -t "$topic" -X "compression.codec=$4" -K '\t' "${headers[@]}"
     ;;
   consume)
     # kcat commits what it has printed when it closes.
-    exec kcat -b "$bootstrap" -G "$4" -c "$5" -X auto.offset.reset=earliest -u \
+    exec kcat "${login[@]}" -b "$bootstrap" -G "$4" -c "$5" -X auto.offset.reset=earliest -u \
       -f 'record\t%p\t%o\t%k\t%s\t%h\n' "$topic"
     ;;
   *)

@@ -1,13 +1,33 @@
 """The command line and the line formats that every driver shares: see ../README.md."""
 
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 Headers = list[tuple[str, bytes]]
 Produce = Callable[[str, str, str, Headers], None]
 Consume = Callable[[str, str, str, int], None]
 Member = Callable[[str, str, str, str, str | None], None]
 Transact = Callable[[str, str, str], None]
+
+
+class Login(NamedTuple):
+    """The `LOGIN_*` variables."""
+
+    protocol: str
+    authority: str
+    key: str
+    mechanism: str
+    user: str
+    secret: str
+
+
+def login() -> Login | None:
+    """How to log in, if the environment says."""
+    if "LOGIN_PROTOCOL" not in os.environ:
+        return None
+    return Login(*(os.environ[f"LOGIN_{field.upper()}"] for field in Login._fields))
 
 
 def run(

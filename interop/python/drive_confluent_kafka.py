@@ -2,12 +2,31 @@
 
 import sys
 import threading
+import time
 from collections.abc import Callable
-from typing import cast
+from typing import Any, cast
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
 
 import contract
+
+
+def login_settings() -> dict[str, Any]:
+    login = contract.login()
+    if login is None:
+        return {}
+    settings = {
+        "security.protocol": login.protocol,
+        "ssl.ca.location": login.authority,
+        # librdkafka would try again for ever.
+        "error_cb": lambda error: sys.exit(str(error)),
+    }
+    if login.key:
+        return settings | {"ssl.key.location": login.key, "ssl.certificate.location": login.key}
+    settings["sasl.mechanism"] = login.mechanism
+    if login.mechanism == "OAUTHBEARER":
+        return settings | {"oauth_cb": lambda _: (login.secret, time.time() + 3600)}
+    return settings | {"sasl.username": login.user, "sasl.password": login.secret}
 
 
 def produce(bootstrap: str, topic: str, codec: str, headers: contract.Headers) -> None:
@@ -19,6 +38,7 @@ def produce(bootstrap: str, topic: str, codec: str, headers: contract.Headers) -
 
     producer = Producer(
         {"bootstrap.servers": bootstrap, "compression.type": codec, "enable.idempotence": True}
+        | login_settings()
     )
     for key, value in contract.input_records():
         producer.produce(topic, value, key, headers=[*headers], on_delivery=on_delivery)
@@ -76,7 +96,8 @@ def take_step(producer: Producer, group: Consumer, topic: str, step: str) -> Non
 
 
 def consume(bootstrap: str, topic: str, group: str, count: int) -> None:
-    consumer = Consumer(group_settings(bootstrap, group) | {"enable.auto.commit": False})
+    settings = group_settings(bootstrap, group) | {"enable.auto.commit": False}
+    consumer = Consumer(settings | login_settings())
     consumer.subscribe([topic])
     while count > 0:
         count -= poll_and_print(consumer)

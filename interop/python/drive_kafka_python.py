@@ -3,13 +3,40 @@
 from itertools import islice
 
 from kafka import KafkaConsumer, KafkaProducer
+from kafka.net.sasl.oauth import AbstractTokenProvider
 
 import contract
 
 
+class GivenToken(AbstractTokenProvider):  # type: ignore[misc]  # The base has no types.
+    def __init__(self, token: str) -> None:
+        self._token = token
+
+    def token(self) -> str:
+        return self._token
+
+
+def login_settings() -> dict[str, object]:
+    login = contract.login()
+    if login is None:
+        return {}
+    return {
+        "security_protocol": login.protocol,
+        "ssl_cafile": login.authority,
+        "ssl_certfile": login.key or None,
+        "ssl_keyfile": login.key or None,
+        "sasl_mechanism": login.mechanism or None,
+        "sasl_plain_username": login.user,
+        "sasl_plain_password": login.secret,
+        "sasl_oauth_token_provider": GivenToken(login.secret),
+    }
+
+
 def produce(bootstrap: str, topic: str, codec: str, headers: contract.Headers) -> None:
     producer = KafkaProducer(
-        bootstrap_servers=bootstrap, compression_type=None if codec == "none" else codec
+        bootstrap_servers=bootstrap,
+        compression_type=None if codec == "none" else codec,
+        **login_settings(),
     )
     acknowledgements = [
         producer.send(topic, value, key, headers) for key, value in contract.input_records()
@@ -26,6 +53,7 @@ def consume(bootstrap: str, topic: str, group: str, count: int) -> None:
         group_id=group,
         auto_offset_reset="earliest",
         enable_auto_commit=False,
+        **login_settings(),
     )
     for record in islice(consumer, count):
         contract.print_record(

@@ -92,7 +92,8 @@ pub(super) fn bare_python(script: &str) -> Result<Command> {
 
 pub(super) fn go_driver(client: &str) -> Result<Command> {
     require("go", GO)?;
-    let inputs = ["go/go.mod", "go/go.sum", "go/main.go", "go/franz.go", "go/sarama.go"];
+    let inputs =
+        ["go/go.mod", "go/go.sum", "go/main.go", "go/franz.go", "go/login.go", "go/sarama.go"];
     let dir = cached("go", &inputs, |dir| {
         let mut go = Command::new("go");
         go.args(["build", "-buildvcs=false", "-o"]).arg(dir.join("driver"));

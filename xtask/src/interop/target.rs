@@ -29,8 +29,8 @@ pub(super) trait Target {
 }
 
 pub(super) struct OtherTopic {
-    bootstrap: String,
-    topic: &'static str,
+    pub(super) bootstrap: String,
+    pub(super) topic: &'static str,
 }
 
 impl Target for OtherTopic {

@@ -1,0 +1,138 @@
+//! A node with a listener of each protocol, set up with Kafka's own settings and stores.
+
+use std::net::SocketAddr;
+
+use anyhow::Result;
+use moldau_client::Client;
+use moldau_client::admin::{Acl, Admin, Operation, ResourcePattern, ResourceType};
+use moldau_testkit::{Authority, TokenIssuer};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::runtime::Runtime;
+
+use super::stores::{self, STORE_PASSWORD};
+use crate::connection::Connection;
+use crate::interop::check::{eventually, same};
+use crate::server::{Program, Seat, Server, free_address};
+use crate::topic::Topic;
+
+/// The only one who may use the topic, so a record shows that a login led to this name.
+pub(super) const USER: &str = "ann";
+pub(super) const PASSWORD: &str = "open, sesame=1";
+pub(super) const TOPIC: &str = "visitors";
+
+const PROTOCOLS: [&str; 3] = ["SSL", "SASL_SSL", "SASL_PLAINTEXT"];
+const PACKAGE: &str = "org.apache.kafka.common.security";
+
+const SETTINGS: &[(&str, &str)] = &[
+    ("group.initial.rebalance.delay.ms", "0"),
+    ("authorizer.class.name", "org.apache.kafka.metadata.authorizer.StandardAuthorizer"),
+    ("super.users", "User:ANONYMOUS"),
+    (
+        "listener.security.protocol.map",
+        "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SSL:SSL,SASL_SSL:SASL_SSL,\
+         SASL_PLAINTEXT:SASL_PLAINTEXT",
+    ),
+    ("ssl.keystore.type", "PKCS12"),
+    ("ssl.keystore.password", STORE_PASSWORD),
+    ("ssl.truststore.type", "PKCS12"),
+    ("ssl.truststore.password", STORE_PASSWORD),
+    ("listener.name.ssl.ssl.client.auth", "required"),
+    ("ssl.principal.mapping.rules", "RULE:^CN=([^,]+)$/$1/"),
+    ("listener.name.sasl_plaintext.sasl.enabled.mechanisms", "SCRAM-SHA-256"),
+    ("sasl.enabled.mechanisms", "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER"),
+];
+
+pub(super) struct Venue {
+    pub(super) server: Server,
+    pub(super) authority: Authority,
+    pub(super) issuer: TokenIssuer,
+    pub(super) runtime: Runtime,
+    addresses: [SocketAddr; 3],
+    token_endpoint: SocketAddr,
+}
+
+impl Venue {
+    pub(super) fn open(program: &Program) -> Result<Self> {
+        let (authority, issuer, runtime) = (Authority::new(), TokenIssuer::new(), Runtime::new()?);
+        let addresses = [free_address()?, free_address()?, free_address()?];
+        let listeners = PROTOCOLS.iter().zip(addresses).map(|(name, at)| format!(",{name}://{at}"));
+        let mut own = vec![
+            ("listeners".into(), listeners.collect()),
+            ("ssl.keystore.location".into(), stores::keystore(&authority)?),
+            ("ssl.truststore.location".into(), stores::truststore(&authority)?),
+            ("sasl.oauthbearer.jwks.endpoint.url".into(), issuer.jwks_url()),
+        ];
+        own.extend(jaas_settings());
+        let own = own.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+        let settings = Vec::from_iter(SETTINGS.iter().copied().chain(own));
+        let seat = Seat::on_loopback(1)?;
+        let mut server = Server::launch(program, &seat, std::slice::from_ref(&seat), &settings)?;
+        server.wait_until_ready()?;
+        admit_the_user(&server, &runtime)?;
+
+        let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0"))?;
+        let token_endpoint = listener.local_addr()?;
+        runtime.spawn(async move {
+            while let Ok((stream, _)) = listener.accept().await {
+                tokio::spawn(issue_the_path(stream));
+            }
+        });
+        Ok(Self { server, authority, issuer, runtime, addresses, token_endpoint })
+    }
+
+    pub(super) fn address(&self, protocol: &str) -> String {
+        let index = PROTOCOLS.iter().position(|&name| name == protocol);
+        self.addresses[index.expect("a protocol with a listener")].to_string()
+    }
+
+    /// For kcat, which takes a token only from a web server.
+    pub(super) fn url_that_issues(&self, token: &str) -> String {
+        format!("http://{}/{token}", self.token_endpoint)
+    }
+}
+
+fn jaas_settings() -> Vec<(String, String)> {
+    let scram = "scram.ScramLoginModule required;";
+    let plain = format!(r#"plain.PlainLoginModule required user_{USER}="{PASSWORD}";"#);
+    let settings = [
+        ("sasl_plaintext.scram-sha-256.sasl.jaas.config", scram),
+        ("sasl_ssl.scram-sha-256.sasl.jaas.config", scram),
+        ("sasl_ssl.scram-sha-512.sasl.jaas.config", scram),
+        ("sasl_ssl.plain.sasl.jaas.config", &plain),
+        ("sasl_ssl.oauthbearer.sasl.jaas.config", "oauthbearer.OAuthBearerLoginModule required;"),
+        (
+            "sasl_ssl.oauthbearer.sasl.server.callback.handler.class",
+            "oauthbearer.OAuthBearerValidatorCallbackHandler",
+        ),
+    ];
+    settings.map(|(key, it)| (format!("listener.name.{key}"), format!("{PACKAGE}.{it}"))).into()
+}
+
+fn admit_the_user(server: &Server, runtime: &Runtime) -> Result<()> {
+    Topic::create(&mut Connection::open(server.address())?, TOPIC, 1, &[])?;
+    let admin = Admin::new(&runtime.block_on(Client::connect(&server.address().to_string()))?);
+    let acls = [
+        ResourcePattern::literal(ResourceType::Topic, TOPIC),
+        ResourcePattern::prefixed(ResourceType::Group, "group-"),
+    ];
+    let acls = acls.map(|resource| Acl::allow(format!("User:{USER}"), Operation::All, resource));
+    runtime.block_on(admin.create_acls(&acls))?;
+    runtime.block_on(admin.set_password(USER, PASSWORD))?;
+    eventually(|| same(runtime.block_on(admin.list_users())?.len(), 1))
+}
+
+async fn issue_the_path(mut stream: TcpStream) -> Result<()> {
+    let mut request = Vec::new();
+    while !request.contains(&b'\n') && stream.read_buf(&mut request).await? > 0 {}
+    let request = String::from_utf8_lossy(&request);
+    let token = request.split(' ').nth(1).unwrap_or_default().trim_start_matches('/');
+    let body = serde_json::json!({ "access_token": token }).to_string();
+    let head = format!(
+        "HTTP/1.0 200 OK\r\ncontent-type: application/json\r\ncontent-length: {}",
+        body.len()
+    );
+    stream.write_all(format!("{head}\r\n\r\n{body}").as_bytes()).await?;
+    // Closing with the request unread would reset the connection.
+    Ok(stream.read_to_end(&mut Vec::new()).await.map(drop)?)
+}
