@@ -12,7 +12,7 @@ pub enum Bug {
     TrustedUncleanRestart,
     /// A wiped node keeps its directory id and says that it stopped cleanly.
     TrustedWipedDisk,
-    /// A damaged replica is emptied without waiting for a new leader epoch.
+    /// A damaged replica is emptied at once, while the controller still counts on it.
     HastyRefill,
     /// No commit waits for a sync, whatever the flush policy.
     SkippedSync,

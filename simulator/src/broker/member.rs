@@ -51,6 +51,7 @@ impl World {
     }
 
     fn beat_regularly(&mut self, pid: Pid) {
+        self.restore_what_is_awaited(pid);
         self.process(pid).last_heartbeat = None;
         self.beat_if_news(pid);
         // The quorum sends again what a node has missed.

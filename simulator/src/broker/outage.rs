@@ -1,30 +1,57 @@
 //! Damaged replicas. No byte is changed: a replica is taken to have been found damaged, goes
 //! offline, and is emptied and copied anew when the production rule allows it.
 
+use moldau_metadata::NO_LEADER;
 use moldau_replica::may_refill;
 use moldau_wire::messages::{DamagedReplica, NodeHeartbeatRequest, PartitionId};
 
 use super::Pid;
 use super::partition::Place;
 use crate::plan::TopicNo;
-use crate::world::{World, note};
+use crate::world::{Phase, World, note};
 use crate::{Breach, Bug};
 
 impl World {
     pub(crate) fn condemn(&mut self, pid: Pid, topic: TopicNo) {
         let Some(held) = self.process(pid).held.remove(&topic) else { return };
         self.machine(pid.node).damaged.insert(topic, held.replica.leader_epoch());
+        if self.has_bug(Bug::HastyRefill) {
+            self.reconcile_again(pid);
+        }
         self.beat_if_news(pid);
+    }
+
+    /// If the others crashed before the controller let the replica go, it is waited for, since it
+    /// may have the longest log. The operator then puts its files back from a backup.
+    pub(super) fn restore_what_is_awaited(&mut self, pid: Pid) {
+        for topic in self.machine(pid.node).damaged.clone().into_keys() {
+            let state = self.state(topic);
+            if self.phase != Phase::Faults && state.leader == NO_LEADER && state.counts_on(pid.node)
+            {
+                note!(self, "node {} gets {} back", pid.node, self.plan.topics[topic].name);
+                self.machine(pid.node).damaged.remove(&topic);
+                self.reconcile_again(pid);
+            }
+        }
+    }
+
+    fn reconcile_again(&mut self, pid: Pid) {
+        let process = self.process(pid);
+        let (index, image) = (process.index, process.image.clone());
+        self.reconcile(pid, index, image);
     }
 
     /// Returns whether the replica is still offline.
     pub(super) fn tend_outage(&mut self, pid: Pid, topic: TopicNo) -> bool {
         let Some(&last_epoch) = self.machine(pid.node).damaged.get(&topic) else { return false };
-        let last_epoch = if self.has_bug(Bug::HastyRefill) { -1 } else { last_epoch };
+        let is_hasty = self.has_bug(Bug::HastyRefill);
         let name = self.plan.topics[topic].name;
         let process = self.process(pid);
         let state = &process.image.topic(name).expect("it had a replica").partitions[0];
-        if state.replicas.contains(&pid.node) && !may_refill(state, pid.node, last_epoch) {
+        if state.replicas.contains(&pid.node)
+            && !may_refill(state, pid.node, last_epoch)
+            && !is_hasty
+        {
             return true;
         }
         // It may never have been written to.

@@ -42,6 +42,8 @@ impl Budget {
     /// budget has its turn when little else is held.
     pub(super) fn resize(&self, held: usize, wanted: usize, need: Need) -> bool {
         let eighth = self.limit / 8;
+        // Counted in full, such a one would leave nothing for the others to wait in.
+        let (held, wanted) = (held.min(7 * eighth), wanted.min(7 * eighth));
         let ceiling = match need {
             Need::Room if self.is_large(wanted) => 7 * eighth,
             Need::Room => self.limit,

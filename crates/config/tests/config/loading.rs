@@ -52,8 +52,7 @@ fn a_file_for_kafka_loads_with_one_warning() {
     assert_eq!(settings.broker().listeners[1].to_string(), "CONTROLLER://:9093");
     assert_eq!(
         warnings,
-        ["these Kafka settings have no effect in Moldau: log.preallocate, num.io.threads, \
-          security.inter.broker.protocol"]
+        ["these Kafka settings have no effect in Moldau: log.preallocate, num.io.threads"]
     );
 }
 
@@ -88,21 +87,20 @@ fn errors_say_where_the_setting_was_made() {
         &error("#\nnode.id=x", "", &[]),
         "server.properties, line 2: invalid value `x`",
     );
-    assert_contains(&error("", "KAFKA_LISTENERS=SSL://:1", &[]), "variable KAFKA_LISTENERS: ");
+    assert_contains(&error("", "KAFKA_LISTENERS=OUT://:1", &[]), "variable KAFKA_LISTENERS: ");
     assert_contains(&error("", "", &["node.idd=1"]), "--set: unknown setting `node.idd`");
     assert_contains(&error("", "", &["node.id"]), "--set node.id: expected KEY=VALUE");
     assert_contains(&error(&"#".repeat((1 << 20) + 1), "", &[]), "larger than the limit");
 }
 
 #[test]
-fn security_keys_stop_the_start_and_keep_their_secrets() {
+fn security_keys_that_are_not_honoured_stop_the_start_and_keep_their_secrets() {
     for error in [
-        load("ssl.keystore.password=hunter2", "", &[]),
-        load("listener.name.out.plain.sasl.jaas.config=hunter2", "", &[]),
-        load("authorizer.class.name=hunter2", "", &[]),
+        load("ssl.keystore.pasword=hunter2", "", &[]),
+        load("listener.name.out.gssapi.sasl.kerberos.service.name=hunter2", "", &[]),
+        load("principal.builder.class=hunter2", "", &[]),
         load("authoriser.class.name=hunter2", "", &[]),
-        load("security.inter.broker.protocol=SSL", "", &[]),
-        load("", "KAFKA_SUPER_USERS=hunter2", &[]),
+        load("", "KAFKA_DELEGATION_TOKEN_SECRET_KEY=hunter2", &[]),
         load("", "", &["ssl.key.password:hunter2"]),
     ] {
         let error = error.unwrap_err();

@@ -158,7 +158,8 @@ impl Repair {
         self.sources.push(Source { id, listed, pieces: Vec::new(), is_damaged: false });
 
         let (path, mut kept_to, mut next) = (log.path(), 0, offsets.start);
-        Salvage { log, size: size.min(found_size), offsets }.run(|position, batch| {
+        let known = listed.map_or((0, 0), |it| (it.size.into(), it.end_offset));
+        Salvage { log, size: size.min(found_size), offsets, known }.run(|position, batch| {
             let header = &batch.header;
             if position > kept_to {
                 self.lose(&path, next..header.base_offset, position - kept_to);

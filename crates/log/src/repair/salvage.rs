@@ -18,6 +18,8 @@ pub(super) struct Salvage<'a> {
     pub(super) size: u64,
     /// What the next batch must lie within.
     pub(super) offsets: Range<i64>,
+    /// The size and the end offset that the checkpoint knows of. The file may have grown since.
+    pub(super) known: (u64, i64),
 }
 
 impl Salvage<'_> {
@@ -39,11 +41,14 @@ impl Salvage<'_> {
         Ok(())
     }
 
-    /// Whether the gap before a batch comes from damage to its offset, as shown by the next one.
-    /// Believing it would put every later batch out of place.
+    /// Whether the gap before a batch comes from damage to its offset, as shown by the checkpoint
+    /// or the next batch. Believing it would put every later batch out of place.
     fn has_leapt(&self, header: &BatchHeader, end: u64) -> Result<bool, LogError> {
         if header.base_offset == self.offsets.start {
             return Ok(false);
+        }
+        if end <= self.known.0 && header.next_offset() > self.known.1 {
+            return Ok(true);
         }
         let rightful_end = self.offsets.start + i64::from(header.last_offset_delta) + 1;
         let overlap = rightful_end..header.next_offset();

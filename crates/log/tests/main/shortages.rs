@@ -57,7 +57,7 @@ fn the_reserve_outlasts_a_program_that_takes_all_that_is_freed() {
     }
     assert!(storage.space().is_full() && storage.space().has_left(25));
     assert!(!storage.space().has_left(50));
-    assert_eq!(stored_records(&open(&synced_part(&disk))), "8:k=v 9:k=v");
+    assert_eq!(stored_records(&open(&synced_part(&disk))), "9:k=v");
 
     leave_free(&disk, 3 * MIB);
     storage.tend_space(MIB).unwrap();

@@ -94,7 +94,7 @@ fn the_first_user_of_a_locked_cluster_hands_out_passwords_and_rights() {
     assert_contains(&stdout(&mut run(("root", "second"), "user list")), "alice");
     stdout(&mut run(alice, "topic create shop.orders"));
     assert_fails(&mut run(alice, "topic create other"), "TOPIC_AUTHORIZATION_FAILED");
-    assert_fails(&mut run(alice, "acl allow alice -t * -o all"), "Alter on the cluster");
+    assert_fails(&mut run(alice, "acl allow alice -t * -o all"), "CLUSTER_AUTHORIZATION_FAILED");
 }
 
 #[test]

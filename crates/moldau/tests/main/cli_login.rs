@@ -50,7 +50,7 @@ fn a_user_logs_in_with_the_password_in_the_environment() {
     assert_fails(&mut run("ann", "pass word ", "consume t -e"), "no ACL on the topic allows");
     stdout(&mut run("admin", "sesame", "acl allow ann --topic t --operation read,write"));
     let lines = file("one\ntwo\n");
-    complaints(run("ann", "pass word ", "produce t --file").arg(lines.path()), true);
+    complaints(run("ann", "pass word ", "produce t").arg("--file").arg(lines.path()), true);
     assert_eq!(
         stdout(&mut run("ann", "pass word ", "consume t --from-beginning -e")),
         "one\ntwo\n"
@@ -61,7 +61,10 @@ fn a_user_logs_in_with_the_password_in_the_environment() {
     assert_fails(&mut run("ann", "", "topic list"), "the password is empty");
     assert_fails(run("ann", "", "topic list").env_remove("MOLDAU_PASSWORD"), "set MOLDAU_PASSWORD");
     assert_fails(&mut moldau(&node, "topic list --tls"), "is not trusted");
-    assert_fails(moldau(&node, "topic list --truststore").arg(authority.truststore()), "a login");
+    assert_fails(
+        moldau(&node, "topic list").args(["--truststore", &authority.truststore()]),
+        "a login",
+    );
 }
 
 #[test]

@@ -35,6 +35,7 @@ pub(crate) fn refusal(args: &[&str]) -> String {
     assert_eq!(node.wait_for_exit().code(), Some(1), "{}", node.log());
     assert_eq!(node.output(), "");
     let log = node.log();
+    let log: String = log.split_inclusive('\n').filter(|it| !it.contains("port is open")).collect();
     assert!(log.starts_with("error: ") && log.lines().count() == 1, "not one line: {log}");
     log
 }

@@ -10,7 +10,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::client::Client;
 use crate::node::{Node, assert_contains};
-use crate::requests::{TOPIC, batch, fetch_request, long_poll, produce_request, produced, start};
+use crate::requests::{batch, fetch_request, long_poll, produce_request, produced, start};
 
 const MAX_RESIDENT_BYTES: usize = 500_000_000;
 

@@ -25,7 +25,7 @@ fn trusting(
 #[test]
 fn records_of_every_size_pass_through_tls() {
     let authority = Authority::new();
-    let node = tls_node(&authority, &authority.issue("node", &["127.0.0.1"]), &[]);
+    let mut node = tls_node(&authority, &authority.issue("node", &["127.0.0.1"]), &[]);
     let mut client = trusting(&authority, &node, "").unwrap();
     client.create(TOPIC, &[]);
     let values = [1, 40_000, 900_000, 3]
@@ -35,7 +35,7 @@ fn records_of_every_size_pass_through_tls() {
     }
     assert!(client.values() == values);
     assert!(!Client::connect(&node).is_answered(&MetadataRequest::default()));
-    assert_contains(&node.log(), "the peer does not speak TLS");
+    node.wait_for_log("the peer does not speak TLS");
 }
 
 #[test]
