@@ -139,8 +139,10 @@ fn tests(args: &Args, program: Program) -> Vec<Trial> {
     suite.trials.append(&mut on_kafka.trials);
 
     logins::add(&mut suite, &program, args.quick);
-    access::add(&mut suite, &program, args.quick);
-    full_disk::add(&mut suite, &program, args.quick);
+    access::add(&mut suite, &program);
+    if !args.quick {
+        full_disk::add(&mut suite, &program);
+    }
     alerts::add(&mut suite, &program);
 
     let subject = program.clone();

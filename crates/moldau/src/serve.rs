@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::mpsc;
 
 use anyhow::{Context, bail};
-use moldau_config::{LoadError, Loaded, Sources};
+use moldau_config::{LoadError, Loaded, SecurityProtocol, Sources};
 use moldau_server::{Event, Listening, Node, Options, Storage};
 use tracing::{info, warn};
 
@@ -86,7 +86,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
         // The greeting waits for the quorum, and the port does not.
         info!(url, "the admin port is open");
     }
-    let greeting = if args.json { addresses(&node) } else { welcome(&node, args.ephemeral) };
+    let greeting = if args.json { addresses(&node) } else { welcome(&node, &options) };
     let ended = run_until_ended(from_node, stop_asked, &greeting);
     let stopped = node.stop();
     ended?;
@@ -143,7 +143,7 @@ fn addresses(node: &Node) -> String {
 }
 
 /// Where the node listens and what to try next.
-fn welcome(node: &Node, ephemeral: bool) -> String {
+fn welcome(node: &Node, options: &Options) -> String {
     let version = env!("CARGO_PKG_VERSION");
     let describe = |Listening { bound, advertised, .. }: &Listening| {
         let start = format!("Moldau {version} is listening on {}", bound.address);
@@ -157,7 +157,8 @@ fn welcome(node: &Node, ephemeral: bool) -> String {
     let listeners: String = for_clients.map(describe).collect();
     let address = &node.listening()[0].advertised.address;
     let data_dir = node.data_dir().display();
-    let fate = if ephemeral { ", which is removed at exit" } else { "" };
+    let is_ephemeral = matches!(options.storage, Storage::Ephemeral);
+    let fate = if is_ephemeral { ", which is removed at exit" } else { "" };
     let admin = node.admin_urls().iter().map(|url| format!("Its metrics are at {url}/metrics\n"));
     let admin: String = admin.collect();
     if listeners.is_empty() {
@@ -165,16 +166,25 @@ fn welcome(node: &Node, ephemeral: bool) -> String {
             "Moldau {version} is a controller at {address}\n{admin}Its data is in {data_dir}{fate}\n"
         );
     }
+    let protocol = node.listening()[0].protocol(&options.settings);
+    let first_steps = first_steps(&address.to_string(), protocol);
     format!(
-        "{listeners}{admin}Its data is in {data_dir}{fate}
+        "{listeners}{admin}Its data is in {data_dir}{fate}\n\n{first_steps}\n\nCtrl-C stops it.\n"
+    )
+}
 
-Point any Kafka client at it, or try:
+fn first_steps(address: &str, protocol: SecurityProtocol) -> String {
+    if protocol != SecurityProtocol::Plaintext {
+        return format!(
+            "Clients need security.protocol={protocol}. With such settings in a file, try:
+  moldau --command-config client.properties topic list -b {address}"
+        );
+    }
+    format!(
+        "Point any Kafka client at it, or try:
   echo hello | moldau produce greetings -b {address}
   moldau consume greetings --from-beginning -b {address}
   kcat -b {address} -C -t greetings -e
-  kafka-topics.sh --bootstrap-server {address} --list
-
-Ctrl-C stops it.
-"
+  kafka-topics.sh --bootstrap-server {address} --list"
     )
 }

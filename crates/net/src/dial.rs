@@ -247,7 +247,7 @@ impl Exchange<'_> {
                 return Ok(decode_response::<R>(&frame, VERSION).map_err(io::Error::other)?.1);
             }
             if !self.inbox.fill(self.stream).await? {
-                let cause = "the broker closed the connection during the login";
+                let cause = "the broker closed the connection during the login; it may be starting";
                 return Err(io::Error::new(io::ErrorKind::UnexpectedEof, cause).into());
             }
         }

@@ -18,6 +18,7 @@ const BACKLOG: i32 = 4096;
 
 /// A listener that is open.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Listening {
     /// With the real port, where port 0 was asked for.
     pub bound: Endpoint,
@@ -30,7 +31,7 @@ impl Listening {
         self.audience != Audience::Quorum
     }
 
-    pub(crate) fn protocol(&self, settings: &Settings) -> SecurityProtocol {
+    pub fn protocol(&self, settings: &Settings) -> SecurityProtocol {
         let map = &settings.broker().listener_security_protocol_map;
         map.protocol_of(&self.bound.name).unwrap_or(SecurityProtocol::Plaintext)
     }

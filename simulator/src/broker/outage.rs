@@ -28,7 +28,8 @@ impl World {
             let state = self.state(topic);
             if self.phase != Phase::Faults && state.leader == NO_LEADER && state.counts_on(pid.node)
             {
-                note!(self, "node {} gets {} back", pid.node, self.plan.topics[topic].name);
+                let name = self.plan.topics[topic].name.clone();
+                note!(self, "node {} gets {name} back", pid.node);
                 self.machine(pid.node).damaged.remove(&topic);
                 self.reconcile_again(pid);
             }

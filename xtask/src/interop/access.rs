@@ -22,7 +22,7 @@ const SETTINGS: &[(&str, &str)] = &[
     ),
 ];
 
-pub(super) fn add(suite: &mut Suite, program: &Program, _quick: bool) {
+pub(super) fn add(suite: &mut Suite, program: &Program) {
     let program = program.clone();
     suite.add_standalone("access", move || {
         let (reference, reference_login) = start(&Program::Kafka)?;

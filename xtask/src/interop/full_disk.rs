@@ -21,7 +21,7 @@ const SETTINGS: &[(&str, &str)] =
 
 type Test = fn(&mut Broker, &Volume) -> Result<()>;
 
-pub(super) fn add(suite: &mut Suite, program: &Program, quick: bool) {
+pub(super) fn add(suite: &mut Suite, program: &Program) {
     if *program == Program::Kafka {
         return;
     }
@@ -37,7 +37,7 @@ pub(super) fn add(suite: &mut Suite, program: &Program, quick: bool) {
             suite.add_standalone(&format!("full_disk::{place}::{name}"), run);
         }
     }
-    for client in Client::WITH_MEMBER.into_iter().take(if quick { 1 } else { usize::MAX }) {
+    for client in Client::WITH_MEMBER {
         let (program, test) = (program.clone(), move |b: &mut _, v: &_| ride_through(b, v, client));
         let run = move || on_volume(&program, Kind::Tmpfs, test);
         suite.add_standalone(&format!("full_disk::ride_through::{client}"), run);

@@ -46,7 +46,8 @@ pub(super) struct Refill {
     id: PartitionId,
     name: String,
     aside: PathBuf,
-    /// While this lasts, the leader is known to hold all that is committed.
+    /// While it leads without a break, it is known to hold all that is committed.
+    leader: i32,
     leader_epoch: i32,
     /// A leader that was elected uncleanly may lack records that the copy has.
     may_be_unclean: bool,
@@ -174,6 +175,7 @@ pub(crate) fn prepare_reopening(
                     id,
                     name,
                     aside,
+                    leader: state.leader,
                     leader_epoch: state.leader_epoch,
                     may_be_unclean: config.unclean_leader_election_enable,
                 });
@@ -214,7 +216,8 @@ pub(crate) fn tend(node: &Node, view: &View) {
 
 /// Removes the damaged copies of the partitions that are in sync again.
 pub(crate) fn finish_refills(node: &Node, view: &View) {
-    node.disk.refills.lock().retain(|Refill { id, name, aside, leader_epoch, may_be_unclean }| {
+    node.disk.refills.lock().retain(|refill| {
+        let Refill { id, name, aside, leader, leader_epoch, may_be_unclean } = refill;
         let topic = view.image.topic_by_id(id.topic_id);
         let state = topic.and_then(|topic| topic.partition(id.index));
         let is_spare = match state {
@@ -222,7 +225,8 @@ pub(crate) fn finish_refills(node: &Node, view: &View) {
             Some(state) if state.leader_epoch < *leader_epoch => return true,
             Some(state) if state.isr.contains(&node.id) => {
                 tracing::info!("partition {name} has been copied anew, and is in sync");
-                state.leader_epoch == *leader_epoch && !may_be_unclean
+                // A late release of this replica raises the epoch once. A break takes two.
+                state.leader == *leader && state.leader_epoch <= leader_epoch + 1 && !may_be_unclean
             }
             Some(state) if state.replicas.contains(&node.id) => return true,
             _ => true,

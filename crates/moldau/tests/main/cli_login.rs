@@ -107,3 +107,10 @@ fn the_password_for_commands_is_no_setting_of_a_node() {
     node.wait_until_ready();
     assert!(!node.log().to_lowercase().contains("password"), "{}", node.log());
 }
+
+#[test]
+fn a_locked_node_suggests_no_command_that_it_would_refuse() {
+    let node = Node::start(&["--ephemeral", "--set", "listeners=SASL_PLAINTEXT://127.0.0.1:0"]);
+    assert_contains(&node.output(), "Clients need security.protocol=SASL_PLAINTEXT");
+    assert!(!node.output().contains("kcat"), "{}", node.output());
+}

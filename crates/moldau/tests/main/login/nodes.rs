@@ -17,6 +17,8 @@ fn tls(authority: &Authority, protocol: &str, name: &str) -> Settings {
         ("security.protocol", protocol.into()),
         ("ssl.keystore.location", authority.issue(name, &["127.0.0.1"])),
         ("ssl.truststore.location", authority.truststore()),
+        // A test cluster draws its nodes' addresses at random.
+        ("ssl.endpoint.identification.algorithm", String::new()),
     ]
 }
 
