@@ -59,9 +59,11 @@ struct ScramLogin {
     hash: ScramHash,
     user: String,
     password: String,
-    /// By salt and iterations, since salting takes milliseconds.
-    salted: Mutex<HashMap<(Vec<u8>, u32), Vec<u8>>>,
+    /// Kept, since salting takes milliseconds.
+    salted: Mutex<HashMap<SaltAndIterations, Vec<u8>>>,
 }
+
+type SaltAndIterations = (Vec<u8>, u32);
 
 impl Dialer {
     /// `mechanism` counts only if the protocol has SASL.

@@ -28,7 +28,7 @@ impl World {
             let state = self.state(topic);
             if self.phase != Phase::Faults && state.leader == NO_LEADER && state.counts_on(pid.node)
             {
-                let name = self.plan.topics[topic].name.clone();
+                let name = self.plan.topics[topic].name;
                 note!(self, "node {} gets {name} back", pid.node);
                 self.machine(pid.node).damaged.remove(&topic);
                 self.reconcile_again(pid);
