@@ -23,7 +23,8 @@ declare_keys! {
         connections_max_login_ms: i32 =
             key("connections.max.login.ms").default("10000").at_least(100);
         /// The most bytes that all clients together hold in requests that have not fully arrived and
-        /// replies that they have not taken. Past it, requests wait and stalled clients are closed.
+        /// replies that they have not taken. Past it, requests wait and stalled clients are closed. Less
+        /// than 16 MiB counts as that, and -1 as no limit.
         queued_max_request_bytes: i64 =
             key("queued.max.request.bytes").default("268435456").at_least(-1);
         /// Quotas are averaged over this many windows, so a client that was quiet may burst that long.

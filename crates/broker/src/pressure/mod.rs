@@ -19,6 +19,8 @@ pub(crate) use self::seat::{Awaiting, Seat};
 pub(crate) use self::sweep::sweep_forever;
 use crate::network::Audience;
 
+/// A connection that waits its turn holds what it has read ahead, and an eighth must fit many.
+const MIN_BUDGET_BYTES: usize = 16 << 20;
 /// Connections past the limits that may yet turn out to be other nodes. A new one displaces the
 /// oldest, so that clients cannot keep a follower or a controller out.
 const MAX_ON_PROBATION: usize = 64;
@@ -83,6 +85,7 @@ pub(crate) struct Report {
 impl Connections {
     pub(crate) fn new(limits: &LimitsConfig, descriptors: usize) -> Self {
         let bytes = usize::try_from(limits.queued_max_request_bytes).ok().filter(|&it| it > 0);
+        let bytes = bytes.map(|it| it.max(MIN_BUDGET_BYTES));
         Self { most: descriptors, budget: Budget::new(bytes), table: Mutex::default() }
     }
 

@@ -95,16 +95,16 @@ fn two_hundred_clients_that_never_read_starve_nobody() {
 
 #[test]
 fn requests_larger_than_the_memory_for_them_take_turns() {
-    let (node, mut reader) = start(&["queued.max.request.bytes=400000"], &[]);
+    let (node, mut reader) = start(&["queued.max.request.bytes=1", "message.max.bytes=30000000"], &[]);
     std::thread::scope(|scope| {
         for _ in 0..3 {
             let mut client = Client::connect(&node);
             scope.spawn(move || {
-                (0..4).for_each(|_| _ = client.produce(&batch(&"x".repeat(900_000))).unwrap())
+                (0..2).for_each(|_| _ = client.produce(&batch(&"x".repeat(20_000_000))).unwrap())
             });
         }
     });
-    assert_eq!(reader.values().len(), 12);
+    assert_eq!(reader.fetch(0).high_watermark, 6);
 }
 
 #[test]
