@@ -1,5 +1,6 @@
 """Drives librdkafka through confluent-kafka."""
 
+import os
 import sys
 import threading
 import time
@@ -11,6 +12,12 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Produ
 import contract
 
 
+def give_up(error: KafkaError) -> None:
+    """librdkafka would try again for ever, and an orderly exit would wait for that."""
+    print(error, file=sys.stderr, flush=True)
+    os._exit(1)
+
+
 def login_settings() -> dict[str, Any]:
     login = contract.login()
     if login is None:
@@ -18,8 +25,7 @@ def login_settings() -> dict[str, Any]:
     settings = {
         "security.protocol": login.protocol,
         "ssl.ca.location": login.authority,
-        # librdkafka would try again for ever.
-        "error_cb": lambda error: sys.exit(str(error)),
+        "error_cb": give_up,
     }
     if login.key:
         return settings | {"ssl.key.location": login.key, "ssl.certificate.location": login.key}

@@ -9,6 +9,12 @@ use crate::node::Node;
 /// `None` without an authorizer. The node's own login is a super user.
 pub(crate) fn policy(config: &AccessConfig, security: &Security) -> Option<Policy> {
     let own = security.own_principals().map(|principal| principal.to_string());
+    if config.authorizer.is_some() && config.allow_everyone_if_no_acl_found {
+        tracing::warn!(
+            "`allow.everyone.if.no.acl.found` is set: unless the cluster resource has an ACL, every \
+             user can change ACLs and passwords, those of super users too"
+        );
+    }
     config.authorizer.as_ref().map(|_| Policy {
         super_users: config.super_users().map(str::to_owned).chain(own).collect(),
         allows_if_no_acl: config.allow_everyone_if_no_acl_found,

@@ -16,7 +16,7 @@ use rustix::process::{Resource, getrlimit};
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 
-use crate::cluster_file::ClusterFile;
+use crate::cluster_file::{ClusterFile, count_directories};
 use crate::control::{self, Control, Profile};
 use crate::disk::{outage, scrubber, space};
 use crate::log_limit::LogLimit;
@@ -79,7 +79,9 @@ impl Broker {
             directory_id: options.directory_id,
             listeners: for_clients.map(advertised).collect(),
             quorum_address: options.quorum_address,
-            cleanly_stopped_epoch: joined.as_ref().map_or(-1, |it| it.cleanly_stopped_epoch),
+            cleanly_stopped_epoch: joined
+                .as_ref()
+                .map_or(Ok(-1), |it| it.vouched_epoch(&data_dir))?,
         };
         let inter_broker = listeners.iter().find(|it| it.audience == Audience::ClientsAndNodes);
 
@@ -202,6 +204,11 @@ async fn checkpoint_all(node: &Node) -> usize {
 
 fn note_clean_stop(node: &Node) -> std::io::Result<()> {
     let Some((cluster_id, &epoch)) = node.cluster_id().zip(node.epoch.get()) else { return Ok(()) };
-    let file = ClusterFile { cluster_id: cluster_id.to_owned(), cleanly_stopped_epoch: epoch };
+    let directories = count_directories(node.storage.root())?;
+    let file = ClusterFile {
+        cluster_id: cluster_id.to_owned(),
+        cleanly_stopped_epoch: epoch,
+        directories,
+    };
     node.storage.persevere(|| file.write(node.storage.root()))
 }

@@ -9,6 +9,7 @@ use moldau_auth::sasl::SaslError;
 use moldau_net::oauth::CheckError;
 
 use crate::clock::now_ms;
+use crate::login::RESERVED;
 use crate::metrics::{self, Incident};
 use crate::node::Node;
 
@@ -38,7 +39,11 @@ impl NodeHandle {
     ) -> Result<Caller, LoginRefusal> {
         let gates = self.0.security.gates().iter();
         let configured = gates.filter_map(|gate| gate.users.has_configured(user, password)).max();
-        if configured == Some(true) || self.0.has_stored_password(user, password).await {
+        let is_right = match configured {
+            Some(is_right) => is_right,
+            None => self.0.has_stored_password(user, password).await,
+        };
+        if is_right {
             return Ok(Caller { principal: Principal::user(user), host: host.to_canonical() });
         }
         self.note_failure(
@@ -58,6 +63,7 @@ impl NodeHandle {
         let (mut refusal, mut cause) = (LoginRefusal::Wrong, "no listener takes tokens".to_owned());
         for tokens in self.0.security.gates().iter().filter_map(|gate| gate.tokens.as_ref()) {
             match tokens.check(token, now_ms()).await {
+                Ok(token) if self.0.is_reserved(&token.subject) => cause = RESERVED.into(),
                 Ok(token) => {
                     let principal = Principal::user(&token.subject);
                     return Ok(Caller { principal, host: host.to_canonical() });

@@ -102,7 +102,7 @@ impl Network {
 }
 
 fn warn_if_open(gate: &Gate, address: SocketAddr) {
-    if gate.tells_callers_apart() || address.ip().to_canonical().is_loopback() {
+    if gate.needs_login || address.ip().to_canonical().is_loopback() {
         return;
     }
     let what = match gate.audience {

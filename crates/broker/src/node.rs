@@ -80,7 +80,7 @@ impl Node {
 
     pub(crate) fn note_registration(&self, cluster_id: String, epoch: i64) -> io::Result<()> {
         if self.cluster_id().is_none() {
-            let file = ClusterFile { cluster_id, cleanly_stopped_epoch: -1 };
+            let file = ClusterFile { cluster_id, cleanly_stopped_epoch: -1, directories: 0 };
             self.storage.persevere(|| file.write(self.storage.root()))?;
             _ = self.joined_cluster.set(file.cluster_id);
         }

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
 use bytes::Bytes;
@@ -15,13 +16,14 @@ pub(crate) async fn blocking<T: Send + 'static>(
     tokio::task::spawn_blocking(work).await?
 }
 
-/// Creates `dir` and its parents, as far as they are missing.
+/// Creates `dir` and its parents, as far as they are missing. Only their owner can enter them, since
+/// the metadata holds the users' keys.
 pub(crate) fn create_dir(dir: &Path) -> io::Result<()> {
     if dir.is_dir() {
         return Ok(());
     }
     create_dir(parent(dir))?;
-    fs::create_dir(dir)?;
+    fs::DirBuilder::new().mode(0o700).create(dir)?;
     sync_entry(dir)
 }
 

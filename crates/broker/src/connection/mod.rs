@@ -23,6 +23,7 @@ use tokio::time::{Instant, sleep_until};
 pub(crate) use self::hangup::Hangup;
 use crate::api::{Context, Producing};
 use crate::login::Gate;
+use crate::login::RESERVED;
 use crate::metrics::Incident;
 use crate::node::Node;
 use crate::pressure::{Awaiting, Seat};
@@ -68,6 +69,10 @@ pub(crate) async fn serve(
         }
         Err(error) => return Hangup::from(error).report(&node, peer, ""),
     };
+    if certified.as_ref().is_some_and(|it| node.is_reserved(it.name()) && !gate.is_own(it)) {
+        node.metrics.count(Incident::FailedLogin);
+        return node.audit.failed_login(peer.ip().to_canonical(), &gate.name, RESERVED);
+    }
     let mut connection = Connection {
         stream,
         inbox: Inbox::new(gate.max_login_bytes),
@@ -140,15 +145,17 @@ impl Connection {
     /// cannot block each other half-way. Without it, returns when to try again.
     fn make_room(&mut self) -> Result<Option<Instant>, Hangup> {
         let reads_on = self.takes_requests();
-        let Self { inbox, cx: Context { seat, .. }, .. } = self;
+        let Self { inbox, cx: Context { seat, login, .. }, .. } = self;
         if inbox.buffered() == 0 {
             seat.release();
             return Ok(None);
         }
-        if seat.is_memory_scarce() && !(reads_on && inbox.is_prepared()) {
+        // Before a login, a claimed size buys nothing: only the bytes that have come are held.
+        let is_trusted = login.is_done();
+        if !is_trusted || seat.is_memory_scarce() && !(reads_on && inbox.is_prepared()) {
             inbox.tighten();
         }
-        if !reads_on {
+        if !is_trusted || !reads_on {
             seat.keep(inbox.footprint())?;
             return Ok(None);
         }

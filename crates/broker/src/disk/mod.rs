@@ -26,7 +26,6 @@ pub(crate) struct Disk {
 
 /// Of the file system that holds the data directory, as measured within the last second.
 #[derive(Debug, Clone, Copy)]
-#[allow(dead_code)]
 pub(crate) struct DiskReport {
     pub(crate) total_bytes: u64,
     /// Not counting the reserve.
@@ -41,7 +40,6 @@ pub(crate) struct DiskReport {
 }
 
 impl Node {
-    #[allow(dead_code)]
     pub(crate) fn disk_report(&self) -> DiskReport {
         let (space, view) = (self.storage.space(), self.view.load());
         DiskReport {

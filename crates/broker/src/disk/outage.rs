@@ -32,6 +32,8 @@ enum Cause {
     Damaged {
         /// The next run will know of it too.
         is_marked: bool,
+        /// The log has said that a second copy would not fit.
+        lacks_room: bool,
     },
     Unopened {
         at: i64,
@@ -65,7 +67,7 @@ pub(crate) fn is_damaged(partition: &Partition) -> bool {
 /// Whether the next run would find it offline by itself, so that this one may stop cleanly.
 pub(crate) fn is_on_record(partition: &Partition) -> bool {
     let outage = partition.outage.lock();
-    matches!(*outage, Some(Outage { cause: Cause::Damaged { is_marked: true }, .. }))
+    matches!(*outage, Some(Outage { cause: Cause::Damaged { is_marked: true, .. }, .. }))
 }
 
 /// Whether the controller must be asked to let the replica go, before it can be refilled.
@@ -123,12 +125,14 @@ fn note_damage(node: &Node, name: &str, state: &State, error: &LogError) -> Caus
         _ => format!("it will be copied anew from its leader; if it gets none, run {repair}"),
     };
     tracing::error!("partition {name} is offline: {error}; {cure}");
-    let LogError::Damaged { path, .. } = error else { return Cause::Damaged { is_marked: false } };
+    let LogError::Damaged { path, .. } = error else {
+        return Cause::Damaged { is_marked: false, lacks_room: false };
+    };
     let marked = node.storage.mark_damaged(name, path);
     if let Err(error) = &marked {
         tracing::warn!("partition {name} can be repaired only while the node is stopped: {error}");
     }
-    Cause::Damaged { is_marked: marked.is_ok() }
+    Cause::Damaged { is_marked: marked.is_ok(), lacks_room: false }
 }
 
 fn remedy(node: &Node, name: &str, partition: &Partition, state: &State) -> Option<Remedy> {
@@ -140,11 +144,33 @@ fn remedy(node: &Node, name: &str, partition: &Partition, state: &State) -> Opti
             let is_there = || is_shortage || node.storage.root().join(name).exists();
             (is_due && is_there()).then_some(Remedy::Reopen)
         }
-        Cause::Damaged { .. } if may_refill(state, node.id, last_epoch) => Some(Remedy::Refill),
-        Cause::Damaged { is_marked } => {
+        Cause::Damaged { .. } if may_refill(state, node.id, last_epoch) => {
+            has_room_to_refill(node, name, partition).then_some(Remedy::Refill)
+        }
+        Cause::Damaged { is_marked, .. } => {
             (is_marked && node.storage.was_repaired(name)).then_some(Remedy::Reopen)
         }
     }
+}
+
+/// A copy that fills the disk would stop the node's other partitions too.
+fn has_room_to_refill(node: &Node, name: &str, partition: &Partition) -> bool {
+    let directory = node.storage.root().join(name);
+    let files = std::fs::read_dir(&directory).into_iter().flatten();
+    let bytes: u64 = files.filter_map(|file| Some(file.ok()?.metadata().ok()?.len())).sum();
+    let fits = bytes <= node.storage.space().headroom();
+    if let Some(Outage { cause: Cause::Damaged { lacks_room, .. }, .. }) =
+        &mut *partition.outage.lock()
+        && !fits
+        && !std::mem::replace(lacks_room, true)
+    {
+        tracing::error!(
+            "partition {name} stays offline, because the disk has no room for a second copy of its \
+             {bytes} bytes; make room, or remove {}, all of which its leader has",
+            directory.display()
+        );
+    }
+    fits
 }
 
 /// Does what must come before an offline partition is opened anew. Returns whether it is time.

@@ -5,6 +5,7 @@ use moldau_auth::sasl::{Mechanism, SaslError, ScramServer, bearer, check_acts_fo
 use moldau_net::oauth::CheckError;
 use moldau_wire::ErrorCode;
 
+use super::RESERVED;
 use super::gate::{Gate, Offer};
 use crate::api::Context;
 use crate::clock::{millis, now_ms, uptime_ms};
@@ -181,6 +182,10 @@ fn accept(
     user: &str,
     valid_for_ms: Option<i64>,
 ) -> Result<Option<i64>, &'static str> {
+    let is_own = mechanism != Mechanism::OAuthBearer && cx.gate.is_own(&Principal::user(user));
+    if !is_own && cx.node.is_reserved(user) {
+        return Err(RESERVED);
+    }
     match cx.login.mechanism.replace(mechanism) {
         None => cx.log_in_as(Principal::user(user), mechanism.name()),
         Some(earlier) if earlier == mechanism && cx.caller.principal.name() == user => {}

@@ -20,6 +20,8 @@ pub(crate) struct Gate {
     tls: Option<TlsServer>,
     /// Only where a certificate is the login.
     mapping: Option<PrincipalMapping>,
+    /// Whether nobody gets in as `User:ANONYMOUS`.
+    pub(crate) needs_login: bool,
     /// Empty without SASL.
     pub(super) offers: Vec<Offer>,
     pub(crate) max_login_bytes: usize,
@@ -59,6 +61,8 @@ impl Gate {
             audience,
             tls: protocol.has_tls().then(|| TlsServer::new(&config)).transpose()?,
             mapping: certificate_is_login.then_some(mapping),
+            needs_login: protocol.has_sasl()
+                || certificate_is_login && config.ssl_client_auth == ClientAuth::Required,
             offers,
             max_login_bytes: config.sasl_server_max_receive_size as usize,
             users,
@@ -94,7 +98,7 @@ impl Gate {
     }
 
     /// Whether this node would have that principal itself, were it to connect here.
-    pub(super) fn is_own(&self, principal: &Principal) -> bool {
+    pub(crate) fn is_own(&self, principal: &Principal) -> bool {
         let own = self.certificates().into_iter().find(|it| it.role == CertificateRole::Own);
         let certified = own.and_then(|own| self.mapping.as_ref()?.apply(&own.subject));
         self.users.own_names().chain(certified.as_deref()).any(|name| name == principal.name())

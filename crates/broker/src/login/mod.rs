@@ -78,7 +78,24 @@ impl SecurityError {
     }
 }
 
+pub(crate) const RESERVED: &str = "the name is that of the nodes' own login, which takes their \
+    password; choose another, or list it in `super.users`";
+
 impl Node {
+    /// Whether a token, a certificate or a stored user with this name would get the rights of the
+    /// node's own login, which nobody has granted it.
+    pub(crate) fn is_reserved(&self, user: &str) -> bool {
+        let principal = Principal::user(user);
+        self.security.own_principals().any(|own| own == principal)
+            && !self
+                .view
+                .load()
+                .settings
+                .access()
+                .super_users()
+                .any(|it| it == principal.to_string())
+    }
+
     /// Whether the caller may act as a follower or a controller. Where a listener tells callers
     /// apart, that is never anybody's by default, with or without an authorizer.
     pub(crate) fn takes_for_node(&self, gate: &Gate, caller: &Caller) -> bool {

@@ -10,8 +10,7 @@ use tracing_subscriber::{Registry, reload};
 use super::AUDIT;
 
 /// `moldau` matches all our crates. Libraries speak only of trouble.
-/// openraft warns of every failed call, and the quorum reports for itself what matters.
-const DEFAULT: &str = "warn,moldau=info,openraft=off";
+const DEFAULT: &str = "warn,moldau=info";
 const EXPECTED: &str = "expected off, error, warn, info, debug or trace, \
     or a list such as warn,moldau_broker=debug";
 
@@ -51,7 +50,8 @@ pub(super) fn parse(text: &str) -> Result<Targets, &'static str> {
     let is_module = |name: &str| {
         !name.is_empty() && name.chars().all(|it| it.is_ascii_alphanumeric() || "_:".contains(it))
     };
-    let mut targets = Targets::new();
+    // openraft warns of every failed call, and the quorum reports for itself what matters.
+    let mut targets = Targets::new().with_target("openraft", LevelFilter::OFF);
     for part in text.split(',') {
         targets = match part.split_once('=').map(|(module, word)| (module.trim(), word)) {
             None => targets.with_default(level(part)?),

@@ -17,10 +17,10 @@ use crate::requests::*;
 
 const FEW_SHARDS: &str = "offsets.topic.num.partitions=1";
 
-struct Scrape(String);
+pub(crate) struct Scrape(String);
 
 impl Scrape {
-    fn of(node: &Node) -> Self {
+    pub(crate) fn of(node: &Node) -> Self {
         let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
         let request = http.get(node.admin_url() + "/metrics");
         Self(block_on(async {
@@ -29,7 +29,7 @@ impl Scrape {
     }
 
     /// `series` is a name with all its labels.
-    fn get(&self, series: &str) -> Option<f64> {
+    pub(crate) fn get(&self, series: &str) -> Option<f64> {
         let mut lines = self.0.lines();
         lines.find_map(|line| line.strip_prefix(series)?.strip_prefix(' ')?.parse().ok())
     }

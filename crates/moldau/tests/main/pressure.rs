@@ -9,6 +9,7 @@ use moldau_wire::messages::*;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::client::Client;
+use crate::metrics::Scrape;
 use crate::node::{Node, assert_contains};
 use crate::requests::{batch, fetch_request, long_poll, produce_request, produced, start};
 
@@ -95,7 +96,8 @@ fn two_hundred_clients_that_never_read_starve_nobody() {
 
 #[test]
 fn requests_larger_than_the_memory_for_them_take_turns() {
-    let (node, mut reader) = start(&["queued.max.request.bytes=1", "message.max.bytes=30000000"], &[]);
+    let (node, mut reader) =
+        start(&["queued.max.request.bytes=1", "message.max.bytes=30000000"], &[]);
     std::thread::scope(|scope| {
         for _ in 0..3 {
             let mut client = Client::connect(&node);
@@ -166,4 +168,20 @@ fn running_out_of_file_descriptors_is_survived() {
 
     drop(crowd);
     assert_eq!(Client::connect(&node).values(), ["before", "during"]);
+}
+
+#[test]
+fn a_size_that_is_claimed_before_the_login_takes_no_memory() {
+    let node = Node::start(&[
+        "--ephemeral",
+        "--set=listeners=SASL_PLAINTEXT://127.0.0.1:0",
+        "--set=admin.login.required=false",
+    ]);
+    let mut clients = Vec::from_iter((0..100).map(|_| Client::connect(&node)));
+    let request = encode_request(&ApiVersionsRequest::default(), 0, 0, "");
+    for client in &mut clients {
+        client.write(&[&request[..], &65_000_u32.to_be_bytes()].concat());
+        client.read_frame().unwrap();
+    }
+    assert!(Scrape::of(&node).get("moldau_buffered_bytes").unwrap() <= 400.0);
 }

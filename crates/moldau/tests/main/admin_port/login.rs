@@ -66,6 +66,25 @@ fn a_token_logs_in_while_it_is_valid() {
 }
 
 #[test]
+fn no_token_or_stored_user_passes_for_the_nodes_own_login() {
+    let issuer = TokenIssuer::new();
+    let (node, url) = start(&[
+        "sasl.enabled.mechanisms=PLAIN,OAUTHBEARER",
+        &format!("sasl.oauthbearer.jwks.endpoint.url={}", issuer.jwks_url()),
+        "sasl.username=node",
+        "sasl.password=node-secret",
+        "initial.user=node",
+    ]);
+    assert_eq!(status(get(&url, "/metrics").basic_auth("node", Some("root-secret"))), 401);
+    assert_eq!(status(get(&url, "/metrics").bearer_auth(issuer.token("node"))), 401);
+
+    let mut client = crate::client::Client::connect(&node);
+    client.choose("OAUTHBEARER");
+    let reply = client.say(&moldau_auth::sasl::bearer::message(&issuer.token("node")));
+    assert_contains(&reply.error_message.unwrap(), "the nodes' own login");
+}
+
+#[test]
 fn the_nodes_own_user_logs_in_without_a_quorum() {
     let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let waiting = [

@@ -89,3 +89,16 @@ fn a_repair_gives_nothing_up_that_another_replica_has() {
     until_eq(|| set_aside(&cluster, 3), Some(0));
     assert_eq!(log_bytes(&cluster, 3), log_bytes(&cluster, 2));
 }
+
+#[test]
+fn a_leader_whose_directory_was_removed_does_not_empty_the_others() {
+    let mut cluster = with_records_on(&[2, 3], NO_SCRUBBER, "2");
+    let sound = log_bytes(&cluster, 2);
+    cluster.stop(3);
+    cluster.stop(2);
+    fs::remove_dir_all(cluster.data_dir(2).join(format!("{TOPIC}-0"))).unwrap();
+    cluster.restart(2);
+    cluster.restart(3);
+    until_eq(|| broker(&cluster, 3).leader_and_isr().1, vec![2, 3]);
+    assert!([2, 3].iter().all(|&id| log_bytes(&cluster, id) == sound));
+}

@@ -29,11 +29,11 @@ fn log_in(node: &Node, mechanism: &str, user: &str, password: &str) -> Result<Cl
 }
 
 impl Client {
-    pub(super) fn choose(&mut self, mechanism: &str) -> SaslHandshakeResponse {
+    pub(crate) fn choose(&mut self, mechanism: &str) -> SaslHandshakeResponse {
         self.call(&SaslHandshakeRequest { mechanism: mechanism.into() })
     }
 
-    pub(super) fn say(&mut self, message: &[u8]) -> SaslAuthenticateResponse {
+    pub(crate) fn say(&mut self, message: &[u8]) -> SaslAuthenticateResponse {
         self.call(&SaslAuthenticateRequest { auth_bytes: message.to_vec().into() })
     }
 
