@@ -10,9 +10,9 @@ if [[ -n ${LOGIN_PROTOCOL-} ]]; then
   if [[ -n $LOGIN_KEY ]]; then
     login+=(-X "ssl.key.location=$LOGIN_KEY" -X "ssl.certificate.location=$LOGIN_KEY")
   elif [[ $LOGIN_MECHANISM == OAUTHBEARER ]]; then
-    login+=(-X sasl.mechanism=OAUTHBEARER -X sasl.oauthbearer.method=oidc
-      -X "sasl.oauthbearer.token.endpoint.url=$LOGIN_TOKEN_URL"
-      -X "sasl.oauthbearer.client.id=$LOGIN_USER" -X sasl.oauthbearer.client.secret=unchecked)
+    # Debian's build can show no token but one that it makes itself, unsigned.
+    login+=(-X sasl.mechanism=OAUTHBEARER -X enable.sasl.oauthbearer.unsecure.jwt=true
+      -X "sasl.oauthbearer.config=principal=$LOGIN_USER")
   else
     login+=(-X "sasl.mechanism=$LOGIN_MECHANISM" -X "sasl.username=$LOGIN_USER" -X "sasl.password=$LOGIN_SECRET")
   fi

@@ -1,5 +1,8 @@
 """Drives kafka-python."""
 
+import logging
+import os
+import sys
 from itertools import islice
 
 from kafka import KafkaConsumer, KafkaProducer
@@ -16,10 +19,19 @@ class GivenToken(AbstractTokenProvider):  # type: ignore[misc]  # The base has n
         return self._token
 
 
+class GiveUp(logging.Handler):
+    """kafka-python only logs a refused login, and tries again until it times out."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr, flush=True)
+        os._exit(1)
+
+
 def login_settings() -> dict[str, object]:
     login = contract.login()
     if login is None:
         return {}
+    logging.getLogger("kafka").addHandler(GiveUp(logging.ERROR))
     return {
         "security_protocol": login.protocol,
         "ssl_cafile": login.authority,

@@ -10,6 +10,7 @@ mod send;
 mod setup;
 mod stream;
 mod tls;
+mod web;
 
 pub use dial::{DialError, Dialer, Session};
 pub use inbox::{FrameError, Inbox};
@@ -18,3 +19,4 @@ pub use setup::{SetupError, jaas, own_login};
 pub use stream::Stream;
 pub use tls::names_host;
 pub use tls::{Certificate, CertificateRole, TlsClient, TlsError, TlsServer, certificates};
+pub use web::{web_client, web_failure};

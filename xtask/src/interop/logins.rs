@@ -118,9 +118,10 @@ fn logins(venue: &Venue, stranger: &Authority) -> Result<Vec<Login>> {
 }
 
 fn can_show(client: Client, login: &Login, program: &Program) -> bool {
-    // librdkafka checks a fetched token's expiry itself, and Kafka 4 refuses kcat's old SCRAM.
+    // kcat has only unsigned tokens, and Kafka 4 refuses its old SCRAM.
+    let is_signed = login.mechanism == "OAUTHBEARER" && !login.name.ends_with("unsigned");
     let is_scram_on_kafka = *program == Program::Kafka && login.mechanism.starts_with("SCRAM");
-    client != Client::Kcat || !(login.name.ends_with("expired") || is_scram_on_kafka)
+    client != Client::Kcat || !(is_signed || is_scram_on_kafka)
 }
 
 /// `attempt` returns the values of the topic, from its start to the one that it wrote.

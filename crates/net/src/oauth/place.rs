@@ -1,15 +1,14 @@
 //! A file or a web address that a setting names. Errors leave the address out: it may hold a secret.
 
-use std::error::Error;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use moldau_config::SecurityConfig;
-use reqwest::{Certificate, Client, RequestBuilder, Url, redirect};
+use reqwest::{Client, RequestBuilder, Url};
 
-use crate::SetupError;
+use crate::{SetupError, web_client, web_failure};
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_BYTES: usize = 1 << 20;
@@ -25,15 +24,13 @@ impl Place {
         let unusable =
             || SetupError::Other(format!("`{key}` must be an https://, http:// or file: URL"));
         let url = Url::parse(text).map_err(|_| unusable())?;
-        let roots = match url.scheme() {
+        let tls = match url.scheme() {
             "file" => return url.to_file_path().map(Self::File).map_err(|()| unusable()),
-            "http" => Vec::new(),
-            "https" => crate::tls::widely_trusted(config)?,
+            "http" => None,
+            "https" => Some(config),
             _ => return Err(unusable()),
         };
-        let client = Client::builder()
-            .tls_certs_only(roots.iter().filter_map(|root| Certificate::from_der(root).ok()))
-            .redirect(redirect::Policy::none())
+        let client = web_client(tls)?
             // A node asks from several runtimes, and a kept connection would belong to one.
             .pool_max_idle_per_host(0)
             .timeout(TIMEOUT)
@@ -52,7 +49,7 @@ pub(super) fn read(path: &Path) -> io::Result<Vec<u8>> {
 
 /// The error's kind is `PermissionDenied` if the server has refused the credentials.
 pub(super) async fn download(request: RequestBuilder) -> io::Result<Vec<u8>> {
-    let mut response = request.send().await.map_err(explain)?;
+    let mut response = request.send().await.map_err(web_failure)?;
     let status = response.status();
     if !status.is_success() {
         let is_refusal = matches!(status.as_u16(), 400 | 401 | 403);
@@ -60,7 +57,7 @@ pub(super) async fn download(request: RequestBuilder) -> io::Result<Vec<u8>> {
         return Err(io::Error::new(kind, format!("the server has answered {status}")));
     }
     let mut bytes = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(explain)? {
+    while let Some(chunk) = response.chunk().await.map_err(web_failure)? {
         bytes.extend(chunk);
         if bytes.len() > MAX_BYTES {
             return Err(too_large());
@@ -71,10 +68,4 @@ pub(super) async fn download(request: RequestBuilder) -> io::Result<Vec<u8>> {
 
 fn too_large() -> io::Error {
     io::Error::other("it is larger than 1 MiB")
-}
-
-fn explain(error: reqwest::Error) -> io::Error {
-    let error = error.without_url();
-    let causes = std::iter::successors(Some(&error as &dyn Error), |&cause| cause.source());
-    io::Error::other(causes.last().unwrap_or(&error).to_string())
 }

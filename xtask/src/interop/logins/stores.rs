@@ -59,7 +59,7 @@ pub(super) fn jks_converts_as_told(program: &Program) -> Result<()> {
     let answers = format!("{STORE_PASSWORD}\n").repeat(3);
     Command::new("sh").args(["-c", command]).run_with_input(answers.as_bytes(), PATIENCE)?;
 
-    let _server = start("p12")?;
+    let _server = start("converted.p12")?;
     let config = ClientConfig::new(address.to_string()).with_truststore(authority.truststore());
     Ok(Runtime::new()?.block_on(Client::connect_with(config)).map(drop)?)
 }
