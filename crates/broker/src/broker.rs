@@ -27,7 +27,9 @@ use crate::pool::{PoolThreads, Pools};
 use crate::pressure::Connections;
 use crate::view::View;
 use crate::worker::{RuntimeThread, Worker};
-use crate::{NodeHandle, StartError, StopError, access, cleaner, coordinator, housekeeping};
+use crate::{
+    NodeHandle, SchemaGuard, StartError, StopError, access, cleaner, coordinator, housekeeping,
+};
 
 #[derive(Debug)]
 pub struct Options {
@@ -41,6 +43,7 @@ pub struct Options {
     /// Controllers, other than this node, through which to join a cluster.
     pub bootstrap_controllers: Vec<String>,
     pub events: Sender<Event>,
+    pub schema_guard: Arc<dyn SchemaGuard>,
 }
 
 #[derive(Debug)]
@@ -105,6 +108,7 @@ impl Broker {
             events: options.events,
             policy: access::policy(settings.access(), &security),
             security,
+            schema_guard: options.schema_guard,
             connections: Connections::new(settings.limits(), max_client_sockets()).into(),
             quotas: Default::default(),
             complaints: LogLimit::new(20, 1000),

@@ -26,7 +26,7 @@ use crate::quotas::Quotas;
 use crate::replication::Throttles;
 use crate::view::View;
 use crate::worker::Alarm;
-use crate::{Event, transactions};
+use crate::{Event, SchemaGuard, transactions};
 
 /// What all the broker's threads share.
 pub(crate) struct Node {
@@ -59,6 +59,7 @@ pub(crate) struct Node {
     /// `None` without an authorizer.
     pub(crate) policy: Option<Policy>,
     pub(crate) security: Security,
+    pub(crate) schema_guard: Arc<dyn SchemaGuard>,
     pub(crate) connections: Arc<Connections>,
     pub(crate) quotas: Quotas,
     /// For the log's lines about connections.

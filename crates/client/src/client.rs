@@ -59,11 +59,17 @@ impl Client {
     /// Fails at once if no bootstrap server answers, or one refuses the login. Later outages are
     /// ridden out.
     pub async fn connect_with(config: ClientConfig) -> Result<Self> {
-        config.validate()?;
-        let dialer = Arc::new(config.security.dialer()?);
-        let client = Self(Arc::new(Shared { config, dialer, known: Mutex::default() }));
+        let client = Self::new(config)?;
         client.fetch_metadata(Some(&[]), false).await?;
         Ok(client)
+    }
+
+    /// Checks the settings, and leaves connecting to its first use. For a program that may start
+    /// before its brokers.
+    pub fn new(config: ClientConfig) -> Result<Self> {
+        config.validate()?;
+        let dialer = Arc::new(config.security.dialer()?);
+        Ok(Self(Arc::new(Shared { config, dialer, known: Mutex::default() })))
     }
 
     /// The settings with which it connected.

@@ -39,7 +39,7 @@ choice! {
     }
 }
 
-fn are_http(text: &str) -> bool {
+pub(crate) fn are_http(text: &str) -> bool {
     let text = text.to_ascii_lowercase();
     list_items(&text).all(|url| url.starts_with("http://") || url.starts_with("https://"))
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use crate::key::{DefaultValue, Key};
-use crate::{access, admin, broker, group, limits, security, topic};
+use crate::{access, admin, broker, group, limits, security, services, topic};
 
 pub(crate) type Catalog = BTreeMap<&'static str, Key>;
 
@@ -15,12 +15,13 @@ pub(crate) static GROUP_KEYS: LazyLock<Catalog> =
     LazyLock::new(|| group::KEYS.iter().map(|key| (key.name, key.dynamic())).collect());
 
 /// The node's own keys, under their headings in the reference.
-pub(crate) static NODE_KEYS: [(&str, &[Key]); 5] = [
+pub(crate) static NODE_KEYS: [(&str, &[Key]); 6] = [
     ("Node keys", broker::KEYS),
     ("TLS and SASL keys", security::KEYS),
     ("Access keys", access::KEYS),
     ("Keys that limit clients", limits::KEYS),
     ("Admin port and log keys", admin::KEYS),
+    ("Keys of the services", services::KEYS),
 ];
 
 /// The node's own keys, the defaults for its topics, and the other spellings of both.

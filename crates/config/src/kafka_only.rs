@@ -2,7 +2,8 @@
 
 /// Whether Kafka or one of its distributions has this key.
 pub(crate) fn contains(name: &str) -> bool {
-    NAMES.contains(&name) || FAMILIES.iter().any(|family| name.starts_with(family))
+    let is_in_family = FAMILIES.iter().any(|family| name.starts_with(family));
+    NAMES.contains(&name) || is_in_family && name != crate::services::CONFLUENT_URL
 }
 
 /// Whether this is one of the keys that a group has only in Kafka.

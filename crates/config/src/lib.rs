@@ -32,6 +32,7 @@ pub mod properties;
 #[cfg(test)]
 mod reference;
 mod security;
+mod services;
 mod settings;
 mod topic;
 mod validate;
@@ -49,9 +50,11 @@ pub use key::Key;
 pub use limits::{AddressLimit, LimitsConfig};
 pub use load::{LoadError, Loaded, Origin, Sources};
 pub use security::{ClientAuth, Password, SecurityConfig};
+pub use services::{CompatibilityLevel, ServicesConfig};
 pub use settings::{Settings, Source};
 pub use topic::{
-    CleanupPolicy, CompressionType, FlushPolicy, ThrottledReplicas, TimestampType, TopicConfig,
+    CleanupPolicy, CompressionType, FlushPolicy, NameStrategy, ThrottledReplicas, TimestampType,
+    TopicConfig, ValidationDepth,
 };
 pub use validate::{validate_broker, validate_topic};
 pub use value::{Kind, list_items};

@@ -2,7 +2,7 @@
 
 use crate::catalog::NODE_KEYS;
 use crate::key::{DefaultValue, Key};
-use crate::{broker, group, topic};
+use crate::{broker, group, services, topic};
 
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/configuration.md");
 const MARKER: &str =
@@ -31,7 +31,8 @@ fn tables() -> String {
     };
     let spelling = |key: &Key| [name(key), default(key), code(&key.expected()), key.help()];
     let topic_keys = |effect| topic::KEYS.iter().filter(move |key| key.has_effect == effect);
-    let fallbacks = broker::KEYS.iter().chain(topic::KEYS).flat_map(|key| key.fallbacks);
+    let fallbacks =
+        broker::KEYS.iter().chain(topic::KEYS).chain(services::KEYS).flat_map(|key| key.fallbacks);
     let topic_columns = ["Key", "Broker key", "Default", "Values", "Meaning"];
     let node_columns = ["Key", "Default", "Values", "Changes at run time", "Meaning"];
     [

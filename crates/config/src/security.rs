@@ -164,18 +164,26 @@ impl Settings {
     /// The settings of one listener: `listener.name.LISTENER.MECHANISM.KEY`, else
     /// `listener.name.LISTENER.KEY`, else `KEY`.
     pub fn security(&self, listener: &str, mechanism: Option<&str>) -> SecurityConfig {
+        SecurityConfig::read(|key| self.security_value(listener, mechanism, key.name).cloned())
+    }
+
+    /// One of those as text, if it is set.
+    pub fn security_value(
+        &self,
+        listener: &str,
+        mechanism: Option<&str>,
+        key: &str,
+    ) -> Option<&String> {
         let values = self.static_values();
-        let for_mechanism = mechanism.map(|mechanism| format!("{listener}.{mechanism}"));
-        SecurityConfig::read(|key| {
-            let within = |wanted: &str| {
-                values.iter().find_map(|(name, value)| {
-                    let (scope, scoped) = split_scope(name)?;
-                    (scoped.name == key.name && is_same_scope(scope, wanted)).then_some(value)
-                })
-            };
-            let own = for_mechanism.as_deref().and_then(within).or_else(|| within(listener));
-            own.or_else(|| values.get(key.name)).cloned()
-        })
+        let within = |wanted: &str| {
+            values.iter().find_map(|(name, value)| {
+                let (scope, scoped) = split_scope(name)?;
+                (scoped.name == key && is_same_scope(scope, wanted)).then_some(value)
+            })
+        };
+        let for_mechanism =
+            mechanism.and_then(|mechanism| within(&format!("{listener}.{mechanism}")));
+        for_mechanism.or_else(|| within(listener)).or_else(|| values.get(key))
     }
 }
 

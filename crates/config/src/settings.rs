@@ -5,8 +5,8 @@ use std::sync::Arc;
 use crate::key::{Case, Key};
 use crate::validate::{check_node, declared_broker_key};
 use crate::{
-    AccessConfig, AdminConfig, BrokerConfig, ConfigError, ConfigMap, LimitsConfig, TopicConfig,
-    broker_key,
+    AccessConfig, AdminConfig, BrokerConfig, ConfigError, ConfigMap, LimitsConfig, ServicesConfig,
+    TopicConfig, broker_key,
 };
 
 /// The layer that a value comes from, strongest first. `source as i8` is its number in
@@ -36,6 +36,7 @@ struct Resolved {
     access: AccessConfig,
     limits: LimitsConfig,
     admin: AdminConfig,
+    services: ServicesConfig,
     topic_defaults: TopicConfig,
 }
 
@@ -93,6 +94,10 @@ impl Settings {
         &self.0.admin
     }
 
+    pub fn services(&self) -> &ServicesConfig {
+        &self.0.services
+    }
+
     /// The settings of a topic with these overrides. As with dynamic settings, an entry that
     /// [`validate_topic`](crate::validate_topic) would refuse is passed over.
     pub fn topic(&self, overrides: &ConfigMap) -> TopicConfig {
@@ -114,6 +119,7 @@ impl Settings {
             access: AccessConfig::read(|key| layers.effective(key)),
             limits: LimitsConfig::read(|key| layers.effective(key)),
             admin: AdminConfig::read(|key| layers.effective(key)),
+            services: ServicesConfig::read(|key| layers.effective(key)),
             topic_defaults: TopicConfig::read(|key| layers.inherited(key)),
             layers,
         }))

@@ -6,6 +6,7 @@ use crate::key::{Fallback, declare_keys, key};
 use crate::value::{Kind, Value, choice, list_items};
 
 const NEVER: &str = "9223372036854775807";
+const BY_TOPIC: &str = "io.confluent.kafka.serializers.subject.TopicNameStrategy";
 const MINUTE_MS: i64 = 60_000;
 const HOUR_MS: i64 = 60 * MINUTE_MS;
 
@@ -124,6 +125,18 @@ declare_keys! {
         follower_throttled_replicas: ThrottledReplicas =
             key("follower.replication.throttled.replicas")
                 .default("").only(THROTTLED_REPLICAS, is_throttled_replicas);
+        /// Whether a key must name a schema that is registered under the topic's subject.
+        key_schema_validation: bool = key("confluent.key.schema.validation").default("false");
+        /// The same for a value.
+        value_schema_validation: bool = key("confluent.value.schema.validation").default("false");
+        /// How the subject for keys is named.
+        key_subject_name_strategy: NameStrategy =
+            key("confluent.key.subject.name.strategy").default(BY_TOPIC);
+        /// How the subject for values is named.
+        value_subject_name_strategy: NameStrategy =
+            key("confluent.value.subject.name.strategy").default(BY_TOPIC);
+        /// Whether validation looks only at the schema's `id`, or holds the whole `payload` against it.
+        schema_validation_depth: ValidationDepth = key("schema.validation.depth").default("id");
     }
 
     without_effect {
@@ -194,6 +207,23 @@ impl Value for CleanupPolicy {
         list_items(text)
             .all(|item| Self::CHOICES.contains(&item))
             .then(|| Self { compact: has("compact"), delete: has("delete") })
+    }
+}
+
+choice! {
+    /// How a schema's subject follows from its topic and its record's name.
+    pub enum NameStrategy {
+        Topic = "io.confluent.kafka.serializers.subject.TopicNameStrategy",
+        Record = "io.confluent.kafka.serializers.subject.RecordNameStrategy",
+        TopicRecord = "io.confluent.kafka.serializers.subject.TopicRecordNameStrategy",
+    }
+}
+
+choice! {
+    /// How much of a record is held against its schema.
+    pub enum ValidationDepth {
+        Id = "id",
+        Payload = "payload",
     }
 }
 

@@ -1,13 +1,18 @@
 //! The options with which every client command reaches a cluster.
 
+mod registry;
+
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use anyhow::{Context, anyhow, ensure};
 use moldau_client::consumer::ConsumerConfig;
 use moldau_client::producer::ProducerConfig;
 use moldau_client::{Client, ClientConfig};
+use moldau_config::ConfigMap;
 use moldau_config::properties::{self, Property};
+use moldau_formats::registry::Registry;
 
 use crate::output::printable;
 
@@ -32,6 +37,11 @@ pub(crate) struct Connect {
     #[arg(short, long, value_name = "HOST:PORT", aliases = ["brokers", "broker-list"])]
     #[arg(help_heading = HEADING)]
     bootstrap_server: Option<String>,
+
+    /// The Schema Registry [default: port 8081 of the first broker's host]
+    #[arg(long, value_name = "URL", aliases = ["schema-registry", "schema-registry-url"])]
+    #[arg(help_heading = HEADING)]
+    registry: Option<String>,
 
     /// Log in as this user, with the password in MOLDAU_PASSWORD, or else asked for
     #[arg(long, value_name = "USER")]
@@ -62,6 +72,10 @@ pub(crate) struct Connect {
     #[arg(long, value_name = "NAME")]
     #[arg(help_heading = HEADING)]
     profile: Option<String>,
+
+    /// So that it is asked for only once.
+    #[arg(skip)]
+    password: OnceLock<String>,
 }
 
 impl Connect {
@@ -74,15 +88,45 @@ impl Connect {
     pub(crate) async fn client_with(
         &self,
         keys: &[&str],
-        mut set: impl FnMut(&str, &str) -> moldau_client::Result<()>,
+        set: impl FnMut(&str, &str) -> moldau_client::Result<()>,
     ) -> anyhow::Result<Client> {
-        let mut config = ClientConfig::new(DEFAULT_SERVER);
-        let mut apply = |key: &str, value: &str| match key {
-            _ if keys.contains(&key) => Ok(set(key, value)?),
-            _ if ClientConfig::KEYS.contains(&key) || is_about_security(key) => {
-                Ok(config.set(key, value)?)
+        Ok(Client::connect_with(self.gather(keys, set)?.0).await?)
+    }
+
+    /// Asks no broker.
+    pub(crate) fn registry(&self) -> anyhow::Result<Registry> {
+        let (config, mut settings) =
+            self.gather(&[ProducerConfig::KEYS, ConsumerConfig::KEYS].concat(), |_, _| Ok(()))?;
+        settings.extend(
+            self.truststore
+                .iter()
+                .map(|it| ("ssl.truststore.location".into(), it.display().to_string())),
+        );
+        registry::registry(
+            self.registry.as_deref(),
+            &config,
+            &settings,
+            self.login.clone().zip(self.password.get().cloned()),
+        )
+    }
+
+    /// Also returns all the settings as text.
+    fn gather(
+        &self,
+        keys: &[&str],
+        mut set: impl FnMut(&str, &str) -> moldau_client::Result<()>,
+    ) -> anyhow::Result<(ClientConfig, ConfigMap)> {
+        let (mut config, mut all) = (ClientConfig::new(DEFAULT_SERVER), ConfigMap::new());
+        let mut apply = |key: &str, value: &str| {
+            all.insert(key.into(), value.into());
+            match key {
+                _ if registry::KEYS.contains(&key) => Ok(()),
+                _ if keys.contains(&key) => Ok(set(key, value)?),
+                _ if ClientConfig::KEYS.contains(&key) || is_about_security(key) => {
+                    Ok(config.set(key, value)?)
+                }
+                _ => Err(unknown_setting(key, keys)),
             }
-            _ => Err(unknown_setting(key, keys)),
         };
         for (path, line) in self.read_files()? {
             if keys.contains(&&*line.key) || !is_for_some_commands(&line.key) {
@@ -94,7 +138,7 @@ impl Connect {
             let (key, value) = setting.split_once('=').context("-X takes KEY=VALUE")?;
             apply(key.trim(), value)?;
         }
-        Ok(Client::connect_with(self.apply_flags(config)?).await?)
+        Ok((self.apply_flags(config)?, all))
     }
 
     fn read_files(&self) -> anyhow::Result<Vec<(PathBuf, Property)>> {
@@ -120,7 +164,8 @@ impl Connect {
             config = config.with_truststore(path);
         }
         if let Some(user) = &self.login {
-            config = config.with_password(user, password_of(user)?);
+            let password = self.password.get().cloned().map_or_else(|| password_of(user), Ok)?;
+            config = config.with_password(user, self.password.get_or_init(|| password));
         }
         Ok(config)
     }
@@ -166,6 +211,7 @@ fn read_kafka_file(path: &Path) -> anyhow::Result<Vec<Property>> {
     let (kept, foreign): (Vec<_>, Vec<_>) =
         lines.into_iter().partition(|Property { key, .. }| {
             ClientConfig::KEYS.contains(&&**key)
+                || registry::KEYS.contains(&&**key)
                 || is_for_some_commands(key)
                 || (is_about_security(key) && !HARMLESS.iter().any(|start| key.starts_with(start)))
         });

@@ -1,5 +1,6 @@
 //! `moldau consume`: prints the records of a topic.
 
+mod decoding;
 mod format;
 mod offset;
 
@@ -14,6 +15,7 @@ use tokio::sync::watch;
 use tracing::warn;
 
 use crate::connect::Connect;
+use decoding::Decoding;
 use format::Format;
 use offset::Offset;
 
@@ -62,6 +64,10 @@ pub(crate) struct Args {
     /// Print one JSON object for each record; bytes that are not UTF-8 become {"base64": ...}
     #[arg(long, conflicts_with = "format")]
     json: bool,
+    /// Print keys and values that name a schema in the registry as JSON
+    #[arg(short, long)]
+    decode: bool,
+
     #[command(flatten)]
     connect: Connect,
 }
@@ -184,6 +190,7 @@ async fn print_records(
     left_out: impl Future<Output = ()>,
 ) -> anyhow::Result<()> {
     let mut left_out = pin!(left_out);
+    let mut decoding = Decoding::new(args.decode.then(|| args.connect.registry()).transpose()?);
     let mut interrupted = crate::interrupt::catch()?;
     let mut left = args.count.unwrap_or(usize::MAX);
     while left > 0 {
@@ -198,14 +205,21 @@ async fn print_records(
         };
         left -= records.len();
         let mut text = Vec::new();
-        for record in records.iter() {
-            if args.json {
-                format::write_json(&record, &mut text)?;
-            } else {
-                args.format.write(&record, &mut text)?;
+        let written = async {
+            for record in records.iter() {
+                let shown = decoding.show(record).await?;
+                if args.json {
+                    format::write_json(&shown, &mut text)?;
+                } else {
+                    args.format.write(&shown, &mut text)?;
+                }
             }
-        }
+            anyhow::Ok(())
+        };
+        // Those before a record that cannot be decoded are still printed.
+        let written = written.await;
         print(text).await.context("cannot write to standard output")?;
+        written?;
         // Also with no records, so that a new group's next run starts where this one did.
         if args.group.is_some() {
             commit(consumer).await?;

@@ -17,6 +17,7 @@ mod process;
 mod produce;
 mod quota;
 mod rate;
+mod schema;
 mod serve;
 mod topic;
 mod user;
@@ -43,6 +44,8 @@ enum Command {
     Consume(consume::Args),
     /// Inspect, reset and delete consumer groups
     Group(group::Args),
+    /// Register, check, show and delete schemas
+    Schema(schema::Args),
     /// Look at the cluster, operate it, or run one on this machine
     Cluster(cluster::Args),
     /// Create and delete users, and change their passwords
@@ -74,6 +77,7 @@ fn main() -> ExitCode {
         Command::Produce(args) => block_on(produce::run(args)),
         Command::Consume(args) => block_on(consume::run(args)),
         Command::Group(args) => block_on(group::run(args)),
+        Command::Schema(args) => block_on(schema::run(args)),
         Command::Cluster(args) => block_on(cluster::run(args)),
         Command::User(args) => block_on(user::run(args)),
         Command::Acl(args) => block_on(acl::run(args)),

@@ -1,5 +1,6 @@
 //! `moldau produce`: one record for each line of input.
 
+mod encoding;
 mod lines;
 
 use std::fs::File;
@@ -14,6 +15,7 @@ use tokio::sync::mpsc;
 use tokio::time::{MissedTickBehavior, interval};
 
 use crate::connect::Connect;
+use encoding::{Encoding, SchemaArgs};
 use lines::Lines;
 
 /// How soon a failed delivery ends the command while its input is still open.
@@ -45,6 +47,12 @@ pub(crate) struct Args {
     #[arg(long, value_name = "BYTES", default_value_t = 1_000_000)]
     max_line_bytes: u32,
     #[command(flatten)]
+    schemas: SchemaArgs,
+
+    #[arg(skip)]
+    encoding: Encoding,
+
+    #[command(flatten)]
     connect: Connect,
 }
 
@@ -58,12 +66,13 @@ fn parse_header(text: &str) -> anyhow::Result<(String, String)> {
     Ok((name.into(), value.into()))
 }
 
-pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
+pub(crate) async fn run(mut args: Args) -> anyhow::Result<()> {
     let (input, size) = args.open()?;
     let mut config = ProducerConfig::default();
     let set = |key: &str, value: &str| config.set(key, value);
     let client = args.connect.client_with(ProducerConfig::KEYS, set).await?;
     let producer = Producer::new(&client, config)?;
+    args.encoding = args.schemas.prepare(&args.topic, || args.connect.registry()).await?;
 
     let progress = if args.is_typed() {
         writeln!(io::stderr(), "Type one record on each line, and Ctrl-D to end.")?;
@@ -72,17 +81,17 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
         progress_bar(size)?
     };
     let lines = Lines::new(progress.wrap_read(input), args.raw, args.max_line_bytes);
-    let mut sent = 0;
+    let mut sent = Sent::default();
     let outcome = send_all(&args, &producer, read_in_background(lines)?, &mut sent).await;
     // Also after a bad line, so that the user knows where to go on from.
     let closed = producer.close().await;
     progress.finish_and_clear();
     match (outcome?, closed?) {
         (Ok(()), ()) if io::stderr().is_terminal() => {
-            Ok(writeln!(io::stderr(), "Records written to {}: {sent}", args.topic)?)
+            Ok(writeln!(io::stderr(), "Records written to {}: {}", args.topic, sent.records)?)
         }
         (Ok(()), ()) => Ok(()),
-        (Err(error), ()) => bail!("{error:#} (lines sent before it: {sent})"),
+        (Err(error), ()) => bail!("{error:#} (lines sent before it: {})", sent.lines),
     }
 }
 
@@ -113,6 +122,7 @@ impl Args {
         if let Some(partition) = self.partition {
             record = record.partition(partition);
         }
+        self.encoding.apply(&mut record)?;
         Ok(self.headers.iter().fold(record, |record, (name, value)| record.header(name, value)))
     }
 }
@@ -125,6 +135,12 @@ fn progress_bar(size: Option<u64>) -> anyhow::Result<ProgressBar> {
     };
     let style = ProgressStyle::with_template(template)?;
     Ok(bar.with_style(style).with_finish(ProgressFinish::AndClear))
+}
+
+#[derive(Default)]
+struct Sent {
+    lines: u64,
+    records: u64,
 }
 
 type Input = mpsc::Receiver<anyhow::Result<Vec<Vec<u8>>>>;
@@ -155,7 +171,7 @@ async fn send_all(
     args: &Args,
     producer: &Producer,
     mut input: Input,
-    sent: &mut u64,
+    sent: &mut Sent,
 ) -> anyhow::Result<anyhow::Result<()>> {
     let mut interrupted = crate::interrupt::catch()?;
     let mut check = interval(CHECK_INTERVAL);
@@ -180,14 +196,17 @@ async fn send_lines(
     args: &Args,
     producer: &Producer,
     lines: anyhow::Result<Vec<Vec<u8>>>,
-    sent: &mut u64,
+    sent: &mut Sent,
 ) -> anyhow::Result<()> {
     for line in lines? {
-        let place = || format!("line {}", *sent + 1);
-        let record = args.record(&line).with_context(place)?;
-        // A failed delivery shows in the next flush.
-        drop(producer.send(record).await.with_context(place)?);
-        *sent += 1;
+        let place = || format!("line {}", sent.lines + 1);
+        if !args.encoding.skips(&line) {
+            let record = args.record(&line).with_context(place)?;
+            // A failed delivery shows in the next flush.
+            drop(producer.send(record).await.with_context(place)?);
+            sent.records += 1;
+        }
+        sent.lines += 1;
     }
     Ok(())
 }

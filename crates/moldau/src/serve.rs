@@ -1,12 +1,14 @@
 //! `moldau serve`: runs a node until it is told to stop.
 
+mod greeting;
+
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::mpsc;
 
 use anyhow::{Context, bail};
-use moldau_config::{LoadError, Loaded, SecurityProtocol, Sources};
-use moldau_server::{Event, Listening, Node, Options, Storage};
+use moldau_config::{LoadError, Loaded, Sources};
+use moldau_server::{Alone, Event, Node, Options, ServiceKind, Storage};
 use tracing::{info, warn};
 
 use crate::{logging, process};
@@ -22,12 +24,13 @@ pub(crate) struct Args {
     #[arg(long, conflicts_with = "data_dir")]
     ephemeral: bool,
 
-    /// The services to run, separated by commas; `broker` is the only one
-    #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "broker")]
-    services: Vec<String>,
+    /// The services to run, separated by commas: broker, registry, rest [default: all, or only the
+    /// broker if process.roles is set]
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    services: Option<Vec<String>>,
 
-    /// The cluster for services that run without a broker; no service can yet
-    #[arg(long, value_name = "HOSTS")]
+    /// The cluster for services that run without a broker
+    #[arg(long, value_name = "HOSTS", conflicts_with_all = ["ephemeral", "data_dir"])]
     bootstrap_server: Option<String>,
 
     /// When ready, print the addresses as one line of JSON, for a program that waits for them
@@ -61,13 +64,15 @@ impl NodeArgs {
         let environment = std::env::vars_os().collect();
         let Loaded { settings, warnings } =
             Sources { file: self.config, environment, set: self.set }.load()?;
-        let storage = self.data_dir.map_or(Storage::Configured, Storage::Directory);
-        Ok((Options { settings, storage, host: self.host }, warnings))
+        let mut options = Options::default();
+        options.storage = self.data_dir.map_or(Storage::Configured, Storage::Directory);
+        (options.settings, options.host) = (settings, self.host);
+        Ok((options, warnings))
     }
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<()> {
-    require_broker_only(&args)?;
+    let services = chosen_services(&args)?;
     process::abort_on_panic();
     process::raise_open_file_limit();
     let stop_asked = process::catch_stop_signals().context("cannot catch signals")?;
@@ -80,13 +85,22 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     if args.ephemeral {
         options.storage = Storage::Ephemeral;
     }
+    options.services = services;
+    if let Some(servers) = &args.bootstrap_server {
+        let alone = Alone::start(&options, servers, Some(log_level))?;
+        _ = io::stdout().write_all(greeting::of_services(&alone, servers, args.json).as_bytes());
+        _ = stop_asked.recv();
+        drop(alone);
+        info!("stopped");
+        return Ok(());
+    }
     let (events, from_node) = mpsc::channel();
     let node = Node::launch_as_process(&options, events, log_level)?;
     for url in node.admin_urls() {
         // The greeting waits for the quorum, and the port does not.
         info!(url, "the admin port is open");
     }
-    let greeting = if args.json { addresses(&node) } else { welcome(&node, &options) };
+    let greeting = greeting::of_node(&node, &options, args.json);
     let ended = run_until_ended(from_node, stop_asked, &greeting);
     let stopped = node.stop();
     ended?;
@@ -115,76 +129,23 @@ fn run_until_ended(
     Ok(())
 }
 
-fn require_broker_only(args: &Args) -> anyhow::Result<()> {
-    if let Some(other) = args.services.iter().find(|name| name.trim() != "broker") {
-        bail!("--services: this Moldau has no service named {other:?}; its only one is `broker`");
-    }
-    if args.bootstrap_server.is_some() {
-        bail!(
-            "--bootstrap-server is for services that run without a broker, and this Moldau has \
-             none; leave it out"
-        );
-    }
-    Ok(())
-}
-
-fn addresses(node: &Node) -> String {
-    let advertised = || node.listening().iter().map(|each| &each.advertised);
-    let listeners: serde_json::Map<_, _> =
-        advertised().map(|each| (each.name.clone(), each.address.to_string().into())).collect();
-    let line = serde_json::json!({
-        "bootstrap_servers": node.listening()[0].advertised.address.to_string(),
-        "listeners": listeners,
-        "admin": node.admin_urls(),
-        "data_dir": node.data_dir().to_string_lossy(),
-        "pid": std::process::id(),
-    });
-    format!("{line}\n")
-}
-
-/// Where the node listens and what to try next.
-fn welcome(node: &Node, options: &Options) -> String {
-    let version = env!("CARGO_PKG_VERSION");
-    let describe = |Listening { bound, advertised, .. }: &Listening| {
-        let start = format!("Moldau {version} is listening on {}", bound.address);
-        if bound == advertised {
-            format!("{start}\n")
-        } else {
-            format!("{start} (advertised as {})\n", advertised.address)
-        }
+/// Those beside the broker. `None` leaves the choice to the node.
+fn chosen_services(args: &Args) -> anyhow::Result<Option<Vec<ServiceKind>>> {
+    let is_alone = args.bootstrap_server.is_some();
+    let Some(names) = &args.services else {
+        return Ok(is_alone.then(|| ServiceKind::ALL.to_vec()));
     };
-    let for_clients = node.listening().iter().filter(|each| each.serves_clients());
-    let listeners: String = for_clients.map(describe).collect();
-    let address = &node.listening()[0].advertised.address;
-    let data_dir = node.data_dir().display();
-    let is_ephemeral = matches!(options.storage, Storage::Ephemeral);
-    let fate = if is_ephemeral { ", which is removed at exit" } else { "" };
-    let admin = node.admin_urls().iter().map(|url| format!("Its metrics are at {url}/metrics\n"));
-    let admin: String = admin.collect();
-    if listeners.is_empty() {
-        return format!(
-            "Moldau {version} is a controller at {address}\n{admin}Its data is in {data_dir}{fate}\n"
-        );
+    let (brokers, others): (Vec<_>, Vec<_>) =
+        names.iter().partition(|it| it.trim().eq_ignore_ascii_case("broker"));
+    let others = others.into_iter().map(|it| it.parse()).collect::<Result<_, String>>();
+    match (others, brokers.is_empty(), is_alone) {
+        (Err(problem), ..) => bail!("--services: {problem}"),
+        (_, false, true) => bail!(
+            "--bootstrap-server is for services that run without a broker; leave it out, or `broker`"
+        ),
+        (_, true, false) => bail!(
+            "these services need a cluster; add `broker` to --services, or name one with --bootstrap-server"
+        ),
+        (Ok(others), ..) => Ok(Some(others)),
     }
-    let protocol = node.listening()[0].protocol(&options.settings);
-    let first_steps = first_steps(&address.to_string(), protocol);
-    format!(
-        "{listeners}{admin}Its data is in {data_dir}{fate}\n\n{first_steps}\n\nCtrl-C stops it.\n"
-    )
-}
-
-fn first_steps(address: &str, protocol: SecurityProtocol) -> String {
-    if protocol != SecurityProtocol::Plaintext {
-        return format!(
-            "Clients need security.protocol={protocol}. With such settings in a file, try:
-  moldau --command-config client.properties topic list -b {address}"
-        );
-    }
-    format!(
-        "Point any Kafka client at it, or try:
-  echo hello | moldau produce greetings -b {address}
-  moldau consume greetings --from-beginning -b {address}
-  kcat -b {address} -C -t greetings -e
-  kafka-topics.sh --bootstrap-server {address} --list"
-    )
 }

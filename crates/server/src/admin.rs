@@ -1,6 +1,7 @@
 //! The admin port: where it listens, and its life beside the broker's.
 
 mod access;
+mod alone;
 mod routes;
 
 use std::io::{self, ErrorKind};
@@ -8,15 +9,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use moldau_broker::NodeHandle;
-use moldau_config::{Address, Endpoint, Settings};
-use moldau_service::{Limits, ListenError, Listener, Server, Service};
+use moldau_config::{Endpoint, Settings};
+use moldau_service::{Answers, Limits, ListenError, Listener, Server, Service};
 use tracing::warn;
 
 use access::NodeAccess;
+pub(crate) use alone::without_a_broker;
 pub use routes::LogLevel;
 
+use crate::listeners::default_endpoint;
+
 pub(crate) const NAME: &str = "admin";
-const DEFAULT_HOST: &str = "127.0.0.1";
 const DEFAULT_PORT: u16 = 9644;
 const MAX_BODY_BYTES: usize = 4096;
 
@@ -43,10 +46,11 @@ pub(crate) struct AdminPort {
 
 /// Those of the settings, or else the default one.
 pub(crate) fn endpoints(settings: &Settings, host: Option<&str>) -> Vec<Endpoint> {
-    settings.admin().admin_listeners.clone().unwrap_or_else(|| {
-        let host = host.unwrap_or(DEFAULT_HOST).trim_matches(['[', ']']).to_owned();
-        vec![Endpoint { name: "HTTP".into(), address: Address { host, port: DEFAULT_PORT } }]
-    })
+    settings
+        .admin()
+        .admin_listeners
+        .clone()
+        .unwrap_or_else(|| vec![default_endpoint(host, DEFAULT_PORT)])
 }
 
 /// Several nodes on one host start from their Kafka configs as they are, and one gets the port.
@@ -64,7 +68,15 @@ pub(crate) fn asks_for_login(settings: &Settings) -> bool {
     settings.admin().admin_login_required.unwrap_or_else(|| listeners.any(has_sasl))
 }
 
-pub(crate) fn bind(settings: &Settings, host: Option<&str>) -> Result<Vec<Listener>, AdminError> {
+/// Only a node that has its process to itself takes the default port.
+pub(crate) fn bind_if_wanted(
+    settings: &Settings,
+    host: Option<&str>,
+    is_process: bool,
+) -> Result<Vec<Listener>, AdminError> {
+    if !is_process && settings.admin().admin_listeners.is_none() {
+        return Ok(Vec::new());
+    }
     let security = settings.security(NAME, None);
     let mut listeners = Vec::new();
     for endpoint in endpoints(settings, host) {
@@ -90,6 +102,7 @@ impl AdminPort {
         listeners: Vec<Listener>,
         settings: &Settings,
         node: NodeHandle,
+        answers: Vec<Answers>,
         log_level: Option<Arc<dyn LogLevel>>,
     ) -> Result<Self, AdminError> {
         let node = NodeAccess::new(node, asks_for_login(settings));
@@ -99,7 +112,7 @@ impl AdminPort {
         limits.failed_login_delay = Duration::from_millis(delay_ms as u64);
         let service = Service::new(NAME, node.clone(), limits)
             .open_routes(routes::probes(&node))
-            .routes(routes::guarded(&node, log_level));
+            .routes(routes::guarded(&node, answers, log_level));
         Ok(Self { _server: service.start(listeners)?, node })
     }
 

@@ -1,4 +1,4 @@
-//! Wires a node together: its data directory, its listeners, its broker and its admin port. Start at
+//! Wires a node together: its data directory, its listeners, its broker, its services and its admin port. Start at
 //! [`Node::start`].
 //!
 //! Knows nothing of the command line or of signals, so a node can also run inside another program.
@@ -11,6 +11,8 @@ mod listeners;
 mod node;
 mod recovery;
 mod repair;
+mod schema_guard;
+mod services;
 mod topology;
 
 pub use admin::{AdminError, LogLevel};
@@ -20,4 +22,5 @@ pub use moldau_broker::{Event, StopError};
 pub use node::{Node, Options, StartError, Storage};
 pub use recovery::Recovery;
 pub use repair::{Repair, RepairError};
+pub use services::{Alone, ServiceError, ServiceKind};
 pub use topology::TopologyError;

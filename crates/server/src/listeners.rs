@@ -31,6 +31,10 @@ impl Listening {
         self.audience != Audience::Quorum
     }
 
+    pub(crate) fn is_between_nodes(&self) -> bool {
+        self.audience == Audience::ClientsAndNodes
+    }
+
     pub fn protocol(&self, settings: &Settings) -> SecurityProtocol {
         let map = &settings.broker().listener_security_protocol_map;
         map.protocol_of(&self.bound.name).unwrap_or(SecurityProtocol::Plaintext)
@@ -174,6 +178,12 @@ fn advertised(config: &BrokerConfig, bound: &Endpoint, host_name: fn() -> String
         endpoint.address.port = bound.address.port;
     }
     endpoint
+}
+
+/// For an HTTP service whose listeners are not set.
+pub(crate) fn default_endpoint(host: Option<&str>, port: u16) -> Endpoint {
+    let host = host.unwrap_or(DEFAULT_HOST).trim_matches(['[', ']']).to_owned();
+    Endpoint { name: "HTTP".into(), address: Address { host, port } }
 }
 
 /// Whether a host stands for every interface, and so is no address to connect to.

@@ -6,18 +6,25 @@ use std::sync::mpsc::{self, Sender};
 
 use moldau_broker::{Broker, Event, StopError};
 use moldau_config::{BrokerConfig, ConfigError, Endpoint, Settings};
+use tracing::{info, warn};
 
 use crate::admin::{self, AdminError, AdminPort, LogLevel};
 use crate::data_dir::DataDir;
+use crate::schema_guard::RegistryGuard;
+use crate::services::{self, Bound, Brokers, Choice, Running, ServiceError, ServiceKind};
 use crate::{DataDirError, ListenError, Listening, TopologyError, listeners, topology};
 
 /// What a node is started with.
 #[derive(Debug, Clone, Default)]
+#[non_exhaustive]
 pub struct Options {
     pub settings: Settings,
     pub storage: Storage,
     /// Where listeners without a setting of their own bind. The default is 127.0.0.1.
     pub host: Option<String>,
+    /// Those beside the broker. With `None`, a node that has its process to itself runs all, or none
+    /// if `process.roles` is set; any other runs those whose listeners are set.
+    pub services: Option<Vec<ServiceKind>>,
 }
 
 /// Where a node keeps its data.
@@ -33,7 +40,10 @@ pub enum Storage {
 
 /// Why a node did not start.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum StartError {
+    #[error(transparent)]
+    Service(#[from] ServiceError),
     #[error(transparent)]
     Topology(#[from] TopologyError),
     #[error(transparent)]
@@ -53,7 +63,8 @@ pub enum StartError {
 /// A running node. End it with [`Node::stop`].
 #[must_use]
 pub struct Node {
-    /// First, because it must let go of the broker before that ends.
+    /// These two come first, because they need the broker until they have ended.
+    services: Running,
     admin: Option<AdminPort>,
     admin_urls: Vec<String>,
     broker: Broker,
@@ -99,12 +110,21 @@ impl Node {
         // Binding comes first, so that a busy port leaves no new directory behind.
         let (listening, sockets): (Vec<_>, Vec<_>) =
             listeners::bind_all(&options.settings, options.host.as_deref())?.into_iter().unzip();
-        let mut admin_listeners = Vec::new();
-        if log_level.is_some() || options.settings.admin().admin_listeners.is_some() {
-            admin_listeners = admin::bind(&options.settings, options.host.as_deref())?;
-        }
+        let host = options.host.as_deref();
+        let admin_listeners = admin::bind_if_wanted(&options.settings, host, log_level.is_some())?;
+        let services = Bound::new(
+            &choose(options, &listening, log_level.is_some())?,
+            &options.settings,
+            host,
+        )?;
         let admin_urls = Vec::from_iter(admin_listeners.iter().map(moldau_service::Listener::url));
         let data_dir = open_data_dir(&options.storage, config)?;
+        let mut settings = settings_in_force(options, &listening, &admin_urls, data_dir.path())?;
+        if !services.is_empty() {
+            settings = services::with_own_login(settings, &listening)?;
+        }
+        let brokers = Brokers::Own(&settings, &listening);
+        let registry = services.registry(&settings, brokers.own_login())?;
 
         let listeners = listening.iter().zip(sockets).map(|(listening, socket)| {
             let Endpoint { name, address } = listening.advertised.clone();
@@ -118,18 +138,26 @@ impl Node {
             }
         });
         let broker = Broker::start(moldau_broker::Options {
-            settings: settings_in_force(options, &listening, &admin_urls, data_dir.path())?,
+            settings: settings.clone(),
             data_dir: data_dir.path().to_owned(),
             directory_id: data_dir.identity().directory_id,
             listeners: listeners.collect(),
             quorum_address: topology::quorum_address(config, &listening),
             bootstrap_controllers: topology::bootstrap_controllers(config),
             events,
+            schema_guard: Arc::new(RegistryGuard::new(registry.clone())),
         })?;
+        let services = services.start(&settings, &brokers, registry.as_ref())?;
         let admin = (!admin_listeners.is_empty()).then(|| {
-            AdminPort::start(admin_listeners, &options.settings, broker.handle(), log_level)
+            AdminPort::start(
+                admin_listeners,
+                &options.settings,
+                broker.handle(),
+                services.answers.clone(),
+                log_level,
+            )
         });
-        Ok(Self { admin: admin.transpose()?, admin_urls, broker, listening, data_dir })
+        Ok(Self { services, admin: admin.transpose()?, admin_urls, broker, listening, data_dir })
     }
 
     /// There is at least one, and those for clients come first.
@@ -142,6 +170,11 @@ impl Node {
         &self.admin_urls
     }
 
+    /// With the real ports.
+    pub fn service_urls(&self) -> &[(ServiceKind, String)] {
+        &self.services.urls
+    }
+
     /// The absolute path of the data directory.
     pub fn data_dir(&self) -> &Path {
         self.data_dir.path()
@@ -152,8 +185,39 @@ impl Node {
         if let Some(admin) = &self.admin {
             admin.let_go_of_the_broker();
         }
+        drop(self.services);
         self.broker.stop()
     }
+}
+
+fn choose<'a>(
+    options: &'a Options,
+    listening: &[Listening],
+    is_process: bool,
+) -> Result<Choice<'a>, ServiceError> {
+    let Options { settings, services, .. } = options;
+    let is_unguarded = services::needs_certificates(settings, listening);
+    Ok(match services.as_deref() {
+        Some([_, ..]) if !listening[0].serves_clients() => return Err(ServiceError::NoBroker),
+        Some(named) => {
+            if is_unguarded && !named.is_empty() {
+                warn!(
+                    "no listener has SASL, so whoever can call a service acts with this node's certificate"
+                );
+            }
+            Choice::Named(named)
+        }
+        None if !listening[0].serves_clients() => Choice::Named(&[]),
+        None if !is_process => Choice::Configured,
+        None if settings.static_values().contains_key("process.roles") => Choice::Named(&[]),
+        None if is_unguarded => {
+            info!(
+                "only the broker runs, because a service could not tell its callers apart without a SASL listener; --services overrules that"
+            );
+            Choice::Named(&[])
+        }
+        None => Choice::All,
+    })
 }
 
 fn open_data_dir(storage: &Storage, config: &BrokerConfig) -> Result<DataDir, StartError> {

@@ -25,6 +25,19 @@ impl ApiError {
         Self { status, error_code: status.as_u16().into(), message: message.to_string() }
     }
 
+    /// For the APIs in which the status is the first three digits of the `error_code`.
+    pub fn coded(error_code: u32, message: impl Display) -> Self {
+        let status = if error_code > 999 { error_code / 100 } else { error_code };
+        let status =
+            StatusCode::from_u16(status as u16).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+        Self::new(status, message).with_code(error_code)
+    }
+
+    /// The status, perhaps with two more digits.
+    pub fn code(&self) -> u32 {
+        self.error_code
+    }
+
     /// With a finer `error_code`, such as 40401.
     #[must_use]
     pub fn with_code(self, error_code: u32) -> Self {

@@ -2,12 +2,15 @@
 
 use std::net::SocketAddr;
 use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 use axum::Router;
 use axum::body::{Body, to_bytes};
 use axum::extract::ConnectInfo;
 use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
-use axum::http::{HeaderValue, Request, StatusCode};
+use axum::http::request::Parts;
+use axum::http::{HeaderValue, Request, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use futures_util::FutureExt;
 use hyper::body::Incoming;
@@ -17,14 +20,23 @@ use tokio::time::timeout;
 
 use crate::body::{BoundedBody, Breach};
 use crate::site::Site;
-use crate::{ApiError, Limits};
+use crate::{Answers, ApiError, Limits};
 
 const MAX_REFUSAL_BYTES: usize = 4096;
 
+/// An extension of every request that has come over TLS.
+#[derive(Debug, Clone, Copy)]
+pub struct Encrypted;
+
 pub(crate) struct Gate {
+    pub(crate) encrypted: Option<Encrypted>,
+    pub(crate) answers: Answers,
+    /// What the bodies that are being read have brought so far.
+    pub(crate) body_bytes: Arc<AtomicUsize>,
     pub(crate) router: TowerToHyperService<Router>,
     pub(crate) site: Site,
     pub(crate) limits: Limits,
+    pub(crate) rewrite: fn(&mut Parts),
 }
 
 impl Gate {
@@ -33,6 +45,7 @@ impl Gate {
             Ok(response) => in_shape(response).await,
             Err(refusal) => refusal.into_response(),
         };
+        self.answers.count(response.status());
         // Replies quote what was sent, which a browser must not take for a page.
         response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
         response
@@ -45,10 +58,14 @@ impl Gate {
     ) -> Result<Response, ApiError> {
         let (mut head, body) = request.into_parts();
         self.site.admit(&head)?;
+        head.uri = without_idle_slashes(&head.uri).unwrap_or(head.uri);
+        (self.rewrite)(&mut head);
         head.extensions.insert(ConnectInfo(peer));
         head.extensions.insert(self.limits.clone());
+        self.encrypted.into_iter().for_each(|it| _ = head.extensions.insert(it));
         let breach = Breach::default();
-        let body = BoundedBody::new(body, &self.limits, breach.clone());
+        let body = BoundedBody::new(body, &self.limits, breach.clone(), self.body_bytes.clone());
+        head.extensions.insert(body.endless());
         let handling = AssertUnwindSafe(self.router.call(Request::from_parts(head, body)));
         let time = self.limits.reply_time;
         let outcome = timeout(time, handling.catch_unwind()).await;
@@ -65,6 +82,13 @@ impl Gate {
             )),
         }
     }
+}
+
+/// Clients that join a base URL and a path leave a slash too many at either end.
+fn without_idle_slashes(uri: &Uri) -> Option<Uri> {
+    let (path, query) = (uri.path(), uri.query().unwrap_or_default());
+    let has_any = path.len() > 1 && (path.starts_with("//") || path.ends_with('/'));
+    has_any.then(|| format!("/{}?{query}", path.trim_matches('/')).parse().ok())?
 }
 
 /// Turns the router's and the extractors' own refusals, which are bare text, into an [`ApiError`].

@@ -4,8 +4,8 @@ use axum::body::Bytes;
 use axum::extract::{FromRequest, Request};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use crate::{ApiError, Limits};
 
@@ -22,7 +22,14 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Json<T> {
         let most = request.extensions().get::<Limits>().cloned().unwrap_or_default().json_depth;
         let bytes = Bytes::from_request(request, state).await;
         let bytes = bytes.map_err(|refusal| ApiError::new(refusal.status(), refusal))?;
-        let text = bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&bytes);
+        Json::parse(&bytes, most)
+    }
+}
+
+impl<'a, T: Deserialize<'a>> Json<T> {
+    /// For a type that borrows from the body. `most` is the [`Limits::json_depth`].
+    pub fn parse(bytes: &'a [u8], most: usize) -> Result<Self, ApiError> {
+        let text = bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes);
         let bad = |message| ApiError::new(StatusCode::BAD_REQUEST, message);
         if depth(text) > most {
             return Err(bad(format!("the JSON nests deeper than {most} levels; flatten it")));

@@ -14,6 +14,8 @@ pub struct Limits {
     pub header_bytes: usize,
     /// More gets 413.
     pub body_bytes: usize,
+    /// Of the bodies that are arriving, together. More gets 503.
+    pub all_bodies_bytes: usize,
     /// How deep [`Json`](crate::Json) may nest. The parser itself ends at 127.
     pub json_depth: usize,
     /// For the TLS handshake, and for a request's headers with the idle time before them.
@@ -37,6 +39,7 @@ impl Default for Limits {
             connections_per_address: 64,
             header_bytes: 32 << 10,
             body_bytes: 1 << 20,
+            all_bodies_bytes: 256 << 20,
             json_depth: 64,
             header_time: Duration::from_secs(10),
             body_time: Duration::from_secs(20),

@@ -6,11 +6,13 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
+use futures_util::future::BoxFuture;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tracing::warn;
 
+use crate::Answers;
 use crate::census::Census;
 use crate::connection::{self, Door};
 
@@ -35,12 +37,15 @@ pub fn is_service_thread() -> bool {
 pub struct Server {
     is_stopping: watch::Sender<bool>,
     thread: Option<JoinHandle<()>>,
+    answers: Answers,
 }
 
 impl Server {
     pub(crate) fn start(
         name: &'static str,
         doors: Vec<(std::net::TcpListener, Door)>,
+        answers: Answers,
+        farewell: Option<BoxFuture<'static, ()>>,
         stop_time: Duration,
     ) -> io::Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread()
@@ -64,10 +69,18 @@ impl Server {
                 drop(watcher);
                 // Every listener and every connection holds a watcher.
                 _ = timeout(stop_time, watchers.closed()).await;
+                if let Some(farewell) = farewell {
+                    _ = timeout(stop_time, farewell).await;
+                }
             });
             runtime.shutdown_timeout(stop_time);
         })?;
-        Ok(Self { is_stopping, thread: Some(thread) })
+        Ok(Self { is_stopping, thread: Some(thread), answers })
+    }
+
+    /// Its counters, which go on counting.
+    pub fn answers(&self) -> Answers {
+        self.answers.clone()
     }
 }
 

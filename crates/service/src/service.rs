@@ -5,18 +5,19 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::DefaultBodyLimit;
+use axum::http::request::Parts;
 use axum::middleware::from_fn_with_state;
 use axum::routing::get;
+use futures_util::future::BoxFuture;
 use hyper_util::service::TowerToHyperService;
 use tracing::warn;
-use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
-use utoipa::openapi::{Info, OpenApi};
+use utoipa::openapi::Info;
 use utoipa_axum::router::OpenApiRouter;
 
 use crate::connection::Door;
 use crate::gate::Gate;
 use crate::site::Site;
-use crate::{Json, Limits, Listener, Login, Server, login};
+use crate::{Answers, Encrypted, Json, Limits, Listener, Login, Server, description, login};
 
 /// An HTTP service that is yet to start. It describes its routes at `/openapi.json`.
 pub struct Service<L> {
@@ -25,13 +26,23 @@ pub struct Service<L> {
     limits: Limits,
     open: OpenApiRouter,
     guarded: OpenApiRouter,
+    rewrite: fn(&mut Parts),
+    farewell: Option<BoxFuture<'static, ()>>,
 }
 
 impl<L: Login> Service<L> {
     /// `name` is that of its threads, and the first word of its settings.
     pub fn new(name: &'static str, login: L, limits: Limits) -> Self {
         let (open, guarded) = (OpenApiRouter::default(), OpenApiRouter::default());
-        Self { name, login: Arc::new(login), limits, open, guarded }
+        Self {
+            name,
+            login: Arc::new(login),
+            limits,
+            open,
+            guarded,
+            rewrite: |_| {},
+            farewell: None,
+        }
     }
 
     /// Adds routes that need a login, if the service has one.
@@ -48,46 +59,56 @@ impl<L: Login> Service<L> {
         Self { open: self.open.merge(routes), ..self }
     }
 
+    /// Lets `rewrite` change each request before its route is chosen.
+    #[must_use]
+    pub fn rewriting(self, rewrite: fn(&mut Parts)) -> Self {
+        Self { rewrite, ..self }
+    }
+
+    /// Runs `farewell` when the service has answered its last request, for [`Limits::stop_time`] at most.
+    #[must_use]
+    pub fn before_stopping(self, farewell: impl Future<Output = ()> + Send + 'static) -> Self {
+        Self { farewell: Some(Box::pin(farewell)), ..self }
+    }
+
     /// Serves on a thread of its own, so it works inside and outside a runtime.
-    pub fn start(self, listeners: Vec<Listener>) -> io::Result<Server> {
-        let (name, limits) = (self.name, self.limits.clone());
+    pub fn start(mut self, listeners: Vec<Listener>) -> io::Result<Server> {
+        let (name, limits, rewrite) = (self.name, self.limits.clone(), self.rewrite);
+        let (farewell, answers, body_bytes) =
+            (self.farewell.take(), Answers::new(name), Arc::default());
         let has_login = self.login.anonymous().is_none();
         let router = TowerToHyperService::new(self.into_router(has_login));
         let doors = listeners.into_iter().map(|listener| {
             warn_if_exposed(name, &listener, has_login);
             let Listener { socket, tls, address, is_loopback, .. } = listener;
             let site = Site { host: address.host, is_loopback, has_login };
-            let gate = Gate { router: router.clone(), site, limits: limits.clone() };
+            let gate = Gate {
+                router: router.clone(),
+                site,
+                limits: limits.clone(),
+                rewrite,
+                encrypted: tls.as_ref().map(|_| Encrypted),
+                answers: answers.clone(),
+                body_bytes: Arc::clone(&body_bytes),
+            };
             (socket, Door { tls, gate })
         });
-        Server::start(name, doors.collect(), limits.stop_time)
+        let doors = doors.collect();
+        Server::start(name, doors, answers, farewell, limits.stop_time)
     }
 
     fn into_router(mut self, has_login: bool) -> Router {
         if has_login {
-            describe_login(self.guarded.get_openapi_mut());
+            description::add_login(self.guarded.get_openapi_mut());
         }
         let (router, mut description) = self.open.merge(self.guarded).split_for_parts();
         description.info = Info::new(&*format!("Moldau {}", self.name), env!("CARGO_PKG_VERSION"));
+        description::add_the_obvious(&mut description);
         router
             .route("/openapi.json", get(async move || Json(description.clone())))
             // The gate has the limit, and applies it to every way of reading a body.
             .layer(DefaultBodyLimit::disable())
     }
-}
-
-fn describe_login(description: &mut OpenApi) {
-    let schemes = [("basic", HttpAuthScheme::Basic), ("bearer", HttpAuthScheme::Bearer)];
-    let either = schemes.each_ref().map(|(name, _)| SecurityRequirement::new(*name, [""; 0]));
-    for path in description.paths.paths.values_mut() {
-        let methods =
-            [&mut path.get, &mut path.put, &mut path.post, &mut path.patch, &mut path.delete];
-        for operation in methods.into_iter().flatten() {
-            operation.security = Some(either.to_vec());
-        }
-    }
-    let schemes = schemes.map(|(name, scheme)| (name, SecurityScheme::Http(Http::new(scheme))));
-    description.components.get_or_insert_default().add_security_schemes_from_iter(schemes);
 }
 
 fn warn_if_exposed(name: &str, listener: &Listener, has_login: bool) {

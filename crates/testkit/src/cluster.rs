@@ -94,6 +94,11 @@ impl TestCluster {
         &self.members[self.index(id)].address
     }
 
+    /// Like [`TestNode::service_url`](crate::TestNode::service_url), once the node has started.
+    pub fn service_url(&self, id: i32, service: &str) -> &str {
+        self.members[self.index(id)].instance.service_url(service)
+    }
+
     /// Where a node keeps its files, until the cluster is dropped.
     pub fn data_dir(&self, id: i32) -> &Path {
         self.members[self.index(id)].instance.data_dir()

@@ -43,6 +43,11 @@ impl Instance {
         self.directory.path()
     }
 
+    pub(crate) fn service_url(&self, service: &str) -> &str {
+        let key = format!("{service}.listeners");
+        self.setting(&key).unwrap_or_else(|| panic!("start the node with {key}=http://127.0.0.1:0"))
+    }
+
     pub(crate) fn listening(&self) -> &[Listening] {
         self.run.as_ref().map_or(&[], |(node, _)| node.listening())
     }
@@ -50,14 +55,20 @@ impl Instance {
     /// Stops the node if it runs, and starts it without waiting for its cluster.
     pub(crate) fn launch(&mut self) -> Result<(), String> {
         self.stop();
-        let options = Options {
-            settings: Settings::new(&self.settings).map_err(|error| error.to_string())?,
-            storage: Storage::Directory(self.data_dir().into()),
-            host: None,
-        };
+        let mut options = Options::default();
+        options.settings = Settings::new(&self.settings).map_err(|error| error.to_string())?;
+        options.storage = Storage::Directory(self.data_dir().into());
         let (sender, events) = mpsc::channel();
         let node = outside_any_runtime(|| Node::launch(&options, sender));
-        self.run = Some((node.map_err(|error| error.to_string())?, Mutex::new(events)));
+        let node = node.map_err(|error| error.to_string())?;
+        // A service keeps its port over a restart.
+        for (kind, url) in node.service_urls() {
+            let key = format!("{kind}.listeners");
+            if self.setting(&key).is_some_and(|it| it.ends_with(":0") && !it.contains(',')) {
+                self.settings.insert(key, url.clone());
+            }
+        }
+        self.run = Some((node, Mutex::new(events)));
         Ok(())
     }
 

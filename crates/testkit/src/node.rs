@@ -37,6 +37,12 @@ impl TestNode {
         &self.address
     }
 
+    /// Where a service such as `registry` listens. A node runs those that it is given a listener
+    /// for, as with `("registry.listeners", "http://127.0.0.1:0")`.
+    pub fn service_url(&self, service: &str) -> &str {
+        self.instance.service_url(service)
+    }
+
     /// Where the node keeps its files, until it is dropped.
     pub fn data_dir(&self) -> &Path {
         self.instance.data_dir()

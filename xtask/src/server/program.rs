@@ -124,7 +124,12 @@ fn kafka_internal_topic_settings(brokers: usize) -> Vec<String> {
 fn moldau_command(mut moldau: Command, data_dir: &Path, settings: &[String]) -> Command {
     moldau.arg("serve").arg("--data-dir").arg(data_dir);
     // Many nodes share this host. A later `--set` overrides this one.
-    moldau.args(["--set", "admin.listeners=http://127.0.0.1:0"]);
+    for service in ["admin", "registry", "rest"] {
+        moldau.arg("--set").arg(format!(
+            "{service}.listeners={}",
+            if service == "admin" { "http://127.0.0.1:0" } else { "" }
+        ));
+    }
     for setting in settings {
         moldau.arg("--set").arg(setting);
     }

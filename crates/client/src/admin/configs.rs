@@ -61,6 +61,20 @@ pub struct Config {
     pub is_read_only: bool,
     /// Whether it is a secret, which brokers never reveal.
     pub is_sensitive: bool,
+    /// Wherever it is set, the strongest first.
+    pub synonyms: Vec<Synonym>,
+}
+
+/// One of the places that a setting may get its value from.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Synonym {
+    /// Its name there.
+    pub key: String,
+    /// `None` if it is sensitive.
+    pub value: Option<String>,
+    /// The place.
+    pub source: ConfigSource,
 }
 
 /// Where a value was set.
@@ -147,6 +161,7 @@ impl Admin {
         let (resource_type, resource_name) = resource.type_and_name();
         let request = DescribeConfigsRequest {
             resources: vec![ResourceToDescribe { resource_type, resource_name, keys: None }],
+            include_synonyms: true,
             ..Default::default()
         };
         let attempt = || async {
@@ -155,12 +170,18 @@ impl Admin {
             check(found.error_code, &doing, found.error_message.as_deref())?;
             Ok(found.configs)
         };
+        let synonym = |it: messages::ConfigSynonym| Synonym {
+            key: it.name,
+            value: it.value,
+            source: ConfigSource::from_code(it.source),
+        };
         let configs = self.retrying(attempt).await?.into_iter().map(|config| Config {
             key: config.name,
             value: config.value,
             source: ConfigSource::from_code(config.config_source),
             is_read_only: config.read_only,
             is_sensitive: config.is_sensitive,
+            synonyms: config.synonyms.into_iter().map(synonym).collect(),
         });
         let mut configs: Vec<_> = configs.collect();
         configs.sort_by(|a, b| a.key.cmp(&b.key));

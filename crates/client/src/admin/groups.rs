@@ -44,6 +44,8 @@ pub struct Group {
     pub assignor: String,
     /// None while the group is `Empty`.
     pub members: Vec<Member>,
+    /// The id of the broker that looks after it.
+    pub coordinator: i32,
 }
 
 /// A client in a group.
@@ -134,7 +136,8 @@ impl Admin {
         let request =
             ConsumerGroupDescribeRequest { group_ids: vec![name.into()], ..Default::default() };
         self.retrying(|| async {
-            let group = only(self.coordinator(name).await?.call(&request).await?.groups)?;
+            let coordinator = self.client.find_coordinator(name).await?;
+            let group = only(self.client.broker(coordinator).await?.call(&request).await?.groups)?;
             let doing = format!("describe group {name:?}");
             check(group.error_code, &doing, group.error_message.as_deref())?;
             Ok(Group {
@@ -144,6 +147,7 @@ impl Admin {
                 protocol_type: PROTOCOL_TYPE.to_owned(),
                 assignor: group.assignor,
                 members: group.members.into_iter().map(Member::from).collect(),
+                coordinator,
             })
         })
         .await
@@ -152,15 +156,16 @@ impl Admin {
     async fn describe_classic_group(&self, name: &str) -> Result<Group> {
         let request = DescribeGroupsRequest { groups: vec![name.into()], ..Default::default() };
         let attempt = || async {
-            let group = only(self.coordinator(name).await?.call(&request).await?.groups)?;
+            let coordinator = self.client.find_coordinator(name).await?;
+            let group = only(self.client.broker(coordinator).await?.call(&request).await?.groups)?;
             // Older brokers call a group that they do not know dead.
             let is_dead = !group.error_code.is_error() && group.group_state == "Dead";
             let code = if is_dead { ErrorCode::GROUP_ID_NOT_FOUND } else { group.error_code };
             let detail = group.error_message.as_deref().or(is_dead.then_some("it does not exist"));
             Error::check(code, format!("describe group {name:?}"), detail)?;
-            Ok(group)
+            Ok((group, coordinator))
         };
-        let group = self.retrying(attempt).await?;
+        let (group, coordinator) = self.retrying(attempt).await?;
         let is_consumer = group.protocol_type == PROTOCOL_TYPE;
         Ok(Group {
             name: group.group_id,
@@ -169,6 +174,7 @@ impl Admin {
             protocol_type: group.protocol_type,
             assignor: group.protocol_name,
             members: group.members.into_iter().map(|each| Member::new(each, is_consumer)).collect(),
+            coordinator,
         })
     }
 

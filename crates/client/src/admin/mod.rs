@@ -27,7 +27,7 @@ use moldau_wire::ErrorCode;
 pub use acls::{Acl, AclFilter, ResourcePattern};
 pub use backlog::Backlog;
 pub use cluster::{Broker, Cluster, LogDir};
-pub use configs::{Config, ConfigChange, ConfigSource, Resource};
+pub use configs::{Config, ConfigChange, ConfigSource, Resource, Synonym};
 pub use groups::{Group, GroupListing, Member};
 pub use health::{Finding, Health, Node, NodeStatus};
 pub use moldau_auth::acl::{Operation, PatternType, Permission, ResourceType};

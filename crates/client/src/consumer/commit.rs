@@ -10,7 +10,7 @@ use moldau_wire::messages::{
 
 use super::membership::no_member;
 use super::state::{Cursor, State};
-use super::{Control, GroupProtocol, Position};
+use super::{Commit, Control, GroupProtocol, Position};
 use crate::connection::Connection;
 use crate::metadata::by_topic;
 use crate::{Error, ErrorCode, ErrorKind, Result, TopicPartition};
@@ -28,19 +28,27 @@ impl Control {
     }
 
     /// Commits these offsets, each that of the next record to read.
-    pub async fn commit_offsets(&self, offsets: &[(TopicPartition, i64)]) -> Result<()> {
-        offsets.iter().try_for_each(|&(_, offset)| self.check(Position::Offset(offset)))?;
-        let cursors =
-            |_: &State| offsets.iter().map(|(id, at)| (id.clone(), Cursor::at(*at))).collect();
-        self.0.client.retrying(|| self.commit_once(cursors)).await
+    pub async fn commit_offsets<C: Clone + Into<Commit>>(
+        &self,
+        offsets: &[(TopicPartition, C)],
+    ) -> Result<()> {
+        let commits = Commit::all(offsets);
+        commits.iter().try_for_each(|(_, it)| self.check(Position::Offset(it.offset)))?;
+        self.0.client.retrying(|| self.commit_once(|_| commits.clone())).await
     }
 
     /// The offset that the group has committed for the partition, if any. Waits for a transaction
     /// that is about to change it.
     pub async fn committed(&self, partition: &TopicPartition) -> Result<Option<i64>> {
-        let asked = std::slice::from_ref(partition);
-        let found = self.0.client.retrying(|| self.fetch_committed(asked)).await?;
-        Ok(found.get(partition).map(|cursor| cursor.offset))
+        Ok(self.commits(std::slice::from_ref(partition)).await?.get(partition).map(|it| it.offset))
+    }
+
+    /// The same for several, with their metadata.
+    pub async fn commits(
+        &self,
+        partitions: &[TopicPartition],
+    ) -> Result<BTreeMap<TopicPartition, Commit>> {
+        self.0.client.retrying(|| self.fetch_committed(partitions)).await
     }
 
     /// Before partitions go. That may be because their topic is deleted, so it is not waited for.
@@ -107,7 +115,7 @@ impl Control {
     pub(super) async fn fetch_committed(
         &self,
         partitions: &[TopicPartition],
-    ) -> Result<BTreeMap<TopicPartition, Cursor>> {
+    ) -> Result<BTreeMap<TopicPartition, Commit>> {
         let topics = by_topic(partitions.iter().map(|id| (id, id.partition)))
             .map(|(name, partitions)| OffsetFetchTopic { name, partitions, ..Default::default() });
         let request = OffsetFetchRequest {
@@ -126,8 +134,13 @@ impl Control {
                 for stored in topic.partitions {
                     Error::check(stored.error_code, &doing, None)?;
                     if stored.offset >= 0 {
-                        let cursor = Cursor { offset: stored.offset, epoch: stored.leader_epoch };
-                        found.insert(TopicPartition::new(&*topic.name, stored.index), cursor);
+                        let (offset, leader_epoch) = (stored.offset, stored.leader_epoch);
+                        let commit = Commit {
+                            offset,
+                            leader_epoch,
+                            metadata: stored.metadata.unwrap_or_default(),
+                        };
+                        found.insert(TopicPartition::new(&*topic.name, stored.index), commit);
                     }
                 }
             }
@@ -136,16 +149,16 @@ impl Control {
         .await
     }
 
-    async fn commit_once(
+    async fn commit_once<C: Clone + Into<Commit>>(
         &self,
-        offsets: impl FnOnce(&State) -> Vec<(TopicPartition, Cursor)>,
+        offsets: impl FnOnce(&State) -> Vec<(TopicPartition, C)>,
     ) -> Result<()> {
         let config = &self.0.config;
         let group = config.group()?;
         let _in_order = self.0.coordinating.lock().await;
         let (offsets, member, is_subscribed) = {
             let state = self.state();
-            (offsets(&state), state.membership.clone(), state.subscription.is_some())
+            (Commit::all(&offsets(&state)), state.membership.clone(), state.subscription.is_some())
         };
         if offsets.is_empty() {
             return Ok(());
@@ -154,13 +167,13 @@ impl Control {
         if has_epochs && member.generation < 0 {
             return Err(no_member(group));
         }
-        let entry = |index, Cursor { offset, epoch }| OffsetCommitPartition {
+        let entry = |index, Commit { offset, leader_epoch, metadata }| OffsetCommitPartition {
             index,
             offset,
-            leader_epoch: epoch,
-            metadata: Some(String::new()),
+            leader_epoch,
+            metadata: Some(metadata),
         };
-        let topics = by_topic(offsets.iter().map(|(id, at)| (id, entry(id.partition, *at))))
+        let topics = by_topic(offsets.iter().map(|(id, at)| (id, entry(id.partition, at.clone()))))
             .map(|(name, partitions)| OffsetCommitTopic { name, partitions, ..Default::default() });
         let request = OffsetCommitRequest {
             group_id: group.into(),
@@ -189,5 +202,17 @@ impl Control {
         let stored: Vec<_> = offsets.into_iter().map(|(id, at)| (id, at.offset)).collect();
         config.interceptors.iter().for_each(|interceptor| interceptor.on_commit(&stored));
         Ok(())
+    }
+}
+
+impl From<Cursor> for Commit {
+    fn from(Cursor { offset, epoch }: Cursor) -> Self {
+        Self { leader_epoch: epoch, ..Self::at(offset) }
+    }
+}
+
+impl From<Commit> for Cursor {
+    fn from(commit: Commit) -> Self {
+        Self { offset: commit.offset, epoch: commit.leader_epoch }
     }
 }

@@ -90,7 +90,13 @@ async fn locate_all(control: &Control, wanted: &Wanted) -> Option<Error> {
     let resuming: Vec<_> =
         wanted.iter().filter(|(_, it)| is_resuming(it)).map(|(id, _)| id.clone()).collect();
     // Each is awaited only by the partitions that need it, so a dead broker holds up no others.
-    let committed = control.fetch_committed(&resuming).map_ok(Arc::new).boxed().shared();
+    let committed = control
+        .fetch_committed(&resuming)
+        .map_ok(|all| {
+            Arc::new(BTreeMap::from_iter(all.into_iter().map(|(id, at)| (id, Cursor::from(at)))))
+        })
+        .boxed()
+        .shared();
     let mut connections = BTreeMap::new();
     let lookups = wanted.iter().map(|(id, partition)| {
         let leader = metadata.as_ref().map_err(Error::clone).and_then(|known| leader_of(known, id));

@@ -2,6 +2,7 @@
 
 use moldau_wire::ErrorCode;
 
+use super::Commit;
 use super::Control;
 use super::config::invalid;
 use crate::{Error, Result, TopicPartition};
@@ -35,8 +36,8 @@ impl GroupMetadata {
         }
     }
 
-    pub(crate) fn check(&self, offsets: &[(TopicPartition, i64)]) -> Result<()> {
-        if let Some((id, offset)) = offsets.iter().find(|(_, offset)| *offset < 0) {
+    pub(crate) fn check(&self, offsets: &[(TopicPartition, Commit)]) -> Result<()> {
+        if let Some((id, Commit { offset, .. })) = offsets.iter().find(|(_, it)| it.offset < 0) {
             return Err(invalid(format!("the offset {offset} for {id} is negative")));
         }
         if self.is_between_memberships {

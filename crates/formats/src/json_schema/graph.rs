@@ -18,8 +18,6 @@ pub(super) type Id = usize;
 
 pub(super) const ANYTHING: Id = 0;
 pub(super) const NOTHING: Id = 1;
-/// Of the schemas that apply to one value in turn, by reference or combination. The validator's
-/// stack holds this many for each level of a payload.
 const MAX_CHAIN: usize = 32;
 
 const OBJECT_BOUNDS: &[&str] = &["minProperties", "maxProperties"];
@@ -55,6 +53,8 @@ const HINTS: [(&str, &[&str], &[&str]); 4] = [
 pub(super) struct Graph {
     pub(super) nodes: Vec<Node>,
     pub(super) root: Id,
+    /// Of the schemas that apply to one value in turn, by reference or combination.
+    pub(super) longest_chain: usize,
 }
 
 #[derive(Default)]
@@ -135,9 +135,11 @@ impl Graph {
             }
             builder.nodes[id] = builder.node(keywords, &scope)?;
         }
-        let graph = Self { nodes: builder.nodes, root };
+        let mut graph = Self { nodes: builder.nodes, root, longest_chain: 0 };
         let mut lengths = vec![None; graph.nodes.len()];
-        (0..graph.nodes.len()).try_for_each(|id| graph.chain(id, 0, &mut lengths).map(drop))?;
+        for id in 0..graph.nodes.len() {
+            graph.longest_chain = graph.longest_chain.max(graph.chain(id, 0, &mut lengths)?);
+        }
         Ok(graph)
     }
 

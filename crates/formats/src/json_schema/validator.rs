@@ -15,6 +15,8 @@ use crate::{Error, Result};
 const METER: &str = "x-moldau-meter";
 const FREE_REFERENCES: usize = 10_000;
 const REFERENCES_PER_BYTE: usize = 16;
+/// Several times what a debug build takes.
+const STACK_PER_SCHEMA: usize = 16 << 10;
 const MAX_BACKTRACKING: usize = 100_000;
 /// Their values map names to schemas.
 const BY_NAME: [&str; 6] =
@@ -101,11 +103,28 @@ impl Schema {
         let value: Json = serde_json::from_slice(payload)
             .map_err(|error| Error::data(format!("this is not JSON: {error}")))?;
         REFERENCES_LEFT.set(FREE_REFERENCES + REFERENCES_PER_BYTE * payload.len());
-        let outcome = self.validator.validate(&value).map_err(|error| Error::data(explain(&error)));
+        let validate =
+            || self.validator.validate(&value).map_err(|error| Error::data(explain(&error)));
+        let outcome =
+            with_stack_for((depth(&value) + 1) * (self.graph.longest_chain + 1), validate);
         match REFERENCES_LEFT.get() {
             0 => Err(Error::data("checking it follows too many `$ref`s; simplify the schema")),
             _ => outcome,
         }
+    }
+}
+
+/// The validator recurses once for each schema that it enters.
+fn with_stack_for<T>(schemas: usize, work: impl FnOnce() -> T) -> T {
+    let bytes = (schemas + 16) * STACK_PER_SCHEMA;
+    stacker::maybe_grow(bytes, bytes, work)
+}
+
+fn depth(value: &Json) -> usize {
+    match value {
+        Json::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Json::Object(members) => 1 + members.values().map(depth).max().unwrap_or(0),
+        _ => 0,
     }
 }
 

@@ -19,7 +19,7 @@ use self::http::Http;
 pub use self::http::RegistryConfig;
 pub(crate) use self::http::block_on;
 use crate::limits::IMPORTS;
-use crate::{Result, Schema};
+use crate::{Error, ErrorKind, Result, Schema};
 
 /// A subject can be deleted and filled anew, so what is known of it holds only so long.
 const FRESH_FOR: Duration = Duration::from_secs(5);
@@ -37,6 +37,7 @@ struct Shared {
     ids: Cache<(String, Definition, bool), i32>,
     found: Cache<(String, Definition, bool), SubjectVersion>,
     versions: Cache<(String, Option<i32>), SubjectVersion>,
+    numbers: Cache<(String, i32), i32>,
 }
 
 impl Registry {
@@ -58,9 +59,14 @@ impl Registry {
     }
 
     fn over(http: Http) -> Self {
-        let (ids, found, versions) =
-            (Cache::new(FRESH_FOR), Cache::new(FRESH_FOR), Cache::new(FRESH_FOR));
-        Self(Arc::new(Shared { http, schemas: Cache::new(Duration::MAX), ids, found, versions }))
+        Self(Arc::new(Shared {
+            http,
+            schemas: Cache::new(Duration::MAX),
+            ids: Cache::new(FRESH_FOR),
+            found: Cache::new(FRESH_FOR),
+            versions: Cache::new(FRESH_FOR),
+            numbers: Cache::new(FRESH_FOR),
+        }))
     }
 
     /// The schema with this id, compiled along with all that it refers to.
@@ -72,12 +78,17 @@ impl Registry {
     pub async fn schema_for(&self, id: i32, subject: &str) -> Result<Schema> {
         let context = context_of(subject);
         let fetch = async {
-            let query = [("subject", context)];
-            let query = if context.is_empty() { &[][..] } else { &query };
-            let definition = self.0.http.get(&["schemas", "ids", &id.to_string()], query).await?;
+            let query = in_context(context);
+            let definition =
+                self.0.http.get(&["schemas", "ids", &id.to_string()], query.as_slice()).await?;
             self.compile_in(&definition, context).await
         };
         self.0.schemas.get_or_fetch((id, context.into()), fetch).await
+    }
+
+    /// The schema with this id, as the registry has it.
+    pub async fn definition(&self, id: i32) -> Result<Definition> {
+        self.0.http.get(&["schemas", "ids", &id.to_string()], &[]).await
     }
 
     /// What [`schema`](Self::schema) has returned before, if it is still cached.
@@ -96,7 +107,8 @@ impl Registry {
             open.pop().filter(|_| fetched.len() <= IMPORTS)
         {
             if let Entry::Vacant(slot) = fetched.entry((subject.clone(), version)) {
-                let subject = if subject.starts_with(":.") { subject } else { format!("{context}{subject}") };
+                let subject =
+                    if subject.starts_with(":.") { subject } else { format!("{context}{subject}") };
                 let found =
                     self.version(&subject, Some(version).filter(|&it| it > 0)).await?.definition;
                 open.extend(found.references.iter().cloned());
@@ -162,13 +174,31 @@ impl Registry {
 
     /// The subjects that have this schema, with its version in each.
     pub async fn uses_of(&self, id: i32) -> Result<Vec<(String, i32)>> {
+        self.uses_in("", id).await
+    }
+
+    /// Which version of `subject` this schema is.
+    pub async fn version_of(&self, subject: &str, id: i32) -> Result<i32> {
+        let fetch = async {
+            let uses = self.uses_in(context_of(subject), id).await?.into_iter();
+            uses.filter(|it| it.0 == subject).map(|it| it.1).max().ok_or_else(|| {
+                Error::new(
+                    ErrorKind::Refused(40403),
+                    format!("schema {id} is not registered under {subject:?}"),
+                )
+            })
+        };
+        self.0.numbers.get_or_fetch((subject.into(), id), fetch).await
+    }
+
+    async fn uses_in(&self, context: &str, id: i32) -> Result<Vec<(String, i32)>> {
         #[derive(Deserialize)]
         struct Use {
             subject: String,
             version: i32,
         }
-        let uses: Vec<Use> =
-            self.0.http.get(&["schemas", "ids", &id.to_string(), "versions"], &[]).await?;
+        let path = ["schemas", "ids", &id.to_string(), "versions"];
+        let uses: Vec<Use> = self.0.http.get(&path, in_context(context).as_slice()).await?;
         Ok(uses.into_iter().map(|it| (it.subject, it.version)).collect())
     }
 
@@ -208,6 +238,7 @@ impl Registry {
         self.0.ids.clear();
         self.0.found.clear();
         self.0.versions.clear();
+        self.0.numbers.clear();
         Ok(deleted)
     }
 
@@ -268,6 +299,10 @@ impl Registry {
 
 fn flag(name: &str, is_set: bool) -> (&str, &str) {
     (name, if is_set { "true" } else { "false" })
+}
+
+fn in_context(context: &str) -> Option<(&str, &str)> {
+    (!context.is_empty()).then_some(("subject", context))
 }
 
 /// Such as `:.name:`, or nothing.

@@ -4,9 +4,9 @@ use std::io::{self, Write};
 use std::str::FromStr;
 
 use anyhow::bail;
-use moldau_client::consumer::ConsumedRecord;
-use serde_json::json;
+use serde_json::{Value, json};
 
+use super::decoding::Shown;
 use crate::output::bytes;
 
 pub(super) const HELP: &str = "How to print each record: %s value, %k key, %S and %K their sizes \
@@ -64,13 +64,17 @@ impl FromStr for Format {
 }
 
 impl Format {
-    pub(super) fn write(&self, record: &ConsumedRecord<'_>, out: &mut Vec<u8>) -> io::Result<()> {
+    pub(super) fn write(
+        &self,
+        Shown { record, key, value }: &Shown<'_>,
+        out: &mut Vec<u8>,
+    ) -> io::Result<()> {
         let size = |bytes: Option<&[u8]>| bytes.map_or(-1, |bytes| bytes.len() as i64);
         self.0.iter().try_for_each(|piece| match piece {
             Piece::Literal(literal) => write!(out, "{literal}"),
-            Piece::Value => out.write_all(record.value().unwrap_or_default()),
+            Piece::Value => out.write_all(text(value, record.value())),
             Piece::ValueSize => write!(out, "{}", size(record.value())),
-            Piece::Key => out.write_all(record.key().unwrap_or_default()),
+            Piece::Key => out.write_all(text(key, record.key())),
             Piece::KeySize => write!(out, "{}", size(record.key())),
             Piece::Topic => write!(out, "{}", record.topic()),
             Piece::Partition => write!(out, "{}", record.partition()),
@@ -85,17 +89,23 @@ impl Format {
     }
 }
 
+fn text<'a>(decoded: &'a Option<String>, raw: Option<&'a [u8]>) -> &'a [u8] {
+    decoded.as_ref().map(String::as_bytes).or(raw).unwrap_or_default()
+}
+
 /// One object on one line.
-pub(super) fn write_json(record: &ConsumedRecord<'_>, out: &mut Vec<u8>) -> io::Result<()> {
+pub(super) fn write_json(
+    Shown { record, key, value }: &Shown<'_>,
+    out: &mut Vec<u8>,
+) -> io::Result<()> {
     let header = |key, value| json!({ "key": bytes(Some(key)), "value": bytes(value) });
-    let object = json!({
-        "topic": record.topic(),
-        "partition": record.partition(),
-        "offset": record.offset(),
-        "timestamp": record.timestamp(),
-        "key": bytes(record.key()),
-        "value": bytes(record.value()),
-        "headers": record.headers().map(|h| header(h.key, h.value)).collect::<Vec<_>>(),
-    });
-    writeln!(out, "{object}")
+    let headers = Value::from_iter(record.headers().map(|h| header(h.key, h.value)));
+    // Spliced in, since a trip through serde_json would round a decimal.
+    let half =
+        |decoded: &Option<String>, raw| decoded.clone().unwrap_or_else(|| bytes(raw).to_string());
+    let (key, value, topic) =
+        (half(key, record.key()), half(value, record.value()), json!(record.topic()));
+    let (partition, offset, timestamp) = (record.partition(), record.offset(), record.timestamp());
+    write!(out, r#"{{"topic":{topic},"partition":{partition},"offset":{offset},"#)?;
+    writeln!(out, r#""timestamp":{timestamp},"key":{key},"value":{value},"headers":{headers}}}"#)
 }

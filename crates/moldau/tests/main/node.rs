@@ -24,7 +24,10 @@ pub(crate) struct Node {
 pub(crate) fn serve(args: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_moldau"));
     command.args(["serve", "--set", "listeners=PLAINTEXT://127.0.0.1:0"]);
-    command.args(["--set", "admin.listeners=http://127.0.0.1:0"]).args(args).env_clear();
+    for service in ["admin", "registry", "rest"] {
+        command.arg("--set").arg(format!("{service}.listeners=http://127.0.0.1:0"));
+    }
+    command.args(args).env_clear();
     command
 }
 
@@ -96,6 +99,11 @@ impl Node {
     /// Such as `http://127.0.0.1:40000`.
     pub(crate) fn admin_url(&self) -> String {
         self.printed_after("metrics are at ", [' ', '\n']).trim_end_matches("/metrics").into()
+    }
+
+    /// Of `Schema Registry` or `REST Proxy`.
+    pub(crate) fn service_url(&self, title: &str) -> String {
+        self.printed_after(&format!("{title} is at "), [' ', '\n'])
     }
 
     pub(crate) fn data_dir(&self) -> PathBuf {

@@ -11,13 +11,13 @@ use axum::response::IntoResponse;
 use moldau_auth::Principal;
 use moldau_auth::acl::{Caller, Operation};
 use moldau_broker::NodeHandle;
-use moldau_service::{ApiError, Json};
+use moldau_service::{Answers, ApiError, Json};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::access::{NodeAccess, Person};
 
-const PROMETHEUS_TEXT: &str = "text/plain; version=0.0.4; charset=utf-8";
+pub(super) const PROMETHEUS_TEXT: &str = "text/plain; version=0.0.4; charset=utf-8";
 
 /// The level of the process's log, which only the program that owns the logger can change.
 pub trait LogLevel: Send + Sync {
@@ -29,9 +29,9 @@ pub trait LogLevel: Send + Sync {
 
 #[derive(serde::Serialize, serde::Deserialize, utoipa::ToSchema)]
 #[serde(deny_unknown_fields)]
-struct Level {
+pub(super) struct Level {
     /// A level, or a list such as `warn,moldau_broker=debug`.
-    level: String,
+    pub(super) level: String,
 }
 
 type Logger = (NodeAccess, Arc<dyn LogLevel>);
@@ -40,8 +40,13 @@ pub(super) fn probes(node: &NodeAccess) -> OpenApiRouter {
     OpenApiRouter::default().routes(routes!(health)).routes(routes!(ready)).with_state(node.clone())
 }
 
-pub(super) fn guarded(node: &NodeAccess, log_level: Option<Arc<dyn LogLevel>>) -> OpenApiRouter {
-    let metrics = OpenApiRouter::default().routes(routes!(metrics)).with_state(node.clone());
+pub(super) fn guarded(
+    node: &NodeAccess,
+    answers: Vec<Answers>,
+    log_level: Option<Arc<dyn LogLevel>>,
+) -> OpenApiRouter {
+    let metrics =
+        OpenApiRouter::default().routes(routes!(metrics)).with_state((node.clone(), answers));
     let Some(log_level) = log_level else { return metrics };
     let level = OpenApiRouter::default().routes(routes!(get_level, set_level));
     metrics.merge(level.with_state((node.clone(), log_level)))
@@ -72,11 +77,11 @@ async fn ready(State(node): State<NodeAccess>) -> Result<&'static str, ApiError>
     (status = 403, body = ApiError, description = "The caller lacks Describe on the cluster"),
 ))]
 async fn metrics(
-    State(node): State<NodeAccess>,
+    State((node, answers)): State<(NodeAccess, Vec<Answers>)>,
     Extension(person): Extension<Person>,
 ) -> Result<impl IntoResponse, ApiError> {
     node.demand(&person, "GET /metrics", Operation::Describe)?;
-    Ok(([(CONTENT_TYPE, PROMETHEUS_TEXT)], node.metrics().await?))
+    Ok(([(CONTENT_TYPE, PROMETHEUS_TEXT)], Answers::page(&answers) + &node.metrics().await?))
 }
 
 /// What the node logs.

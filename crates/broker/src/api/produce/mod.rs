@@ -1,6 +1,7 @@
 //! Produce: check each batch where it lies, append it, and reply once it is committed.
 
 mod enrol;
+mod schemas;
 
 use std::cell::RefCell;
 use std::pin::pin;
@@ -201,6 +202,11 @@ async fn write(
     terms: &Terms,
     budget: &mut Budget,
 ) -> Outcome {
+    if (topic.config.key_schema_validation || topic.config.value_schema_validation)
+        && let Err(rejection) = Box::pin(schemas::enforce(cx, topic, &records, budget)).await
+    {
+        return rejection.into();
+    }
     let accepts_zstd = cx.version >= FIRST_WITH_ZSTD;
     let inline = DECOMPRESSOR.with_borrow_mut(|decompressor| {
         let mut checker = Checker {
@@ -217,9 +223,8 @@ async fn write(
         return outcome;
     }
     budget.inline_bytes = 0;
-    if budget.pool_bytes == 0 {
-        let cause = "the request's batches expand to more than 1 GiB in all; send fewer at a time";
-        return Rejection::new(ErrorCode::MESSAGE_TOO_LARGE, cause).into();
+    if let Err(rejection) = budget.check_pool() {
+        return rejection.into();
     }
     let (topic, partition, terms) = (Arc::clone(topic), Arc::clone(partition), terms.clone());
     let job = move || {
@@ -258,6 +263,17 @@ fn check_and_append(
         woke_reader: replica.has_woken(),
     });
     Some(outcome.unwrap_or_else(|code| Rejection::from(code).into()))
+}
+
+impl Budget {
+    fn check_pool(&self) -> Result<(), Rejection> {
+        let cause = "the request's batches expand to more than 1 GiB in all; send fewer at a time";
+        if self.pool_bytes > 0 {
+            Ok(())
+        } else {
+            Err(Rejection::new(ErrorCode::MESSAGE_TOO_LARGE, cause))
+        }
+    }
 }
 
 impl Terms {

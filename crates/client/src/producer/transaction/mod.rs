@@ -13,7 +13,7 @@ use self::state::{Phase, Session};
 use super::buffer::Buffer;
 use super::sequence::Sequence;
 use super::{Producer, Shared};
-use crate::consumer::GroupMetadata;
+use crate::consumer::{Commit, GroupMetadata};
 use crate::{Error, ErrorKind, Result, TopicPartition};
 
 /// Transactions, for a producer with a `transactional.id`. Clones share the one transaction.
@@ -71,9 +71,9 @@ impl Producer {
     /// commits. The group refuses them if `member` has meanwhile lost its place.
     ///
     /// If this fails or is cancelled, the transaction can only be aborted.
-    pub async fn send_offsets_to_transaction(
+    pub async fn send_offsets_to_transaction<C: Clone + Into<Commit>>(
         &self,
-        offsets: &[(TopicPartition, i64)],
+        offsets: &[(TopicPartition, C)],
         member: &GroupMetadata,
     ) -> Result<()> {
         let shared = self.shared();
@@ -81,7 +81,7 @@ impl Producer {
         if offsets.is_empty() {
             return Ok(());
         }
-        let call = Call::begin(shared)?;
+        let (call, offsets) = (Call::begin(shared)?, &Commit::all(offsets));
         let send = async {
             member.check(offsets)?;
             let _turn = shared.turn.lock().await;

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use super::state::Session;
 use crate::config::millis;
 use crate::connection::Connection;
-use crate::consumer::GroupMetadata;
+use crate::consumer::{Commit, GroupMetadata};
 use crate::metadata::{Coordinated, by_topic};
 use crate::producer::Shared;
 use crate::producer::sequence::Sequence;
@@ -107,7 +107,7 @@ impl Shared {
     pub(super) async fn commit_offsets(
         &self,
         session: Session,
-        offsets: &[(TopicPartition, i64)],
+        offsets: &[(TopicPartition, Commit)],
         member: &GroupMetadata,
     ) -> Result<()> {
         let Sequence { producer_id, epoch: producer_epoch, .. } = session.first;
@@ -125,15 +125,18 @@ impl Shared {
             })
             .await?;
         }
-        let entry = |index, offset| TxnOffsetCommitPartition {
+        let entry = |index, Commit { offset, leader_epoch, metadata }| TxnOffsetCommitPartition {
             index,
             offset,
-            leader_epoch: -1,
-            metadata: Some(String::new()),
+            leader_epoch,
+            metadata: Some(metadata),
         };
-        let topics = by_topic(offsets.iter().map(|(id, at)| (id, entry(id.partition, *at)))).map(
-            |(name, partitions)| TxnOffsetCommitTopic { name, partitions, ..Default::default() },
-        );
+        let topics = by_topic(offsets.iter().map(|(id, at)| (id, entry(id.partition, at.clone()))))
+            .map(|(name, partitions)| TxnOffsetCommitTopic {
+                name,
+                partitions,
+                ..Default::default()
+            });
         let request = &TxnOffsetCommitRequest {
             transactional_id: self.transactional_id().into(),
             group_id: group.clone(),

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{self, Command, ExitStatus, Stdio};
 
 use anyhow::Context;
+use moldau_server::ServiceKind;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tokio::sync::mpsc::UnboundedSender;
@@ -63,6 +64,10 @@ impl Child {
 
         let mut command = Command::new(std::env::current_exe()?);
         command.args(["serve", "--json", "--data-dir"]).arg(data_dir);
+        // The first node has the services' usual ports.
+        for kind in ServiceKind::ALL.iter().filter(|_| index > 0) {
+            command.arg("--set").arg(format!("{kind}.listeners=http://127.0.0.1:0"));
+        }
         command.args(settings.iter().chain(&own).flat_map(|setting| ["--set", setting]));
         // Or a terminal's Ctrl-C and our own signal would count as two, which ends a node at once.
         command.process_group(0).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(file);

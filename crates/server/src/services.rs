@@ -1,0 +1,247 @@
+//! The services that run beside the broker, or without one: which, where, and their start.
+
+mod alone;
+mod brokers;
+
+use std::fmt;
+use std::io::{self, ErrorKind};
+use std::str::FromStr;
+
+use moldau_config::{Endpoint, Settings};
+use moldau_formats::registry::{Registry, RegistryConfig};
+use moldau_service::{Answers, ListenError, Listener, Server};
+use tracing::warn;
+
+pub use self::alone::Alone;
+pub(crate) use self::brokers::{Brokers, needs_certificates, with_own_login};
+use crate::listeners::{default_endpoint, is_wildcard};
+
+/// A service other than the broker.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum ServiceKind {
+    Registry,
+    Rest,
+}
+
+/// Why a service did not start.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ServiceError {
+    #[error(
+        "the {title} {1}; choose another with --set {0}.listeners=http://HOST:PORT, or leave it out of \
+         --services",
+        title = .0.title()
+    )]
+    Listen(ServiceKind, ListenError),
+    #[error("the {title}'s client: {1}; see `{0}.client.*`", title = .0.title())]
+    Client(ServiceKind, moldau_client::Error),
+    #[error("`schema.registry.url`: {0}")]
+    RegistryUrl(moldau_formats::Error),
+    #[error("this Moldau was built without the feature `{0}`; leave that out of --services")]
+    NotBuilt(ServiceKind),
+    #[error("a node that is only a controller runs no services; leave them out of --services")]
+    NoBroker,
+    #[error("cannot start a service: {0}")]
+    Start(#[from] io::Error),
+}
+
+impl ServiceKind {
+    pub const ALL: &[Self] = &[Self::Registry, Self::Rest];
+
+    /// In `--services`, and the first word of its settings.
+    pub fn name(self) -> &'static str {
+        self.facts().0
+    }
+
+    pub fn title(self) -> &'static str {
+        self.facts().1
+    }
+
+    /// With its default port, and whether it is built in.
+    fn facts(self) -> (&'static str, &'static str, u16, bool) {
+        match self {
+            Self::Registry => ("registry", "Schema Registry", 8081, cfg!(feature = "registry")),
+            Self::Rest => ("rest", "REST Proxy", 8082, cfg!(feature = "rest")),
+        }
+    }
+
+    fn listeners(self, settings: &Settings) -> Option<&Vec<Endpoint>> {
+        match self {
+            Self::Registry => settings.services().registry_listeners.as_ref(),
+            Self::Rest => settings.services().rest_listeners.as_ref(),
+        }
+    }
+}
+
+impl fmt::Display for ServiceKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl FromStr for ServiceKind {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        Self::ALL.iter().copied().find(|it| it.name().eq_ignore_ascii_case(name.trim())).ok_or_else(
+            || {
+                let names = Vec::from_iter(Self::ALL.iter().map(|it| it.name())).join(", ");
+                format!("there is no service named {name:?}; there are broker, {names}")
+            },
+        )
+    }
+}
+
+/// Which services a node runs.
+pub(crate) enum Choice<'a> {
+    Named(&'a [ServiceKind]),
+    /// Those whose listeners are set.
+    Configured,
+    /// All that can be had. One whose default port is busy is left out.
+    All,
+}
+
+/// Their listeners are open, so that a busy port is known before anything else happens.
+pub(crate) struct Bound(Vec<(ServiceKind, Vec<Listener>)>);
+
+/// Dropping it waits for the requests under way.
+#[derive(Default)]
+pub(crate) struct Running {
+    servers: Vec<Server>,
+    pub(crate) urls: Vec<(ServiceKind, String)>,
+    pub(crate) answers: Vec<Answers>,
+}
+
+impl Bound {
+    pub(crate) fn new(
+        choice: &Choice<'_>,
+        settings: &Settings,
+        host: Option<&str>,
+    ) -> Result<Self, ServiceError> {
+        let mut bound = Vec::new();
+        for &kind in ServiceKind::ALL {
+            let ((name, title, port, is_built), set) = (kind.facts(), kind.listeners(settings));
+            let is_insisted_on = match choice {
+                Choice::Named(kinds) => kinds.contains(&kind),
+                Choice::Configured | Choice::All => set.is_some(),
+            };
+            if !is_insisted_on && set.is_some_and(|it| !it.is_empty()) {
+                warn!(
+                    "`{name}.listeners` has no effect, because --services does not include {name}"
+                );
+            }
+            let is_default = is_built && matches!(choice, Choice::All);
+            if !is_insisted_on && !is_default {
+                continue;
+            }
+            let (endpoints, security) = (
+                set.cloned().unwrap_or(vec![default_endpoint(host, port)]),
+                settings.security(name, None),
+            );
+            match endpoints
+                .iter()
+                .map(|it| Listener::bind(it, &security))
+                .collect::<Result<Vec<_>, _>>()
+            {
+                Ok(none) if none.is_empty() => {}
+                Ok(listeners) => bound.push((kind, listeners)),
+                Err(ListenError::Bind(address, cause))
+                    if cause.kind() == ErrorKind::AddrInUse && !is_insisted_on =>
+                {
+                    warn!(
+                        "this node has no {title}, because {address} is in use; choose another with {name}.listeners=http://HOST:PORT"
+                    );
+                }
+                Err(error) => return Err(ServiceError::Listen(kind, error)),
+            }
+        }
+        Ok(Self(bound))
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(crate) fn urls(&self) -> impl Iterator<Item = (ServiceKind, String)> {
+        self.0.iter().flat_map(|(kind, listeners)| listeners.iter().map(|it| (*kind, it.url())))
+    }
+
+    /// The one that the settings name, or else this node's own, for which `own_login` serves.
+    pub(crate) fn registry(
+        &self,
+        settings: &Settings,
+        own_login: Option<(String, String)>,
+    ) -> Result<Option<Registry>, ServiceError> {
+        let own =
+            self.urls().find(|it| it.0 == ServiceKind::Registry).map(|(_, url)| reachable(&url));
+        let named =
+            settings.services().schema_registry_url.as_ref().map(|it| it.expose().to_owned());
+        let own_login = own_login.filter(|_| named.is_none());
+        let Some(mut config) = named.or(own).map(RegistryConfig::new) else { return Ok(None) };
+        let given = settings
+            .services()
+            .schema_registry_user_info
+            .as_ref()
+            .and_then(|it| it.expose().split_once(':'));
+        if let Some((user, password)) = given.or(own_login.as_ref().map(|it| (&*it.0, &*it.1))) {
+            config = config.with_password(user, password);
+        }
+        let security = settings.security(ServiceKind::Registry.name(), None);
+        if let Some(path) = &security.ssl_truststore_location {
+            config = config.with_truststore(
+                path,
+                security.ssl_truststore_password.as_ref().map(|it| it.expose()),
+            );
+        }
+        Registry::with_config(&config).map(Some).map_err(ServiceError::RegistryUrl)
+    }
+
+    #[cfg_attr(not(feature = "rest"), allow(unused_variables, unreachable_code))]
+    pub(crate) fn start(
+        self,
+        settings: &Settings,
+        brokers: &Brokers<'_>,
+        registry: Option<&Registry>,
+    ) -> Result<Running, ServiceError> {
+        let mut running = Running { urls: self.urls().collect(), ..Running::default() };
+        for (kind, listeners) in self.0 {
+            let failed = |error| ServiceError::Client(kind, error);
+            let service: moldau_service::Service<moldau_service::BrokerLogin> = match kind {
+                #[cfg(feature = "registry")]
+                ServiceKind::Registry => {
+                    let (client, login) = (
+                        brokers.client(kind).map_err(failed)?,
+                        brokers.login(kind).map_err(failed)?,
+                    );
+                    moldau_registry::service(&client, login, settings.services())
+                }
+                #[cfg(feature = "rest")]
+                ServiceKind::Rest => moldau_rest::service(
+                    brokers.login(kind).map_err(failed)?,
+                    registry.cloned(),
+                    settings.services(),
+                ),
+                #[allow(unreachable_patterns)]
+                _ => return Err(ServiceError::NotBuilt(kind)),
+            };
+            let server = service.start(listeners)?;
+            running.answers.push(server.answers());
+            // Dropped in this order, so that each outlives those that call it.
+            running.servers.insert(0, server);
+        }
+        Ok(running)
+    }
+}
+
+/// A listener on every interface is reached on loopback.
+fn reachable(url: &str) -> String {
+    let parts =
+        url.split_once("://").and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once(':')?)));
+    match parts {
+        Some((scheme, (host, port))) if is_wildcard(host.trim_matches(['[', ']'])) => {
+            format!("{scheme}://localhost:{port}")
+        }
+        _ => url.into(),
+    }
+}
