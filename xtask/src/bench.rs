@@ -17,6 +17,7 @@ mod records;
 mod replicated;
 mod report;
 mod scratch;
+mod services;
 mod silence;
 mod tls;
 mod transactions;
@@ -112,6 +113,8 @@ pub(crate) struct Args {
 enum Subject {
     /// Measure the Rust client beside librdkafka and the Java client, instead of the broker
     Client,
+    /// Measure the Schema Registry and the REST Proxy
+    Services,
     /// Measure three nodes that replicate, instead of one
     Cluster {
         /// The benchmarks to run [default: all]
@@ -147,6 +150,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     match &args.subject {
         None => run_table(BENCHMARKS, &args.names, &args),
         Some(Subject::Cluster { names }) => run_table(CLUSTER_BENCHMARKS, names, &args),
+        Some(Subject::Services) => services::run(&args.moldau()?, args.rounds_or(3)),
         Some(Subject::Client) => {
             ensure!(
                 args.only.is_none(),

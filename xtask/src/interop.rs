@@ -20,11 +20,13 @@ mod live;
 mod logins;
 mod restart;
 mod rust_client;
+mod schemas;
 pub(crate) mod setup;
 mod stored;
 mod target;
 mod tools;
 mod transactions;
+mod walk_through;
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -50,7 +52,7 @@ pub(crate) struct Args {
     /// Test this binary instead of building one
     #[arg(long, value_name = "BINARY", conflicts_with = "kafka")]
     moldau: Option<PathBuf>,
-    /// A directory with faust.txt, to send through kcat
+    /// A directory with faust.txt, to send through kcat, and schemas/, with verdicts to check
     #[arg(long, value_name = "DIR")]
     corpus: Option<PathBuf>,
     /// Print the names of the tests and run none
@@ -144,6 +146,9 @@ fn tests(args: &Args, program: Program) -> Vec<Trial> {
         full_disk::add(&mut suite, &program);
     }
     alerts::add(&mut suite, &program);
+    if !args.kafka {
+        schemas::add(&mut suite, &program, args.corpus.as_deref(), args.quick);
+    }
 
     let subject = program.clone();
     suite.add_standalone("compare", move || compare::with_kafka(&subject));

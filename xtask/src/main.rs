@@ -8,12 +8,14 @@ mod chaos;
 mod cluster;
 mod command;
 mod connection;
+mod http;
 mod interop;
 mod kafka;
 mod kill_loop;
 mod maven;
 mod paths;
 mod server;
+mod services;
 mod topic;
 
 use clap::Parser;

@@ -207,7 +207,7 @@ impl Decoder {
     /// The schema that a key or a value was written with, and its payload.
     pub async fn prepare<'a>(&self, bytes: &'a [u8]) -> Result<(Schema, &'a [u8])> {
         let (id, rest) = frame::split(bytes)?;
-        frame::open(&self.0.schema(id).await?, rest)
+        open_leniently(&self.0.schema(id).await?, rest)
     }
 
     /// Reads a key or a value.
@@ -221,8 +221,15 @@ impl Decoder {
             let registry = self.0.clone();
             block_on(async move { registry.schema(id).await })
         };
-        frame::open(&self.0.cached_schema(id).map_or_else(fetch, Ok)?, rest)
+        open_leniently(&self.0.cached_schema(id).map_or_else(fetch, Ok)?, rest)
     }
+}
+
+/// KafkaJS leaves out the place of its Protobuf message, and means the first. A field's tag read as
+/// a place is negative or four messages deep, so the two are hardly ever confused.
+fn open_leniently<'a>(schema: &Schema, rest: &'a [u8]) -> Result<(Schema, &'a [u8])> {
+    frame::open(schema, rest)
+        .or_else(|error| schema.check(rest).map(|()| (schema.clone(), rest)).map_err(|_| error))
 }
 
 /// An [`Encoder`] or a [`Decoder`] for serde's types, in any of the three formats. Fields go by name,

@@ -9,7 +9,7 @@ use std::str::FromStr;
 
 use moldau_config::{Endpoint, Settings};
 use moldau_formats::registry::{Registry, RegistryConfig};
-use moldau_service::{Answers, ListenError, Listener, Server};
+use moldau_service::{Answers, BrokerLogin, ListenError, Listener, Server, Service};
 use tracing::warn;
 
 pub use self::alone::Alone;
@@ -103,7 +103,14 @@ pub(crate) enum Choice<'a> {
 }
 
 /// Their listeners are open, so that a busy port is known before anything else happens.
-pub(crate) struct Bound(Vec<(ServiceKind, Vec<Listener>)>);
+pub(crate) struct Bound(Vec<Waiting>);
+
+struct Waiting {
+    kind: ServiceKind,
+    listeners: Vec<Listener>,
+    /// Otherwise it is only a default, and the node starts without it if need be.
+    is_insisted_on: bool,
+}
 
 /// Dropping it waits for the requests under way.
 #[derive(Default)]
@@ -145,7 +152,7 @@ impl Bound {
                 .collect::<Result<Vec<_>, _>>()
             {
                 Ok(none) if none.is_empty() => {}
-                Ok(listeners) => bound.push((kind, listeners)),
+                Ok(listeners) => bound.push(Waiting { kind, listeners, is_insisted_on }),
                 Err(ListenError::Bind(address, cause))
                     if cause.kind() == ErrorKind::AddrInUse && !is_insisted_on =>
                 {
@@ -164,7 +171,7 @@ impl Bound {
     }
 
     pub(crate) fn urls(&self) -> impl Iterator<Item = (ServiceKind, String)> {
-        self.0.iter().flat_map(|(kind, listeners)| listeners.iter().map(|it| (*kind, it.url())))
+        self.0.iter().flat_map(|it| it.listeners.iter().map(|listener| (it.kind, listener.url())))
     }
 
     /// The one that the settings name, or else this node's own, for which `own_login` serves.
@@ -197,7 +204,6 @@ impl Bound {
         Registry::with_config(&config).map(Some).map_err(ServiceError::RegistryUrl)
     }
 
-    #[cfg_attr(not(feature = "rest"), allow(unused_variables, unreachable_code))]
     pub(crate) fn start(
         self,
         settings: &Settings,
@@ -205,32 +211,42 @@ impl Bound {
         registry: Option<&Registry>,
     ) -> Result<Running, ServiceError> {
         let mut running = Running { urls: self.urls().collect(), ..Running::default() };
-        for (kind, listeners) in self.0 {
-            let failed = |error| ServiceError::Client(kind, error);
-            let service: moldau_service::Service<moldau_service::BrokerLogin> = match kind {
-                #[cfg(feature = "registry")]
-                ServiceKind::Registry => {
-                    let (client, login) = (
-                        brokers.client(kind).map_err(failed)?,
-                        brokers.login(kind).map_err(failed)?,
-                    );
-                    moldau_registry::service(&client, login, settings.services())
+        for Waiting { kind, listeners, is_insisted_on } in self.0 {
+            let server = match build(kind, settings, brokers, registry) {
+                Err(error @ ServiceError::Client(..)) if !is_insisted_on => {
+                    warn!("this node has no {}, because of {error}", kind.title());
+                    running.urls.retain(|it| it.0 != kind);
+                    continue;
                 }
-                #[cfg(feature = "rest")]
-                ServiceKind::Rest => moldau_rest::service(
-                    brokers.login(kind).map_err(failed)?,
-                    registry.cloned(),
-                    settings.services(),
-                ),
-                #[allow(unreachable_patterns)]
-                _ => return Err(ServiceError::NotBuilt(kind)),
+                service => service?.start(listeners)?,
             };
-            let server = service.start(listeners)?;
             running.answers.push(server.answers());
             // Dropped in this order, so that each outlives those that call it.
             running.servers.insert(0, server);
         }
         Ok(running)
+    }
+}
+
+#[cfg_attr(not(feature = "rest"), allow(unused_variables))]
+fn build(
+    kind: ServiceKind,
+    settings: &Settings,
+    brokers: &Brokers<'_>,
+    registry: Option<&Registry>,
+) -> Result<Service<BrokerLogin>, ServiceError> {
+    let failed = |error| ServiceError::Client(kind, error);
+    let (client, login) =
+        (brokers.client(kind).map_err(failed), brokers.login(kind).map_err(failed)?);
+    match kind {
+        #[cfg(feature = "registry")]
+        ServiceKind::Registry => Ok(moldau_registry::service(&client?, login, settings.services())),
+        #[cfg(feature = "rest")]
+        ServiceKind::Rest => {
+            Ok(moldau_rest::service(login, registry.cloned(), settings.services()))
+        }
+        #[allow(unreachable_patterns)]
+        _ => Err(ServiceError::NotBuilt(kind)),
     }
 }
 

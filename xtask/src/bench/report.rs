@@ -98,7 +98,7 @@ fn ratio(kafka: f64, moldau: f64) -> String {
 }
 
 /// Rounds to three significant digits, which is more than repeats from run to run.
-fn three_digits(value: f64) -> String {
+pub(super) fn three_digits(value: f64) -> String {
     if value == 0.0 {
         return "0".into();
     }

@@ -124,7 +124,7 @@ impl Client {
             Self::KafkaPython => setup::python_driver("python/drive_kafka_python.py"),
             Self::Aiokafka => setup::python_driver("python/drive_aiokafka.py"),
             Self::FranzGo | Self::Sarama => setup::go_driver(&self.to_string()),
-            Self::KafkaJs => setup::node_driver(),
+            Self::KafkaJs => setup::node_program("driver.js"),
         }?;
         driver.args([command, &target.bootstrap(), target.topic()]);
         Ok(driver)

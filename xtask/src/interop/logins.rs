@@ -65,7 +65,6 @@ struct Login {
     mechanism: &'static str,
     /// A password or a token.
     secret: String,
-    token_url: String,
     /// The words to expect if it must be refused.
     refusal: Option<&'static [&'static str]>,
 }
@@ -81,7 +80,6 @@ fn logins(venue: &Venue, stranger: &Authority) -> Result<Vec<Login>> {
     let with = |mechanism, name: &str, secret: &str| Login {
         mechanism,
         secret: secret.into(),
-        token_url: venue.url_that_issues(secret),
         ..over("SASL_SSL", &format!("{mechanism} {name}"))
     };
     let refused = |words, login| Login { refusal: Some(words), ..login };
@@ -169,7 +167,6 @@ fn drive(client: Client, &Attempt { login, count }: &Attempt) -> Result<Vec<Stri
             ("LOGIN_MECHANISM", login.mechanism),
             ("LOGIN_USER", USER),
             ("LOGIN_SECRET", &login.secret),
-            ("LOGIN_TOKEN_URL", &login.token_url),
         ]);
         Ok(driver)
     };

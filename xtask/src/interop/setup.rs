@@ -10,14 +10,14 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 
 use crate::command::Run;
-use crate::{kafka, paths};
+use crate::{kafka, maven, paths};
 
 const BUILD_LIMIT: Duration = Duration::from_secs(600);
 const GO: &str = "the Go release that interop/go/go.mod names (https://go.dev/dl)";
 const PYTHON: &str = "Python 3.11 or newer with venv (Debian: apt-get install python3-venv)";
 
 /// A path under `interop/`.
-fn source(path: &str) -> PathBuf {
+pub(super) fn source(path: &str) -> PathBuf {
     paths::root().join("interop").join(path)
 }
 
@@ -37,6 +37,12 @@ pub(crate) fn java_program(dir: &str, class: &str, version: &str) -> Result<Comm
 
 pub(super) fn streams_application() -> Result<Command> {
     java_program_on(&kafka::streams_classpath()?, "streams", "Sales", kafka::VERSION)
+}
+
+pub(super) fn avro_judge() -> Result<Command> {
+    const VERSION: &str = "1.12.1";
+    let jars = maven::classpath(&[&format!("org.apache.avro:avro:{VERSION}")])?;
+    java_program_on(&jars, "avro", "Verdicts", VERSION)
 }
 
 fn java_program_on(jars: &str, dir: &str, class: &str, version: &str) -> Result<Command> {
@@ -91,17 +97,25 @@ pub(super) fn bare_python(script: &str) -> Result<Command> {
 }
 
 pub(super) fn go_driver(client: &str) -> Result<Command> {
+    let mut driver = go_program("go", &["main", "franz", "login", "sarama"])?;
+    driver.arg(client);
+    Ok(driver)
+}
+
+pub(super) fn go_schemas() -> Result<Command> {
+    go_program("go/schemas", &["main", "codecs"])
+}
+
+fn go_program(package: &str, files: &[&str]) -> Result<Command> {
     require("go", GO)?;
-    let inputs =
-        ["go/go.mod", "go/go.sum", "go/main.go", "go/franz.go", "go/login.go", "go/sarama.go"];
+    let files = Vec::from_iter(files.iter().map(|it| format!("{package}/{it}.go")));
+    let inputs = Vec::from_iter(files.iter().map(String::as_str).chain(["go/go.mod", "go/go.sum"]));
     let dir = cached("go", &inputs, |dir| {
         let mut go = Command::new("go");
         go.args(["build", "-buildvcs=false", "-o"]).arg(dir.join("driver"));
-        go.current_dir(source("go")).run(BUILD_LIMIT).map(drop)
+        go.current_dir(source(package)).run(BUILD_LIMIT).map(drop)
     })?;
-    let mut driver = Command::new(dir.join("driver"));
-    driver.arg(client);
-    Ok(driver)
+    Ok(Command::new(dir.join("driver")))
 }
 
 /// The tests of franz-go's client package, at the release that the driver uses.
@@ -121,9 +135,9 @@ pub(super) fn franz_go_suite() -> Result<Command> {
     Ok(suite)
 }
 
-pub(super) fn node_driver() -> Result<Command> {
+pub(super) fn node_program(script: &str) -> Result<Command> {
     require("npm", "Node.js 20 or newer with npm (https://nodejs.org)")?;
-    let inputs = ["package.json", "package-lock.json", "driver.js"];
+    let inputs = ["package.json", "package-lock.json", "driver.js", "schemas.js"];
     let sources = inputs.map(|file| format!("node/{file}"));
     let dir = cached("node", &sources.each_ref().map(String::as_str), |dir| {
         for (file, from) in inputs.iter().zip(&sources) {
@@ -134,7 +148,7 @@ pub(super) fn node_driver() -> Result<Command> {
         npm.current_dir(dir).run(BUILD_LIMIT).map(drop)
     })?;
     let mut node = Command::new("node");
-    node.arg(dir.join("driver.js"));
+    node.arg(dir.join(script));
     Ok(node)
 }
 

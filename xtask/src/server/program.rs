@@ -1,11 +1,12 @@
 //! The two brokers: how each is obtained, configured and started.
 
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 use std::{env, fs};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::Seat;
 use crate::command::Run;
@@ -21,6 +22,9 @@ const KAFKA_JVM_OPTIONS: &[&str] = &[
     "-XX:+ExplicitGCInvokesConcurrent",
     "-XX:MaxInlineLevel=15",
 ];
+/// No default port is taken. A later setting overrides these.
+const SHARING_THE_HOST: [&str; 3] =
+    ["admin.listeners=http://127.0.0.1:0", "registry.listeners=", "rest.listeners="];
 const KAFKA_CLUSTER_ID: &str = "bW9sZGF1LXh0YXNrLW9uZQ";
 
 #[derive(Clone, Copy, PartialEq)]
@@ -55,6 +59,27 @@ impl Program {
             Self::Moldau(_) => "Moldau",
             Self::Kafka => "Kafka",
         }
+    }
+
+    /// Moldau's command line. Its arguments follow.
+    pub(crate) fn command(&self) -> Result<Command> {
+        let Self::Moldau(binary) = self else { bail!("only Moldau has this") };
+        let mut moldau = Command::new(binary);
+        without_inherited_settings(&mut moldau);
+        Ok(moldau)
+    }
+
+    /// Moldau's services without a broker of their own.
+    pub(crate) fn services_for(
+        &self,
+        broker: SocketAddr,
+        settings: &[(&str, &str)],
+    ) -> Result<Command> {
+        let mut moldau = self.command()?;
+        moldau.args(["serve", "--bootstrap-server", &broker.to_string()]);
+        moldau.args(SHARING_THE_HOST.map(|it| format!("--set={it}")));
+        moldau.args(settings.iter().map(|(key, value)| format!("--set={key}={value}")));
+        Ok(moldau)
     }
 
     pub(super) fn exit_code_after_sigterm(&self) -> i32 {
@@ -122,18 +147,15 @@ fn kafka_internal_topic_settings(brokers: usize) -> Vec<String> {
 }
 
 fn moldau_command(mut moldau: Command, data_dir: &Path, settings: &[String]) -> Command {
-    moldau.arg("serve").arg("--data-dir").arg(data_dir);
-    // Many nodes share this host. A later `--set` overrides this one.
-    for service in ["admin", "registry", "rest"] {
-        moldau.arg("--set").arg(format!(
-            "{service}.listeners={}",
-            if service == "admin" { "http://127.0.0.1:0" } else { "" }
-        ));
+    without_inherited_settings(&mut moldau).arg("serve").arg("--data-dir").arg(data_dir);
+    for setting in SHARING_THE_HOST.into_iter().chain(settings.iter().map(String::as_str)) {
+        // A key that begins with dashes is a flag.
+        moldau.arg(if setting.starts_with("--") { setting.into() } else { format!("--set={setting}") });
     }
-    for setting in settings {
-        moldau.arg("--set").arg(setting);
-    }
-    // Moldau would take these for settings.
+    moldau
+}
+
+fn without_inherited_settings(moldau: &mut Command) -> &mut Command {
     for (name, _) in env::vars_os() {
         let text = name.to_string_lossy();
         if text.starts_with("MOLDAU_") || text.starts_with("KAFKA_") {

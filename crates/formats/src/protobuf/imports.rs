@@ -169,7 +169,12 @@ pub(super) fn open(name: &str, text: &str) -> Result<File, Error> {
     let mut bytes = BASE64_STANDARD.decode(text.trim()).map_err(|_| neither())?;
     // Of two names the last counts.
     encoding::string::encode(1, &name.to_owned(), &mut bytes);
-    File::decode_file_descriptor_proto(&*bytes).map_err(|_| neither())
+    let file = File::decode_file_descriptor_proto(&*bytes).map_err(|_| neither())?;
+    // prost-reflect panics while it reports any other.
+    match file.file_descriptor_proto().syntax.as_deref() {
+        None | Some("proto2" | "proto3") => Ok(file),
+        Some(_) => Err(Error::new(Refusal("its syntax must be proto2 or proto3"))),
+    }
 }
 
 /// Of the brackets outside strings and comments.

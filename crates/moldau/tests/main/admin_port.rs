@@ -120,7 +120,7 @@ fn a_busy_default_port_is_a_warning_only_with_process_roles() {
 
 #[test]
 fn an_empty_setting_opens_none_and_a_wrong_one_is_one_line() {
-    assert!(!Node::start(&["--set", "admin.listeners="]).output().contains("http"));
+    assert!(!Node::start(&["--set", "admin.listeners="]).output().contains("metrics"));
     for (setting, expected) in [
         ("admin.listeners=PLAINTEXT://127.0.0.1:0", "expected a comma-separated list of http://"),
         ("admin.listeners=https://127.0.0.1:0", "ssl.keystore.location"),

@@ -88,7 +88,7 @@ impl Api {
             let is_expected = code[..3] == status.to_string()
                 && match status {
                     400.. => {
-                        reply["error_code"].to_string() == code
+                        reply["error_code"].as_u64() == code.parse().ok()
                             && reply["message"].as_str().unwrap().contains(body)
                     }
                     _ => body.is_empty() || is_part(&serde_json::from_str(body).unwrap(), &reply),

@@ -63,8 +63,7 @@ fn each_mistake_is_one_line() {
         ),
         ("--set controller.quorum.voters=1@127.0.0.1:0,2@127.0.0.1:0", "twice"),
         ("--config missing.properties", "missing.properties: No such file"),
-        ("--services broker,sql", "no service named \"sql\""),
-        ("--bootstrap-server a:1", "leave it out"),
+        ("--services broker,zoo", "no service named \"zoo\""),
     ] {
         assert_contains(&refusal(&args.split(' ').collect::<Vec<_>>()), expected);
     }

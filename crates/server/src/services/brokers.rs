@@ -1,7 +1,8 @@
 //! How a service reaches the brokers, and how the people who call it do.
 
 use moldau_client::{Client, ClientConfig, Result};
-use moldau_config::{ConfigError, Settings};
+use moldau_config::{ConfigError, SecurityConfig, Settings};
+use moldau_net::own_login;
 use moldau_service::BrokerLogin;
 
 use super::ServiceKind;
@@ -54,7 +55,9 @@ impl Brokers<'_> {
         let Self::Own(settings, listening) = self else { return None };
         let with_sasl =
             listening.iter().filter(|it| it.serves_clients() && it.protocol(settings).has_sasl());
-        with_sasl.min_by_key(|it| !it.is_between_nodes()).and_then(|it| own_login(settings, it))
+        with_sasl
+            .min_by_key(|it| !it.is_between_nodes())
+            .and_then(|it| own_login(&security(settings, it)).ok()?)
     }
 }
 
@@ -86,10 +89,8 @@ fn mechanism(settings: &Settings, listener: &Listening) -> Option<String> {
         .or(offered.into_iter().min_by_key(|it| it == "OAUTHBEARER"))
 }
 
-fn own_login(settings: &Settings, listener: &Listening) -> Option<(String, String)> {
-    let security =
-        settings.security(&listener.bound.name, mechanism(settings, listener).as_deref());
-    moldau_net::own_login(&security).ok().flatten()
+fn security(settings: &Settings, listener: &Listening) -> SecurityConfig {
+    settings.security(&listener.bound.name, mechanism(settings, listener).as_deref())
 }
 
 fn as_a_node(settings: &Settings, listener: &Listening, kind: ServiceKind) -> Result<ClientConfig> {
@@ -118,8 +119,9 @@ pub(crate) fn with_own_login(
     let config = settings.broker();
     let is_alone = config.controller_quorum_voters.len() <= 1
         && config.controller_quorum_bootstrap_servers.is_empty();
-    let lacks_login =
-        |it: &&Listening| it.protocol(&settings).has_sasl() && own_login(&settings, it).is_none();
+    let lacks_login = |it: &&Listening| {
+        it.protocol(&settings).has_sasl() && matches!(own_login(&security(&settings, it)), Ok(None))
+    };
     let Some(listener) = between_nodes(listening).filter(lacks_login).filter(|_| is_alone) else {
         return Ok(settings);
     };

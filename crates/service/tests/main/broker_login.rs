@@ -93,7 +93,7 @@ fn a_person_has_their_own_rights_and_never_the_services() {
         assert_eq!(desk.get("/users", &basic("desk:desk-secret")), "200 true");
         for alice in [basic("alice:sé:cret"), bearer(&issuer.token("alice"))] {
             assert_eq!(desk.get("/read/orders", &alice), "200 ok");
-            assert_refused(&desk.get("/read/wages", &alice), 403, "needs Read on");
+            assert_refused(&desk.get("/read/wages", &alice), 40301, "needs Read on");
             assert_eq!(desk.get("/users", &alice), "200 false");
         }
         let forged = bearer(&TokenIssuer::new().token("alice"));

@@ -180,9 +180,9 @@ pub(crate) fn basic(user_and_password: &str) -> String {
 
 /// Requires the one shape of errors, with `part` in its message.
 #[track_caller]
-pub(crate) fn assert_refused(answer: &str, status: u16, part: &str) {
-    assert_eq!(answer[..3], status.to_string(), "{answer}");
+pub(crate) fn assert_refused(answer: &str, code: u16, part: &str) {
+    assert_eq!(answer[..3], code.to_string()[..3], "{answer}");
     let body: Value = serde_json::from_str(&answer[4..]).expect(answer);
-    assert_eq!(body["error_code"], status);
+    assert_eq!(body["error_code"], code);
     assert!(body["message"].as_str().unwrap().contains(part), "{part:?} is not in {answer}");
 }

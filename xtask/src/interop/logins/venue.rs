@@ -6,8 +6,6 @@ use anyhow::Result;
 use moldau_client::Client;
 use moldau_client::admin::{Acl, Admin, Operation, ResourcePattern, ResourceType};
 use moldau_testkit::{Authority, TokenIssuer};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::Runtime;
 
 use super::stores::{self, STORE_PASSWORD};
@@ -49,7 +47,6 @@ pub(super) struct Venue {
     pub(super) issuer: TokenIssuer,
     pub(super) runtime: Runtime,
     addresses: [SocketAddr; 3],
-    token_endpoint: SocketAddr,
 }
 
 impl Venue {
@@ -70,25 +67,12 @@ impl Venue {
         let mut server = Server::launch(program, &seat, std::slice::from_ref(&seat), &settings)?;
         server.wait_until_ready()?;
         admit_the_user(&server, &runtime)?;
-
-        let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0"))?;
-        let token_endpoint = listener.local_addr()?;
-        runtime.spawn(async move {
-            while let Ok((stream, _)) = listener.accept().await {
-                tokio::spawn(issue_the_path(stream));
-            }
-        });
-        Ok(Self { server, authority, issuer, runtime, addresses, token_endpoint })
+        Ok(Self { server, authority, issuer, runtime, addresses })
     }
 
     pub(super) fn address(&self, protocol: &str) -> String {
         let index = PROTOCOLS.iter().position(|&name| name == protocol);
         self.addresses[index.expect("a protocol with a listener")].to_string()
-    }
-
-    /// For kcat, which takes a token only from a web server.
-    pub(super) fn url_that_issues(&self, token: &str) -> String {
-        format!("http://{}/{token}", self.token_endpoint)
     }
 }
 
@@ -120,19 +104,4 @@ fn admit_the_user(server: &Server, runtime: &Runtime) -> Result<()> {
     runtime.block_on(admin.create_acls(&acls))?;
     runtime.block_on(admin.set_password(USER, PASSWORD))?;
     eventually(|| same(runtime.block_on(admin.list_users())?.len(), 1))
-}
-
-async fn issue_the_path(mut stream: TcpStream) -> Result<()> {
-    let mut request = Vec::new();
-    while !request.contains(&b'\n') && stream.read_buf(&mut request).await? > 0 {}
-    let request = String::from_utf8_lossy(&request);
-    let token = request.split(' ').nth(1).unwrap_or_default().trim_start_matches('/');
-    let body = serde_json::json!({ "access_token": token }).to_string();
-    let head = format!(
-        "HTTP/1.0 200 OK\r\ncontent-type: application/json\r\ncontent-length: {}",
-        body.len()
-    );
-    stream.write_all(format!("{head}\r\n\r\n{body}").as_bytes()).await?;
-    // Closing with the request unread would reset the connection.
-    Ok(stream.read_to_end(&mut Vec::new()).await.map(drop)?)
 }
