@@ -150,7 +150,11 @@ fn moldau_command(mut moldau: Command, data_dir: &Path, settings: &[String]) -> 
     without_inherited_settings(&mut moldau).arg("serve").arg("--data-dir").arg(data_dir);
     for setting in SHARING_THE_HOST.into_iter().chain(settings.iter().map(String::as_str)) {
         // A key that begins with dashes is a flag.
-        moldau.arg(if setting.starts_with("--") { setting.into() } else { format!("--set={setting}") });
+        moldau.arg(if setting.starts_with("--") {
+            setting.into()
+        } else {
+            format!("--set={setting}")
+        });
     }
     moldau
 }

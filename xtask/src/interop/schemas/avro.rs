@@ -1,5 +1,7 @@
 //! Our Avro beside Apache's: which schemas are valid, which read which, their text, and their values.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result, bail, ensure};
 use moldau_formats::{Policy, Schema, SchemaType};
 
@@ -9,6 +11,8 @@ use crate::interop::check::{PATIENCE, same};
 use crate::interop::setup;
 
 const PAIRS: u64 = 6000;
+/// Java lets a name be used before its definition, which the specification does not.
+const USED_EARLY: &str = "used early";
 
 pub(super) fn agrees_with_java() -> Result<()> {
     let pairs = Vec::from_iter((0..PAIRS).map(|seed| Generator::new(seed).pair()));
@@ -16,33 +20,38 @@ pub(super) fn agrees_with_java() -> Result<()> {
         String::from_iter(pairs.iter().map(|[reader, writer]| format!("{reader}\t{writer}\n")));
     let output = setup::avro_judge()?.run_with_input(input.as_bytes(), PATIENCE)?;
     same(output.lines().count(), pairs.len())?;
+    let mut counts = BTreeMap::<&str, usize>::new();
     for ([reader, writer], line) in pairs.iter().zip(output.lines()) {
-        compare(reader, writer, line)
-            .with_context(|| format!("reader {reader}\nwriter {writer}\n"))?;
+        let about = || format!("reader {reader}\nwriter {writer}\n");
+        *counts.entry(compare(reader, writer, line).with_context(about)?).or_default() += 1;
     }
-    for verdict in ["COMPATIBLE", "INCOMPATIBLE", "invalid"] {
-        let count = output.lines().filter(|it| it.starts_with(verdict)).count();
-        ensure!(count > 100, "only {count} pairs are {verdict}");
-        print!("{count} {verdict}; ");
-    }
+    print!("{counts:?} ");
+    let count = |verdict| counts.get(verdict).copied().unwrap_or(0);
+    ensure!(count("COMPATIBLE").min(count("INCOMPATIBLE")) > 1000, "the pairs are lopsided");
+    ensure!(count(USED_EARLY) < 100, "too many pairs were not compared");
     Ok(())
 }
 
-fn compare(reader: &str, writer: &str, line: &str) -> Result<()> {
+/// Returns the verdict.
+fn compare<'a>(reader: &str, writer: &str, line: &'a str) -> Result<&'a str> {
     let parse = |text| Schema::parse(SchemaType::Avro, text);
     let parsed = parse(reader).and_then(|reader| Ok((reader, parse(writer)?)));
     let [verdict, printed, binary, json] = Vec::from_iter(line.split('\t'))[..] else {
         ensure!(parsed.is_err(), "Java says that one is {line}");
-        return Ok(());
+        return Ok(line);
     };
+    if parsed.as_ref().is_err_and(|it| it.to_string().contains("before its first use")) {
+        return Ok(USED_EARLY);
+    }
     let (reader, writer) = parsed?;
     let objections = reader.incompatibilities(&writer, Policy::Strict);
     if objections.is_empty() != (verdict == "COMPATIBLE") {
         bail!("Java says {verdict}, and we {objections:?}");
     }
     same(writer.to_string(), printed)?;
-    if json.is_empty() {
-        return Ok(());
+    // Bytes on their own go without a length, as Confluent's serializers write them.
+    if json.is_empty() || printed == "\"bytes\"" {
+        return Ok(verdict);
     }
     let (bytes, mut our_json) = (hex::decode(binary)?, Vec::new());
     writer.decode_to_json(&bytes, &mut our_json)?;
@@ -51,5 +60,5 @@ fn compare(reader: &str, writer: &str, line: &str) -> Result<()> {
         writer.encode_from_json(text, &mut encoded).with_context(|| json.to_owned())?;
         same(hex::encode(encoded), binary).with_context(|| json.to_owned())?;
     }
-    Ok(())
+    Ok(verdict)
 }

@@ -39,7 +39,11 @@ struct Load {
 pub(super) fn run(moldau: &Program, rounds: usize) -> Result<()> {
     let port = free_address()?.port();
     let listener = format!("http://127.0.0.{{id}}:{port}");
-    let settings = [("--services", "broker,registry"), ("registry.listeners", &*listener), ("registry.compatibility.level", "NONE")];
+    let settings = [
+        ("--services", "broker,registry"),
+        ("registry.listeners", &*listener),
+        ("registry.compatibility.level", "NONE"),
+    ];
     let mut cluster = Cluster::start(moldau, 3, &settings)?;
     let at = |id: i32| Api::at(SocketAddr::from((Ipv4Addr::new(127, 0, 0, id as u8), port)));
     let nodes = cluster.ids().map(at).collect::<Result<Vec<_>>>()?;
