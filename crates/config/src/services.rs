@@ -32,6 +32,9 @@ declare_keys! {
         schema_registry_url: Option<Password> = key("schema.registry.url").or(URL_FALLBACKS);
         /// `USER:PASSWORD` for that registry. When not set, the node's own login is used for its own.
         schema_registry_user_info: Option<Password> = key("schema.registry.basic.auth.user.info");
+        /// Whether the REST Proxy sends each caller's password or token to `schema.registry.url`, as it
+        /// does to its own registry. Otherwise all callers share the login that is set for it.
+        rest_registry_as_caller: bool = key("rest.registry.as.caller").default("false");
         /// Where the REST Proxy is served. When not set, it is `--host` with port 8082.
         rest_listeners: Option<Vec<Endpoint>> = key("rest.listeners").only(URLS, are_http);
         /// A consumer of the REST Proxy is deleted when no request has named it for this long.

@@ -60,6 +60,11 @@ impl Subject {
 
     /// For a name that is about to be stored.
     pub(crate) fn check(&self) -> Result<(), ApiError> {
+        if Self::new(&self.0) != *self || split(self.name()).is_some() {
+            return Err(refusal::invalid_subject(
+                "a subject's name can begin with only one context",
+            ));
+        }
         let is_reserved =
             ["__GLOBAL", "__EMPTY"].contains(&self.name()) || self.0.starts_with(EVERY_CONTEXT);
         if self.0.len() > MAX_BYTES || self.0.contains(char::is_control) || is_reserved {

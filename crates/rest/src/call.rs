@@ -112,7 +112,7 @@ impl Call {
                 "this format needs a Schema Registry; start the proxy with `schema.registry.url`",
             )
         })?;
-        Ok(match self.person.authorization() {
+        Ok(match self.person.authorization().filter(|_| self.proxy.passes_logins_on) {
             Some(header) => self
                 .person
                 .keep(Session::default)

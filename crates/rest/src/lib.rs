@@ -1,7 +1,7 @@
 //! The REST Proxy, with Confluent's v2 and v3 APIs. Start at [`service`].
 //!
 //! It has no rights of its own: all is done through the caller's connection to the brokers, and
-//! with the caller's login at the registry. Its only state is the consumer instances, in memory.
+//! with the caller's login at its own registry. Its only state is the consumer instances, in memory.
 
 mod call;
 mod payload;
@@ -26,6 +26,8 @@ const JSON_DEPTH: usize = moldau_formats::limits::DEPTH + 10;
 
 struct Proxy {
     registry: Option<Registry>,
+    /// To the registry, which then sees the callers' passwords.
+    passes_logins_on: bool,
     instances: v2::Instances,
     cluster_id: OnceLock<String>,
 }
@@ -45,6 +47,7 @@ pub fn service(
     limits.body_time = Duration::from_secs(300);
     let proxy = Arc::new(Proxy {
         registry,
+        passes_logins_on: config.schema_registry_url.is_none() || config.rest_registry_as_caller,
         instances: v2::Instances::new(config),
         cluster_id: OnceLock::new(),
     });

@@ -1,5 +1,8 @@
 //! A key or a value, from the JSON that stands for it in a request.
 
+use std::cell::Cell;
+use std::time::{Duration, Instant};
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use moldau_formats::{Schema, frame};
 use serde_json::value::RawValue;
@@ -38,4 +41,14 @@ pub(crate) fn base64(text: &str) -> Result<Vec<u8>> {
     BASE64_STANDARD
         .decode(text)
         .map_err(|error| refuse(400, format!("this is not base64: {error}")))
+}
+
+/// For between two records. The proxy has one thread, and a schema can make a record slow.
+pub(crate) async fn let_others_run() {
+    const TURN: Duration = Duration::from_millis(5);
+    thread_local!(static TURN_BEGAN: Cell<Instant> = Instant::now().into());
+    if TURN_BEGAN.get().elapsed() > TURN {
+        tokio::task::yield_now().await;
+        TURN_BEGAN.set(Instant::now());
+    }
 }

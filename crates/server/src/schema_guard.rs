@@ -11,10 +11,13 @@ use moldau_formats::registry::Registry;
 use moldau_formats::serializers::{Part, SubjectStrategy};
 use moldau_formats::{ErrorKind, Schema, frame};
 use parking_lot::RwLock;
+use tokio::time::timeout;
 
 /// For so long a schema is still accepted after it is deleted, and for longer while the registry
 /// does not answer. A refusal is never remembered, since the schema may just have been registered.
 const FRESH_FOR: Duration = Duration::from_secs(30);
+/// How long the registry has to confirm what is known already.
+const SHORT_PATIENCE: Duration = Duration::from_secs(1);
 const MAX_KNOWN: usize = 10_000;
 
 #[derive(Debug, Clone)]
@@ -56,7 +59,12 @@ impl RegistryGuard {
             Ok::<_, moldau_formats::Error>((registry.schema(id).await?, subjects))
         };
         let stale = self.known.read().get(&id).cloned().filter(|it| claim.open(it).is_ok());
-        let (schema, subjects) = match (fetched.await, stale) {
+        let fetched = match &stale {
+            Some(it) => (timeout(SHORT_PATIENCE, fetched).await)
+                .unwrap_or_else(|_| Ok((it.schema.clone(), it.subjects.clone()))),
+            None => fetched.await,
+        };
+        let (schema, subjects) = match (fetched, stale) {
             (Ok(fetched), _) => fetched,
             (Err(error), _) if error.kind() == ErrorKind::Refused(40403) => {
                 self.known.write().remove(&id);
@@ -65,10 +73,10 @@ impl RegistryGuard {
                     part.name()
                 )));
             }
-            (Err(error), Some(stale)) if error.kind() == ErrorKind::Unavailable => {
+            (Err(error), Some(stale)) if is_no_verdict(error.kind()) => {
                 (stale.schema.clone(), stale.subjects.clone())
             }
-            (Err(error), _) if error.kind() == ErrorKind::Unavailable => {
+            (Err(error), _) if is_no_verdict(error.kind()) => {
                 return Err(LookupError::Unavailable(error.to_string()));
             }
             (Err(error), _) => {
@@ -84,6 +92,16 @@ impl RegistryGuard {
         }
         all.insert(id, Arc::clone(&known));
         claim.open(&known).map(drop).map_err(LookupError::Unsound)
+    }
+}
+
+/// The fault is the registry's or the broker's, so the producer should keep its records.
+fn is_no_verdict(kind: ErrorKind) -> bool {
+    match kind {
+        ErrorKind::Refused(code) => {
+            [401, 403, 408, 429].contains(&if code > 999 { code / 100 } else { code })
+        }
+        _ => kind == ErrorKind::Unavailable,
     }
 }
 

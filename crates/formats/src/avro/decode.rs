@@ -9,6 +9,8 @@ use crate::{Date, Error, ErrorKind, Result, Struct, Time, Timestamp, Value};
 /// Nulls and empty records take no bytes, so a few bytes could stand for any number of them.
 const FREE_VALUES: usize = 10_000;
 const VALUES_PER_BYTE: usize = 8;
+/// A name takes no bytes of the payload either, so a long one counts as several values.
+const NAME_BYTES_A_VALUE: usize = 32;
 
 impl Schema {
     pub(crate) fn decode(&self, payload: &[u8], notation: Notation) -> Result<Value> {
@@ -47,7 +49,7 @@ impl<'a> Decoder<'a> {
             return Err(Error::too_deep(ErrorKind::Data));
         }
         if !spend(&mut self.values_left) {
-            return Err(Error::data(format!("it has more than {VALUES_PER_BYTE} values a byte")));
+            return Err(too_many());
         }
         let node = &self.schema.nodes[id];
         match &node.shape {
@@ -57,6 +59,7 @@ impl<'a> Decoder<'a> {
             Shape::Record(record) => {
                 let mut values = Vec::with_capacity(record.fields.len());
                 for field in &record.fields {
+                    self.pay_for(&field.name)?;
                     values.push(
                         self.value(field.node, depth + 1).map_err(|it| it.within(&field.name))?,
                     );
@@ -65,6 +68,12 @@ impl<'a> Decoder<'a> {
             }
             _ => self.scalar(node),
         }
+    }
+
+    fn pay_for<'b>(&mut self, name: &'b str) -> Result<&'b str> {
+        let left = self.values_left.checked_sub(name.len() / NAME_BYTES_A_VALUE);
+        self.values_left = left.ok_or_else(too_many)?;
+        Ok(name)
     }
 
     fn scalar(&mut self, node: &Node) -> Result<Value> {
@@ -79,7 +88,10 @@ impl<'a> Decoder<'a> {
             Shape::String => utf8(self.take_counted()?)?.into(),
             Shape::Bytes => bytes(node, self.take_counted()?, self.notation)?,
             Shape::Fixed(size) => bytes(node, self.take(*size)?, self.notation)?,
-            Shape::Enum(it) => self.choose(&it.symbols, "symbol")?.as_str().into(),
+            Shape::Enum(it) => {
+                let symbol = self.choose(&it.symbols, "symbol")?;
+                self.pay_for(symbol)?.into()
+            }
             _ => Value::Null,
         })
     }
@@ -105,7 +117,7 @@ impl<'a> Decoder<'a> {
         if self.notation == Notation::Plain || value.is_null() {
             return Ok(value);
         }
-        Ok(Value::Map(vec![(self.schema.label(branch).into(), value)]))
+        Ok(Value::Map(vec![(self.pay_for(self.schema.label(branch))?.into(), value)]))
     }
 
     fn array(&mut self, node: Id, depth: usize) -> Result<Value> {
@@ -168,4 +180,8 @@ fn bytes(node: &Node, bytes: &[u8], notation: Notation) -> Result<Value> {
 
 fn cut_short() -> Error {
     Error::data("the payload ends within the value; is this its schema?")
+}
+
+fn too_many() -> Error {
+    Error::data(format!("it has more than {VALUES_PER_BYTE} values a byte"))
 }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use prost_reflect::prost::encoding;
+use prost_reflect::{DynamicMessage, ReflectMessage};
 use protox::Error;
 use protox::file::{File, FileResolver, GoogleFileResolver};
 
@@ -162,6 +163,9 @@ pub(super) fn open(name: &str, text: &str) -> Result<File, Error> {
         if nesting(text) > MAX_NESTING {
             return Err(Error::new(Refusal("it nests deeper than 32 levels; flatten it")));
         }
+        if text.lines().any(|it| it.trim_start().starts_with("edition =")) {
+            return Err(Error::new(Refusal("editions are not supported; use proto2 or proto3")));
+        }
         return File::from_source(name, text);
     }
     let neither =
@@ -170,6 +174,12 @@ pub(super) fn open(name: &str, text: &str) -> Result<File, Error> {
     // Of two names the last counts.
     encoding::string::encode(1, &name.to_owned(), &mut bytes);
     let file = File::decode_file_descriptor_proto(&*bytes).map_err(|_| neither())?;
+    let is_raw_option = |it: &DynamicMessage| it.descriptor().name() == "UninterpretedOption";
+    let refuse =
+        &mut |it: &_| if is_raw_option(it) { Err(crate::Error::schema("")) } else { Ok(()) };
+    if super::read::walk(&file.file_descriptor_proto().transcode_to_dynamic(), refuse).is_err() {
+        return Err(Error::new(Refusal("its options are not compiled; send the source instead")));
+    }
     // prost-reflect panics while it reports any other.
     match file.file_descriptor_proto().syntax.as_deref() {
         None | Some("proto2" | "proto3") => Ok(file),
@@ -177,9 +187,10 @@ pub(super) fn open(name: &str, text: &str) -> Result<File, Error> {
     }
 }
 
-/// Of the brackets outside strings and comments.
+/// Of the brackets outside strings and comments, and of the dots in a name, since an option's name
+/// leads into nested messages too.
 fn nesting(text: &str) -> usize {
-    let (mut open, mut deepest, mut rest) = (0_usize, 0, text.as_bytes());
+    let (mut open, mut dots, mut deepest, mut rest) = (0_usize, 0, 0, text.as_bytes());
     loop {
         rest = match rest {
             [] => return deepest,
@@ -189,7 +200,8 @@ fn nesting(text: &str) -> usize {
             [byte, after @ ..] => {
                 open += usize::from(b"{[<".contains(byte));
                 open = open.saturating_sub(b"}]>".contains(byte).into());
-                deepest = deepest.max(open);
+                dots = if b"=;,:{}".contains(byte) { 0 } else { dots + usize::from(*byte == b'.') };
+                deepest = deepest.max(open + dots);
                 after
             }
         };

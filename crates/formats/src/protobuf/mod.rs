@@ -21,6 +21,8 @@ use self::imports::{OWN_NAME, Sources};
 pub(crate) use self::types::from_type;
 use crate::{Error, Import, Names, Result};
 
+/// One byte of a payload can stand for such a name.
+const MAX_SYMBOL_BYTES: usize = 255;
 const DECIMAL: &str = "confluent.type.Decimal";
 const TIMESTAMP: &str = "google.protobuf.Timestamp";
 const DATE: &str = "google.type.Date";
@@ -56,6 +58,11 @@ fn compile(text: &str, imports: &[Import]) -> Result<Schema> {
     compiler.open_file(OWN_NAME).map_err(explain)?;
     let pool = compiler.descriptor_pool();
     let file = pool.get_file_by_name(OWN_NAME).ok_or_else(|| Error::schema("it names no file"))?;
+    if pool.all_enums().any(|it| it.values().any(|it| it.name().len() > MAX_SYMBOL_BYTES)) {
+        return Err(Error::schema(format!(
+            "an enum's value has a name of over {MAX_SYMBOL_BYTES} bytes"
+        )));
+    }
     let names = pool.all_messages().map(|message| {
         (message.full_name().into(), message.fields().map(|it| it.name().to_owned()).collect())
     });

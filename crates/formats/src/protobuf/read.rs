@@ -1,5 +1,7 @@
 //! A message as a [`Value`], or as JSON.
 
+use std::io;
+
 use prost_reflect::prost::Message;
 use prost_reflect::{
     Cardinality, DynamicMessage, FieldDescriptor, Kind, ReflectMessage, SerializeOptions,
@@ -14,6 +16,23 @@ const NANOS_PER_SECOND: i64 = 1_000_000_000;
 /// An empty message takes two bytes, and stands for the defaults of all its fields.
 const FREE_FIELDS: usize = 100_000;
 const FIELDS_PER_BYTE: usize = 32;
+/// Each of those fields spells its name out.
+const MAX_JSON_BYTES: usize = 64 << 20;
+
+/// With the bytes that it may still take.
+struct Capped<'a>(&'a mut Vec<u8>, usize);
+
+impl io::Write for Capped<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let full = || io::Error::other(format!("its JSON has more than {MAX_JSON_BYTES} bytes"));
+        self.1 = self.1.checked_sub(bytes.len()).ok_or_else(full)?;
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
 
 impl Schema {
     pub(crate) fn decode(&self, payload: &[u8]) -> Result<Value> {
@@ -22,7 +41,7 @@ impl Schema {
 
     pub(crate) fn decode_to_json(&self, payload: &[u8], out: &mut Vec<u8>) -> Result<()> {
         let options = SerializeOptions::new().skip_default_fields(false);
-        let mut json = serde_json::Serializer::new(out);
+        let mut json = serde_json::Serializer::new(Capped(out, MAX_JSON_BYTES));
         self.load(payload)?.serialize_with_options(&mut json, &options).map_err(Error::data)
     }
 

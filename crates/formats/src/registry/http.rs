@@ -189,8 +189,9 @@ impl Http {
                     .header(CONTENT_TYPE, "application/vnd.schemaregistry.v1+json")
                     .body(body.clone());
             }
-            if let Some(header) = &self.authorization {
-                request = request.header(AUTHORIZATION, header);
+            if let Some(header) = self.authorization.clone() {
+                // In place of the one that a login in the URL has made.
+                request = request.headers([(AUTHORIZATION, header)].into_iter().collect());
             }
             let outcome =
                 RUNTIME.spawn(exchange(request)).await.unwrap_or_else(|it| Err(it.to_string()));

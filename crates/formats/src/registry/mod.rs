@@ -23,11 +23,13 @@ use crate::{Error, ErrorKind, Result, Schema};
 
 /// A subject can be deleted and filled anew, so what is known of it holds only so long.
 const FRESH_FOR: Duration = Duration::from_secs(5);
+/// An import can give the id of a schema that is deleted for good to another.
+const SCHEMA_FRESH_FOR: Duration = Duration::from_secs(300);
 
 /// Clones share their connections and what they have cached.
 ///
-/// A schema is fetched and compiled once for its id. What a subject holds is remembered for five
-/// seconds, and for longer while the registry does not answer. Its calls work on any runtime.
+/// A compiled schema is remembered for five minutes, and what a subject holds for five
+/// seconds; both for longer while the registry does not answer. Its calls work on any runtime.
 #[derive(Clone)]
 pub struct Registry(Arc<Shared>);
 
@@ -61,7 +63,7 @@ impl Registry {
     fn over(http: Http) -> Self {
         Self(Arc::new(Shared {
             http,
-            schemas: Cache::new(Duration::MAX),
+            schemas: Cache::new(SCHEMA_FRESH_FOR),
             ids: Cache::new(FRESH_FOR),
             found: Cache::new(FRESH_FOR),
             versions: Cache::new(FRESH_FOR),

@@ -28,6 +28,12 @@ fn what_is_too_deep_or_too_large_is_refused() {
         Schema::parse(Protobuf, &format!("option (a) = {};", nested("{ a ", "{}", "}", 20_000))),
         "nests deeper",
     );
+    let dotted = format!("option (a){} = 1;", " . /* = */ m".repeat(5000));
+    assert_error(Schema::parse(Protobuf, &dotted), "nests deeper");
+    // A descriptor whose file options hold an uninterpreted one.
+    assert_error(Schema::parse(Protobuf, "QgO6PgA="), "options are not compiled");
+    let symbol = "S".repeat(256);
+    assert_error(Schema::parse(Protobuf, &format!("enum E {{ {symbol} = 0; }}")), "over 255 bytes");
     assert_error(Schema::parse(Avro, &" ".repeat(1_000_001)), "more than 1000000 bytes");
     assert_error(json::parse(nested("[", "", "]", 20_000).as_bytes()), "nests deeper");
     assert_error(json::parse(b"1e999999999"), "up to 1000 digits");
@@ -61,6 +67,9 @@ fn a_few_bytes_cannot_stand_for_endless_values() {
         "values a byte",
     );
     assert_error(schema(Avro, r#""string""#).decode(&endless), "ends within the value");
+    let symbols = format!(r#"{{"type":"enum","name":"E","symbols":["{}"]}}"#, "S".repeat(100_000));
+    let long_names = schema(Avro, &format!(r#"{{"type":"array","items":{symbols}}}"#));
+    assert_error(long_names.decode(&[&[100][..], &[0; 51]].concat()), "values a byte");
     let own = schema(
         Avro,
         r#"{"type":"record","name":"R","fields":[{"name":"r","type":"R","default":{}}]}"#,

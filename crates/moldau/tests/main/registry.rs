@@ -279,3 +279,20 @@ fn bad_input_gets_its_code_and_the_largest_schema_is_stored() {
             == "subject"
     );
 }
+
+#[test]
+fn nothing_is_stored_that_would_be_read_back_as_something_else() {
+    let (_node, api) = start(&[]);
+    let (space, uses) =
+        ("n".repeat(900), (0..1200).map(|it| format!("{{'name':'f{it}','type':'R'}}")));
+    let fields = Vec::from_iter(uses).join(",");
+    api.check(&format!(
+        "POST /subjects/a/versions {{'schema':`'int'`}} => 200 {{'id':1}}
+         POST /subjects/:.::.:a/versions {{'schema':`'string'`}} => 42208 only one context
+         PUT /config/:.::.:a {{'compatibility':'NONE'}} => 42208
+         POST /contexts/.:b/subjects/a/versions {{'schema':`'string'`}} => 404
+         GET /subjects/a/versions/1 => 200 {{'id':1}}
+         POST /subjects/b/versions?normalize=true
+         | {{'schema':`{{'type':'record','name':'{space}.R','fields':[{fields}]}}`}} => 42201 would be stored"
+    ));
+}

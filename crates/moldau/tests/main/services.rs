@@ -103,6 +103,11 @@ fn a_caller_has_the_rights_of_its_own_user() {
         .as_user("root", "open")
         .check("POST /subjects/pay-value/versions {'schema':`'long'`} => 200 {'id':1}");
 
+    stdout(&mut moldau(&node, "acl allow ann --operation alter-configs --topic lab"));
+    registry.as_user("ann", "sesame").check(
+        "PUT /mode/lab {'mode':'READONLY'} => 200
+         PUT /mode/lab {'mode':'IMPORT'} => 40301",
+    );
     let ann = rest.as_user("ann", "sesame");
     ann.check(
         "POST /topics/shop.a {'value_schema':`'int'`,'records':[{'value':1}]} => 200 {'value_schema_id':2}
@@ -153,4 +158,30 @@ fn a_locked_node_on_its_own_gives_its_services_a_login() {
     let node = start(&["--set=listeners=SSL://127.0.0.1:0", "--set=ssl.client.auth=required"]);
     assert!(!node.output().contains("REST Proxy"));
     assert_contains(&node.log(), "could not tell its callers apart");
+}
+
+#[test]
+fn another_registry_gets_a_callers_login_only_if_that_is_asked_for() {
+    let users = [
+        ("listeners", "SASL_PLAINTEXT://127.0.0.1:0"),
+        ("sasl.enabled.mechanisms", "PLAIN"),
+        ("sasl.jaas.config", r#"PlainLoginModule required user_ann="sesame" user_svc="open";"#),
+        ("authorizer.class.name", "standard"),
+    ];
+    let other =
+        TestNode::start_with(&[&SERVICES[..], &users, &[("super.users", "User:svc")]].concat());
+    let url = other.service_url("registry").replace("//", "//svc:open@");
+    for (as_caller, status) in [("false", "200"), ("true", "40301")] {
+        let own = [
+            ("super.users", "User:ann"),
+            ("schema.registry.url", &url),
+            ("rest.registry.as.caller", as_caller),
+        ];
+        let node = TestNode::start_with(&[&SERVICES[1..], &users, &own].concat());
+        in_format(&Api::new(node.service_url("rest")), "avro").as_user("ann", "sesame").check(
+            &format!(
+                "POST /topics/t {{'value_schema':`'int'`,'records':[{{'value':1}}]}} => {status}"
+            ),
+        );
+    }
 }

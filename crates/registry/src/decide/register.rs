@@ -169,6 +169,9 @@ pub(crate) fn register(
     }
     catalog.check_writable(subject)?;
     check_references(catalog, subject, &candidate.content, mode.imports())?;
+    let unfit =
+        |error| invalid_schema(format!("in the spelling in which it would be stored, {error}"));
+    catalog.compile(subject.context(), &candidate.content).map_err(unfit)?;
     let history = catalog.subjects.get(subject);
     let last = history.and_then(|it| it.versions.get_max()).map_or(0, |it| it.0);
     let next = last

@@ -86,6 +86,13 @@ impl Call {
         rights::demand(&self.person, operation, &scope).await.map(|()| scope)
     }
 
+    pub(super) async fn demand_of_the_registry(
+        &self,
+        operation: Operation,
+    ) -> Result<(), ApiError> {
+        rights::demand(&self.person, operation, &Subject::default()).await
+    }
+
     /// The catalog, and the subject that the path's stands for.
     pub(super) async fn subject(
         &self,

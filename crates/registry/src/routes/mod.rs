@@ -60,7 +60,11 @@ pub(crate) fn take_context(request: &mut Parts) {
     else {
         return;
     };
-    let context = Context(format!(".{}", name.trim_matches(':').trim_start_matches('.')));
+    let name = name.trim_matches(':').trim_start_matches('.');
+    if name.contains(':') {
+        return;
+    }
+    let context = Context(format!(".{name}"));
     if let Ok(uri) = format!("/{rest}").parse() {
         request.extensions.insert(context);
         request.uri = uri;

@@ -98,6 +98,10 @@ async fn set_mode(call: Call, Json(body): Json<ModeBody>) -> Reply<ModeBody> {
     let mode: Mode = serde_json::from_value(name.as_str().into()).map_err(|_| {
         ApiError::coded(42204, format!("{name:?} is no mode; use READWRITE, READONLY or IMPORT"))
     })?;
+    if mode.imports() {
+        // An import chooses ids, which all subjects share.
+        call.demand_of_the_registry(AlterConfigs).await?;
+    }
     call.write(move |catalog| configure::set_mode(catalog, &scope, mode, force))
         .await
         .map(|()| mode.into())

@@ -14,7 +14,7 @@ use utoipa_axum::routes;
 use super::format::{Format, NAMES};
 use super::of_topic;
 use crate::call::Call;
-use crate::payload::Encoding;
+use crate::payload::{Encoding, let_others_run};
 use crate::refusal::{Refusal, Result, UNKNOWN_TOPIC, refuse};
 use crate::{JSON_DEPTH, Routes};
 
@@ -123,6 +123,7 @@ async fn produce(
             (encode(&keys, sent.key, Part::Key)?, encode(&values, sent.value, Part::Value)?);
         record.partition = partition.or(sent.partition);
         encoded.push(record);
+        let_others_run().await;
     }
     let (lowest, highest) = encoded
         .iter()

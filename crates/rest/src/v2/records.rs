@@ -19,6 +19,7 @@ use super::format::Format;
 use super::instance::Source;
 use crate::Routes;
 use crate::call::Call;
+use crate::payload::let_others_run;
 use crate::refusal::{Refusal, Result, refuse};
 
 /// Short of the time after which a request is given up.
@@ -174,6 +175,7 @@ impl Reply<'_> {
             (Format::Schema(_), Some(bytes)) => {
                 let (schema, payload) = Decoder::new(self.call.registry()?).prepare(bytes).await?;
                 schema.decode_to_json(payload, &mut self.json)?;
+                let_others_run().await;
             }
         }
         Ok(())

@@ -22,7 +22,7 @@ use utoipa_axum::routes;
 
 use super::resource::Cluster;
 use super::split;
-use crate::payload::{Encoding, base64};
+use crate::payload::{Encoding, base64, let_others_run};
 use crate::refusal::{Result, refuse};
 use crate::{JSON_DEPTH, Routes};
 
@@ -211,6 +211,7 @@ impl Data<'_> {
 }
 
 async fn send(call: &Cluster, new: &NewRecord<'_>) -> Result<Sent> {
+    let_others_run().await;
     let mut record = Record::to(call.in_path("topic"));
     let (mut key, mut value) = (None, None);
     let halves = [
