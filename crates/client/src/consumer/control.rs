@@ -42,6 +42,13 @@ impl Control {
         Some(self.state().partitions.get(partition)?.position?.offset)
     }
 
+    /// How many offsets lie between its position and its end as of the last fetch, once both are known.
+    pub fn lag(&self, partition: &TopicPartition) -> Option<i64> {
+        let state = self.state();
+        let partition = state.partitions.get(partition)?;
+        Some((partition.end? - partition.position?.offset).max(0))
+    }
+
     /// Every position that is known: the offsets to commit once the polled records are dealt with.
     pub fn positions(&self) -> Vec<(TopicPartition, i64)> {
         self.state().delivered().into_iter().map(|(id, at)| (id, at.offset)).collect()

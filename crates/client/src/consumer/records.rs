@@ -36,6 +36,23 @@ impl Records {
         })
     }
 
+    /// The record at this place of [`iter`](Self::iter).
+    #[inline]
+    pub fn get(&self, mut index: usize) -> Option<ConsumedRecord<'_>> {
+        for (chunk, range) in &self.runs {
+            if index < range.len() {
+                return Some(ConsumedRecord { chunk, entry: &chunk.entries[range.start + index] });
+            }
+            index -= range.len();
+        }
+        None
+    }
+
+    /// Splits it, without copying, into runs of one partition each. A partition may have several.
+    pub fn into_runs(self) -> impl Iterator<Item = (TopicPartition, Self)> {
+        self.runs.into_iter().map(|run| (run.0.partition.clone(), Self { len: run.1.len(), runs: vec![run] }))
+    }
+
     pub(super) fn push(&mut self, chunk: Arc<Chunk>, range: Range<usize>) {
         self.len += range.len();
         self.runs.push((chunk, range));

@@ -112,6 +112,13 @@ impl Producer {
         }
     }
 
+    /// How many partitions a topic has. One that is missing is created, as [`send`](Self::send) would.
+    pub async fn partition_count(&self, topic: &str) -> Result<i32> {
+        let Shared { client, config, .. } = self.shared();
+        self.shared().find_topic(topic, Instant::now() + config.max_block).await?;
+        Ok(client.retrying(|| client.topic(topic, false)).await?.partitions.len() as i32)
+    }
+
     /// Sends what is buffered without lingering, and waits until each of those records is delivered
     /// or has failed. Returns the first failure since the last flush.
     pub async fn flush(&self) -> Result<()> {

@@ -1,0 +1,135 @@
+//! A table's store, and when its changes are passed on: at once, at a commit, or as windows close.
+
+use std::sync::Arc;
+
+use crate::processor::{Context, Setup};
+use crate::record::Change;
+use crate::state::{Meter, State, Store, StoreId};
+use crate::{Item, Record, Result};
+
+/// So many results at a time, so that the cache can be committed between them.
+pub(super) const RESULTS_A_STEP: usize = 1024;
+/// An estimate of what an update that is held back takes on the heap.
+const HELD_BYTES: usize = 64;
+
+pub(super) type Changes<'a, K, V> = Context<'a, K, Change<V>>;
+
+#[derive(Clone)]
+pub(super) struct Stores<K, V> {
+    pub(super) table: Store<K, V>,
+    /// The open windows, by their ends, if only final results are wanted.
+    pub(super) agenda: Option<Store<K, V>>,
+}
+
+pub(super) struct Results<K, V> {
+    pub(super) state: State<K, V>,
+    timing: Timing<K, V>,
+}
+
+enum Timing<K, V> {
+    AtOnce,
+    AtCommit(Held<K, V>),
+    Final(State<K, V>),
+}
+
+struct Held<K, V> {
+    /// By the store's tickets.
+    updates: Vec<Option<Record<K, Change<V>>>>,
+    passed_on: usize,
+    meter: Meter,
+}
+
+impl<K: Item, V: Item> Stores<K, V> {
+    pub(super) fn plain(table: Store<K, V>) -> Arc<Self> {
+        Arc::new(Self { table, agenda: None })
+    }
+
+    pub(super) fn ids(&self) -> Vec<StoreId> {
+        [&self.table].into_iter().chain(&self.agenda).map(Store::id).collect()
+    }
+
+    pub(super) fn open(&self, setup: &Setup<'_>) -> Result<Results<K, V>> {
+        let timing = match &self.agenda {
+            Some(agenda) => Timing::Final(setup.open(agenda)?),
+            None if setup.config().coalesce_updates => {
+                Timing::AtCommit(Held { updates: Vec::new(), passed_on: 0, meter: setup.scope.environment.meter.clone() })
+            }
+            None => Timing::AtOnce,
+        };
+        Ok(Results { state: setup.open(&self.table)?, timing })
+    }
+}
+
+impl<K: Item, V: Item> Results<K, V> {
+    #[inline]
+    pub(super) fn set(&mut self, record: Record<K, Change<V>>, cx: &mut Changes<'_, K, V>) -> Result<()> {
+        let (key, new) = (&record.key, record.value.new.as_ref());
+        let ticket = self.state.write(key, new, record.timestamp)?;
+        match &mut self.timing {
+            Timing::AtOnce => return cx.forward(record),
+            Timing::AtCommit(held) => held.hold(ticket, record),
+            Timing::Final(agenda) => _ = agenda.write(key, new, record.timestamp)?,
+        }
+        Ok(())
+    }
+
+    pub(super) fn flush(&mut self, cx: &mut Changes<'_, K, V>) -> Result<()> {
+        let Timing::AtCommit(held) = &mut self.timing else { return Ok(()) };
+        while let Some(slot) = held.updates.get_mut(held.passed_on) {
+            held.passed_on += 1;
+            slot.take().filter(|it| !it.value.is_empty()).map_or(Ok(()), |it| cx.forward(it))?;
+        }
+        held.resize(0);
+        held.passed_on = 0;
+        Ok(())
+    }
+
+    /// Passes on the final results of the windows that end before `end`. Returns whether there were any.
+    pub(super) fn close_before(&mut self, end: i64, cx: &mut Changes<'_, K, V>) -> Result<bool> {
+        let Timing::Final(agenda) = &mut self.timing else { return Ok(false) };
+        let closed = agenda.take_before(end, RESULTS_A_STEP)?;
+        let count = closed.len();
+        cx.scope.has_backlog |= count == RESULTS_A_STEP;
+        each_despite_failures(closed, |(key, it)| {
+            cx.forward(Record::new(key, Change { old: None, new: Some(it.value) }, it.timestamp))
+        })?;
+        Ok(count > 0)
+    }
+}
+
+/// For rows that have left their store already: one that is skipped must not take the rest with it.
+pub(super) fn each_despite_failures<T>(rows: Vec<Result<T>>, mut each: impl FnMut(T) -> Result<()>) -> Result<()> {
+    let mut first = Ok(());
+    for row in rows {
+        match row.and_then(&mut each) {
+            Err(error) if error.kind() != crate::ErrorKind::Record => return Err(error),
+            outcome => first = first.and(outcome),
+        }
+    }
+    first
+}
+
+impl<K, V> Held<K, V> {
+    #[inline]
+    fn hold(&mut self, ticket: usize, mut record: Record<K, Change<V>>) {
+        if ticket >= self.updates.len() {
+            self.resize(ticket + 1);
+        }
+        if let Some(earlier) = self.updates[ticket].take() {
+            record.value.old = earlier.value.old;
+        }
+        self.updates[ticket] = Some(record);
+    }
+
+    fn resize(&mut self, length: usize) {
+        let each = size_of::<Record<K, Change<V>>>() + HELD_BYTES;
+        self.meter.set(self.meter.get() + length * each - self.updates.len() * each);
+        self.updates.resize_with(length, || None);
+    }
+}
+
+impl<K, V> Drop for Held<K, V> {
+    fn drop(&mut self) {
+        self.resize(0);
+    }
+}

@@ -1,0 +1,112 @@
+//! Reads changelogs, and the topics of global tables, into their stores.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use moldau_client::TopicPartition;
+use moldau_client::consumer::{Consumer, Position, Records};
+
+use super::instance::Instance;
+use super::wall_time;
+use crate::state::{Base, Cache, Meter, SharedCache};
+use crate::window::millis;
+use crate::Result;
+
+const RECORDS_A_POLL: usize = 4096;
+/// Compaction keeps a deletion for this long by default, so an older copy may have missed some.
+const LONGEST_ABSENCE: Duration = Duration::from_secs(24 * 3600);
+
+pub(super) type Offsets = BTreeMap<TopicPartition, i64>;
+
+pub(super) struct Follower {
+    consumer: Consumer,
+    targets: BTreeMap<TopicPartition, Vec<SharedCache>>,
+    has_new_targets: bool,
+}
+
+/// A cache over `base`, which is emptied first unless it is a beginning of what `topic` holds now.
+pub(super) fn open(instance: &Instance, base: &Arc<Base>, topic: &str, ends: &Offsets, meter: &Meter) -> Result<SharedCache> {
+    let (checkpoint, id) = (base.checkpoint(), &instance.topics.described[topic].id);
+    let is_old = wall_time() - checkpoint.written_at > millis(LONGEST_ABSENCE);
+    let fits = |(&partition, offset): (&i32, &i64)| {
+        ends.get(&TopicPartition::new(topic, partition)).is_some_and(|end| offset == end || offset < end && !is_old)
+    };
+    if checkpoint.topic_id != *id || checkpoint.offsets.is_empty() || !checkpoint.offsets.iter().all(fits) {
+        base.clear()?;
+    }
+    let cache = Cache::open(base.clone(), meter)?;
+    cache.borrow_mut().checkpoint.topic_id.clone_from(id);
+    Ok(cache)
+}
+
+pub(super) fn apply(cache: &mut Cache, is_replay: bool) -> Result<()> {
+    if !cache.has_changes() && cache.checkpoint.offsets == cache.base.checkpoint().offsets {
+        return Ok(());
+    }
+    cache.checkpoint.written_at = wall_time();
+    cache.apply(is_replay)
+}
+
+fn offset(cache: &SharedCache, partition: &TopicPartition) -> i64 {
+    cache.borrow().checkpoint.offsets.get(&partition.partition).copied().unwrap_or(0)
+}
+
+impl Follower {
+    pub(super) fn new(instance: &Instance) -> Result<Self> {
+        let consumer = Consumer::new(&instance.client, instance.consumer_config())?;
+        Ok(Self { consumer, targets: BTreeMap::new(), has_new_targets: false })
+    }
+
+    pub(super) fn add(&mut self, partition: TopicPartition, cache: &SharedCache) {
+        self.targets.entry(partition).or_default().push(Rc::clone(cache));
+        self.has_new_targets = true;
+    }
+
+    /// What it has read so far is applied.
+    pub(super) fn remove(&mut self, partition: &TopicPartition) -> Result<()> {
+        let caches = self.targets.remove(partition).unwrap_or_default();
+        self.has_new_targets |= !caches.is_empty();
+        caches.iter().try_for_each(|it| apply(&mut it.borrow_mut(), true))
+    }
+
+    pub(super) fn has_reached(&self, ends: &Offsets) -> bool {
+        ends.iter().all(|(at, end)| self.targets.get(at).into_iter().flatten().all(|it| offset(it, at) >= *end))
+    }
+
+    /// Cancel-safe. With nothing to follow it never returns.
+    pub(super) async fn poll(&mut self) -> Result<Records> {
+        if std::mem::take(&mut self.has_new_targets) {
+            let start = |(at, caches): (&TopicPartition, &Vec<_>)| match caches.iter().map(|it| offset(it, at)).min() {
+                Some(next @ 1..) => (at.clone(), Position::Offset(next)),
+                _ => (at.clone(), Position::Earliest),
+            };
+            self.consumer.assign(self.targets.iter().map(start))?;
+        }
+        if self.targets.is_empty() {
+            std::future::pending::<()>().await;
+        }
+        Ok(self.consumer.poll(RECORDS_A_POLL).await?)
+    }
+
+    /// To be called after each poll, even a cancelled one: positions also move past markers.
+    pub(super) fn take(&mut self, records: Records) {
+        for (partition, run) in records.into_runs() {
+            for cache in self.targets.get(&partition).into_iter().flatten() {
+                let (next, mut cache) = (offset(cache, &partition), cache.borrow_mut());
+                run.iter().filter(|it| it.offset() >= next).for_each(|it| cache.replay(it.key(), it.value(), it.timestamp()));
+            }
+        }
+        for (at, position) in self.consumer.positions().into_iter().filter(|_| !self.has_new_targets) {
+            for cache in self.targets.get(&at).into_iter().flatten() {
+                let next = offset(cache, &at).max(position);
+                cache.borrow_mut().checkpoint.offsets.insert(at.partition, next);
+            }
+        }
+    }
+
+    pub(super) fn apply_all(&self) -> Result<()> {
+        self.targets.values().flatten().try_for_each(|it| apply(&mut it.borrow_mut(), true))
+    }
+}
