@@ -19,6 +19,7 @@ mod report;
 mod scratch;
 mod services;
 mod silence;
+mod streams;
 mod tls;
 mod transactions;
 
@@ -115,6 +116,12 @@ enum Subject {
     Client,
     /// Measure the Schema Registry and the REST Proxy
     Services,
+    /// Measure the streams library beside Kafka Streams
+    Streams {
+        /// The jobs to run [default: all]
+        #[arg(value_name = "NAME", value_parser = streams::JOBS.map(|it| it.name))]
+        names: Vec<String>,
+    },
     /// Measure three nodes that replicate, instead of one
     Cluster {
         /// The benchmarks to run [default: all]
@@ -151,6 +158,9 @@ pub(crate) fn run(args: Args) -> Result<()> {
         None => run_table(BENCHMARKS, &args.names, &args),
         Some(Subject::Cluster { names }) => run_table(CLUSTER_BENCHMARKS, names, &args),
         Some(Subject::Services) => services::run(&args.moldau()?, args.rounds_or(3)),
+        Some(Subject::Streams { names }) => {
+            streams::run(&args.moldau()?, names, args.only != Some(Only::Moldau), args.rounds_or(3))
+        }
         Some(Subject::Client) => {
             ensure!(
                 args.only.is_none(),

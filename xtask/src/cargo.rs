@@ -33,3 +33,8 @@ pub(crate) fn build<'a>(arguments: impl IntoIterator<Item = &'a str>) -> Result<
         .find_map(|message| Some(message["executable"].as_str()?.into()))
         .context("Cargo built no program")
 }
+
+/// A debug build. With the whole workspace named, the libraries are those that the tests have built.
+pub(crate) fn example(name: &str) -> Result<PathBuf> {
+    build(["--quiet", "--workspace", "--example", name])
+}

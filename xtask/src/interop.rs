@@ -23,6 +23,7 @@ mod rust_client;
 mod schemas;
 pub(crate) mod setup;
 mod stored;
+mod streams;
 mod target;
 mod tools;
 mod transactions;
@@ -36,7 +37,7 @@ use libtest_mimic::{Arguments, Trial};
 
 use self::broker::{Broker, SharedBroker};
 use self::client::Client;
-use self::exactly_once::{connect, copier, streams};
+use self::exactly_once::{connect, copier};
 use crate::cluster::Cluster;
 use crate::kill_loop;
 use crate::server::{Profile, Program};
@@ -99,6 +100,8 @@ fn tests(args: &Args, program: Program) -> Vec<Trial> {
         suite.add(&format!("cooperative::{client}"), move |b| groups::cooperative(b, client));
         suite.add(&format!("static_member::{client}"), move |b| groups::static_member(b, client));
     }
+
+    streams::add(&mut suite, &program, args.corpus.as_deref(), args.quick);
 
     suite.add("text::own", kcat::own_text);
     if let Some(file) = args.corpus.as_ref().map(|corpus| corpus.join("faust.txt")) {
@@ -167,7 +170,7 @@ const QUICK: [&str; 4] = [
 
 fn add_on_one_node_and_three(suite: &mut Suite) {
     suite.add_on_both("franz_suite", franz_suite::passes);
-    suite.add_on_both("exactly_once::streams", streams::exact_through_kills);
+    suite.add_on_both("exactly_once::streams", exactly_once::streams::exact_through_kills);
     suite.add_on_both("exactly_once::connect", connect::file_to_file);
     suite.add_on_both("exactly_once::copier", copier::standalone);
     suite.add_on_both("exactly_once::group_copier", copier::in_a_group);

@@ -31,7 +31,8 @@ pub(crate) fn client_classpath(version: &str) -> Result<String> {
 /// The jars of Kafka Streams.
 pub(crate) fn streams_classpath() -> Result<String> {
     let streams = format!("org.apache.kafka:kafka-streams:{VERSION}");
-    maven::classpath(&[&streams, SLF4J_API, SLF4J_SIMPLE])
+    let test_driver = format!("org.apache.kafka:kafka-streams-test-utils:{VERSION}");
+    maven::classpath(&[&streams, &test_driver, SLF4J_API, SLF4J_SIMPLE])
 }
 
 /// The jars of the Connect worker and its file connectors.

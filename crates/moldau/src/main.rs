@@ -19,6 +19,7 @@ mod quota;
 mod rate;
 mod schema;
 mod serve;
+mod streams;
 mod topic;
 mod user;
 
@@ -46,6 +47,8 @@ enum Command {
     Group(group::Args),
     /// Register, check, show and delete schemas
     Schema(schema::Args),
+    /// Reset an application of the streams library
+    Streams(streams::Args),
     /// Look at the cluster, operate it, or run one on this machine
     Cluster(cluster::Args),
     /// Create and delete users, and change their passwords
@@ -78,6 +81,7 @@ fn main() -> ExitCode {
         Command::Consume(args) => block_on(consume::run(args)),
         Command::Group(args) => block_on(group::run(args)),
         Command::Schema(args) => block_on(schema::run(args)),
+        Command::Streams(args) => block_on(streams::run(args)),
         Command::Cluster(args) => block_on(cluster::run(args)),
         Command::User(args) => block_on(user::run(args)),
         Command::Acl(args) => block_on(acl::run(args)),

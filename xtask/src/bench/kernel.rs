@@ -34,12 +34,16 @@ fn cpu_time(_: &Server) -> Result<Duration> {
 }
 
 pub(super) fn resident_mib(server: &Server) -> Result<f64> {
-    Ok(proc_field(server, "status", "VmRSS:")? as f64 / 1024.0)
+    Ok(proc_field(server.pid(), "status", "VmRSS:")? as f64 / 1024.0)
+}
+
+pub(super) fn peak_resident_mib(pid: u32) -> Result<f64> {
+    Ok(proc_field(pid, "status", "VmHWM:")? as f64 / 1024.0)
 }
 
 /// How much it has read that the page cache did not hold.
 pub(super) fn bytes_read_from_disk(server: &Server) -> Result<u64> {
-    proc_field(server, "io", "read_bytes:")
+    proc_field(server.pid(), "io", "read_bytes:")
 }
 
 /// Drops a file from the page cache. Only clean pages can go, so it is synced first.
@@ -50,8 +54,8 @@ pub(super) fn evict(file: &File) -> Result<()> {
     Ok(())
 }
 
-fn proc_field(server: &Server, file: &str, label: &str) -> Result<u64> {
-    let path = format!("/proc/{}/{file}", server.pid());
+fn proc_field(pid: u32, file: &str, label: &str) -> Result<u64> {
+    let path = format!("/proc/{pid}/{file}");
     let text = fs::read_to_string(&path).with_context(|| format!("cannot read {path}"))?;
     text.lines()
         .find_map(|line| line.strip_prefix(label)?.split_whitespace().next()?.parse().ok())

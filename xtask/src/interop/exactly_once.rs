@@ -19,7 +19,7 @@ const PAUSE: Duration = Duration::from_millis(50);
 
 /// Runs `test` while another thread calls `feed` with 0, 1, 2 and so on, and returns how often it
 /// did. The test is told the count so far.
-fn while_feeding(
+pub(super) fn while_feeding(
     mut feed: impl FnMut(usize) -> Result<()> + Send,
     test: impl FnOnce(&AtomicUsize) -> Result<()>,
 ) -> Result<usize> {
@@ -41,7 +41,7 @@ fn while_feeding(
 }
 
 /// Waits until `programs` have committed `count` records to the topic. None of them may end.
-fn await_committed(output: &impl Target, count: usize, programs: &mut [Process]) -> Result<()> {
+pub(super) fn await_committed(output: &impl Target, count: usize, programs: &mut [Process]) -> Result<()> {
     let outcome = eventually(|| {
         for program in programs.iter_mut() {
             if let Some(status) = program.exit_status()? {
@@ -59,7 +59,7 @@ fn await_committed(output: &impl Target, count: usize, programs: &mut [Process])
 }
 
 /// Whether the topic has aborted records among its committed ones.
-fn has_aborted_records(topic: &impl Target) -> Result<bool> {
+pub(super) fn has_aborted_records(topic: &impl Target) -> Result<bool> {
     let all = kcat::read(topic, Isolation::Uncommitted)?;
     let committed = kcat::read(topic, Isolation::Committed)?;
     // A record past the last committed one may belong to a transaction that is still open.

@@ -35,8 +35,8 @@ pub(crate) fn java_program(dir: &str, class: &str, version: &str) -> Result<Comm
     java_program_on(&kafka::client_classpath(version)?, dir, class, version)
 }
 
-pub(super) fn streams_application() -> Result<Command> {
-    java_program_on(&kafka::streams_classpath()?, "streams", "Sales", kafka::VERSION)
+pub(crate) fn streams_program(class: &str) -> Result<Command> {
+    java_program_on(&kafka::streams_classpath()?, "streams", class, kafka::VERSION)
 }
 
 pub(super) fn avro_judge() -> Result<Command> {
@@ -62,7 +62,8 @@ fn java_program_on(jars: &str, dir: &str, class: &str, version: &str) -> Result<
 pub(super) fn lint_other_java_programs() -> Result<()> {
     java_program("chaos", "Workload", kafka::VERSION)?;
     java_program("chaos", "Transactions", kafka::VERSION)?;
-    streams_application()?;
+    streams_program("Sales")?;
+    streams_program("Jobs")?;
     java_program("cost", "CostDriver", kafka::VERSION).map(drop)
 }
 

@@ -85,8 +85,9 @@ impl<K: Data, V: Item> Table<K, V> {
         builder.edit(|graph| graph.copartitioned.push([&*answers.nodes, &self.changes.nodes].concat()));
 
         let (left, join) = (self.lookup.clone(), Arc::new(join));
+        let read = [left.store.clone()];
         let nameless = self.without_a_foreign_key(keeps_left, names.clone());
-        answers.merge(&nameless).tabulate("join", self.store_for(&name, O::format()), &[left.store.clone()], move |setup| {
+        answers.merge(&nameless).tabulate("join", self.store_for(&name, O::format()), &read, move |setup| {
             let (mut left, names, join) = ((left.open)(setup)?, names.clone(), Arc::clone(&join));
             Ok(rule(move |record: Record<K, Answer<F, R>>, results, cx| {
                 let (answer, rest) = record.split();

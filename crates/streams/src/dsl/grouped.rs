@@ -27,7 +27,9 @@ pub struct WindowedGroups<K, V>(Grouped<K, V>, Windows);
 
 /// What a record of a [cogroup](Grouped::cogroup) does to the aggregate.
 #[derive(Clone)]
-pub struct Step<K, A>(Arc<dyn Fn(&K, &mut A) + Send + Sync>);
+pub struct Step<K, A>(Arc<Apply<K, A>>);
+
+type Apply<K, A> = dyn Fn(&K, &mut A) + Send + Sync;
 
 impl<K, A> Step<K, A> {
     /// To be handed to `aggregate`.

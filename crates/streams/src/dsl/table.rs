@@ -23,12 +23,13 @@ pub struct Table<K, V> {
 }
 
 pub(super) type Getter<K, V> = Box<dyn FnMut(&K) -> Result<Option<Stamped<V>>>>;
+type Open<K, V> = dyn Fn(&Setup<'_>) -> Result<Getter<K, V>> + Send + Sync;
 
 /// How a join reads a table's rows.
 #[derive(Clone)]
 pub(super) struct Lookup<K, V> {
     pub(super) store: StoreId,
-    pub(super) open: Arc<dyn Fn(&Setup<'_>) -> Result<Getter<K, V>> + Send + Sync>,
+    pub(super) open: Arc<Open<K, V>>,
 }
 
 /// A processor whose results are a table.

@@ -15,6 +15,8 @@ use crate::{Error, Item, Result, Window, Windowed};
 /// A write deletes up to so many expired rows, which spreads the work and easily keeps pace.
 const EXPIRED_A_WRITE: usize = 128;
 
+type Row<K, V> = Result<(K, Stamped<V>)>;
+
 /// One task's part of a [`Store`]. It sees its own writes at once; queries see them after a commit.
 pub struct State<K, V> {
     store: Store<K, V>,
@@ -126,7 +128,7 @@ impl<K: Item, V: Item> State<K, V> {
     }
 
     /// Removes up to `limit` rows, of the segments whose windows all end before `end`.
-    pub(crate) fn take_before(&mut self, end: i64, limit: usize) -> Result<Vec<Result<(K, Stamped<V>)>>> {
+    pub(crate) fn take_before(&mut self, end: i64, limit: usize) -> Result<Vec<Row<K, V>>> {
         Ok(self.remove_before(end, limit)?.iter().map(|it| self.store.entry_of(&self.topic, it)).collect())
     }
 

@@ -7,7 +7,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 pub use self::describe::Description;
-pub(crate) use self::partitions::Plan;
 use crate::processor::Make;
 use crate::state::StoreId;
 use crate::{Error, Result};

@@ -67,7 +67,7 @@ pub(in crate::interop) fn exact_through_kills(cluster: &mut Cluster) -> Result<(
 }
 
 fn start_instance(bootstrap: &str, dir: &Path, replicas: usize) -> Result<Process> {
-    let mut java = setup::streams_application()?;
+    let mut java = setup::streams_program("Sales")?;
     // RocksDB unpacks its library there, and a killed JVM would leave it behind.
     java.env("ROCKSDB_SHAREDLIB_DIR", dir);
     Process::spawn(java.arg(bootstrap).arg(dir).arg(replicas.to_string()))
