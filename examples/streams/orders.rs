@@ -52,11 +52,15 @@ type App = Arc<(Streams, Store<String, Order>)>;
 
 fn main() -> anyhow::Result<()> {
     let builder = Builder::new();
-    let (customers, shipments) = (builder.table::<String, Customer>("customers"), builder.table::<_, Shipment>("shipments"));
+    let (customers, shipments) =
+        (builder.table::<String, Customer>("customers"), builder.table::<_, Shipment>("shipments"));
     let store = builder
         .table::<String, Order>("orders")
         .named("shipped")
-        .left_join(&shipments, |order, shipment| Order { carrier: shipment.map(|it| it.carrier), ..order })
+        .left_join(&shipments, |order, shipment| Order {
+            carrier: shipment.map(|it| it.carrier),
+            ..order
+        })
         .named("status")
         .left_join_foreign(
             &customers,
@@ -72,7 +76,9 @@ fn main() -> anyhow::Result<()> {
     let runtime = tokio::runtime::Runtime::new()?;
     let listener = runtime.block_on(tokio::net::TcpListener::bind(&flags.listen))?;
     let app = Arc::new((Streams::start(&builder.build()?, config)?, store));
-    let routes = axum::Router::new().route("/orders/{id}", axum::routing::get(order)).with_state(app.clone());
+    let routes = axum::Router::new()
+        .route("/orders/{id}", axum::routing::get(order))
+        .with_state(app.clone());
     runtime.spawn(axum::serve(listener, routes).into_future());
     app.0.wait_for_signal();
     Ok(app.0.failure().map_or(Ok(()), Err)?)

@@ -38,7 +38,9 @@ fn main() -> anyhow::Result<()> {
         .named("minutes")
         .group_by(|_, reading| reading.sensor.clone())
         .windowed_by(minutes.final_results())
-        .aggregate(Sum::default(), |_, reading, sum| (sum.total, sum.count) = (sum.total + reading.celsius, sum.count + 1))
+        .aggregate(Sum::default(), |_, reading, sum| {
+            (sum.total, sum.count) = (sum.total + reading.celsius, sum.count + 1)
+        })
         .updates()
         .map(|at, sum| {
             let celsius = sum.total / f64::from(sum.count);

@@ -9,7 +9,9 @@ fn main() -> anyhow::Result<()> {
     let builder = Builder::new();
     builder
         .stream::<(), Option<String>>("faust")
-        .flat_map_values(move |line| Some(cue.captures(line?.trim_end_matches('\r'))?[1].trim().to_owned()))
+        .flat_map_values(move |line| {
+            Some(cue.captures(line?.trim_end_matches('\r'))?[1].trim().to_owned())
+        })
         .named("speakers")
         .group_by(|_, speaker| speaker.clone())
         .count()

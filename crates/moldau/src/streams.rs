@@ -45,16 +45,25 @@ pub(crate) async fn run(Args { action: Action::Reset(reset) }: Args) -> anyhow::
     let groups = Vec::from_iter(admin.list_groups().await?.into_iter().map(|it| it.name));
     if groups.contains(application) {
         let members = admin.describe_group(application).await?.members;
-        ensure!(members.is_empty(), "application {application:?} is running; stop all its instances first");
+        ensure!(
+            members.is_empty(),
+            "application {application:?} is running; stop all its instances first"
+        );
     }
     // The topics of `shop-tips` look like those of `shop`.
     let others = Vec::from_iter(groups.iter().filter(|it| it.len() > application.len()));
-    let is_own = |topic: &str| is_internal_topic(application, topic) && !others.iter().any(|it| is_internal_topic(it, topic));
+    let is_own = |topic: &str| {
+        is_internal_topic(application, topic)
+            && !others.iter().any(|it| is_internal_topic(it, topic))
+    };
     let topics = Vec::from_iter(admin.list_topics().await?.into_iter().map(|it| it.name));
     let internal = Vec::from_iter(topics.iter().filter(|it| is_own(it)));
     let mut current = admin.committed_offsets(application).await?;
     current.retain(|at, _| !is_own(&at.topic) && topics.iter().any(|it| *it == *at.topic));
-    ensure!(!current.is_empty() || !internal.is_empty(), "there is no application {application:?}; `moldau group list` shows the ids");
+    ensure!(
+        !current.is_empty() || !internal.is_empty(),
+        "there is no application {application:?}; `moldau group list` shows the ids"
+    );
 
     let plan = starts(&admin, &Vec::from_iter(current.keys().cloned()), reset.to_time).await?;
     if reset.execute {
@@ -72,13 +81,26 @@ pub(crate) async fn run(Args { action: Action::Reset(reset) }: Args) -> anyhow::
         let offsets = table(&report["offsets"], &["topic", "partition", "old", "new"]);
         let verb = if reset.execute { "Deleted" } else { "To delete:" };
         let deletions = String::from_iter(internal.iter().map(|it| format!("{verb} {it}\n")));
-        let end = if reset.execute { "Its output topics are as they were. Its local state is rebuilt at its next start." } else { TO_EXECUTE };
+        let end = if reset.execute {
+            "Its output topics are as they were. Its local state is rebuilt at its next start."
+        } else {
+            TO_EXECUTE
+        };
         format!("{offsets}\n\n{deletions}{end}")
     })
 }
 
-async fn starts(admin: &Admin, partitions: &[TopicPartition], time: Option<i64>) -> anyhow::Result<BTreeMap<TopicPartition, i64>> {
-    let mut starts = admin.list_offsets(partitions, if time.is_some() { OffsetAt::Latest } else { OffsetAt::Earliest }).await?;
+async fn starts(
+    admin: &Admin,
+    partitions: &[TopicPartition],
+    time: Option<i64>,
+) -> anyhow::Result<BTreeMap<TopicPartition, i64>> {
+    let mut starts = admin
+        .list_offsets(
+            partitions,
+            if time.is_some() { OffsetAt::Latest } else { OffsetAt::Earliest },
+        )
+        .await?;
     if let Some(time) = time {
         starts.append(&mut admin.list_offsets(partitions, OffsetAt::Time(time)).await?);
     }

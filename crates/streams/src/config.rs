@@ -139,7 +139,9 @@ impl Config {
             "`threads` must be from 1 to 256"
         } else if self.memory < MIN_MEMORY {
             "`memory` is in bytes, and must be at least 1 MiB"
-        } else if self.is_exactly_once() && self.commits_every() >= self.producer.transaction_timeout {
+        } else if self.is_exactly_once()
+            && self.commits_every() >= self.producer.transaction_timeout
+        {
             "every transaction would time out; set `commit_interval` below `producer.transaction_timeout`"
         } else if self.consumer.group_id.is_some() || self.producer.transactional_id.is_some() {
             "the group and the transactional ids follow from `application_id`; leave them unset"

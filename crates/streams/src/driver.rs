@@ -48,8 +48,14 @@ struct Outbox(RefCell<VecDeque<(String, Bytes)>>);
 
 impl Output for Outbox {
     fn send(&self, it: producer::Record<'_>) -> Result<()> {
-        let mut record = Record::new(it.key.map(Into::into), it.value.map(Into::into), it.timestamp.unwrap_or(0));
-        record.headers.extend(it.headers.into_iter().map(|it| (it.name.into(), it.value.map(Into::into))));
+        let mut record = Record::new(
+            it.key.map(Into::into),
+            it.value.map(Into::into),
+            it.timestamp.unwrap_or(0),
+        );
+        record
+            .headers
+            .extend(it.headers.into_iter().map(|it| (it.name.into(), it.value.map(Into::into))));
         self.0.borrow_mut().push_back((it.topic.into(), record));
         Ok(())
     }
@@ -69,21 +75,56 @@ impl TestDriver {
     pub fn with_config(topology: &Topology, config: Config) -> Result<Self> {
         config.check()?;
         let (meter, outbox) = (Meter::default(), Rc::new(Outbox::default()));
-        let open = |name: &str| Ok((name.to_owned(), Cache::open(Base::unbounded().into(), &meter)?));
-        let caches = topology.stores().map(|it| open(it.name())).collect::<Result<BTreeMap<_, _>>>()?;
-        let globals = topology.globals().iter().map(|it| (it.name().into(), caches[it.name()].borrow().base.clone()));
-        let environment = Rc::new(Environment { config: Arc::new(config), output: outbox.clone(), meter, globals: globals.collect() });
+        let open =
+            |name: &str| Ok((name.to_owned(), Cache::open(Base::unbounded().into(), &meter)?));
+        let caches =
+            topology.stores().map(|it| open(it.name())).collect::<Result<BTreeMap<_, _>>>()?;
+        let globals = topology
+            .globals()
+            .iter()
+            .map(|it| (it.name().into(), caches[it.name()].borrow().base.clone()));
+        let environment = Rc::new(Environment {
+            config: Arc::new(config),
+            output: outbox.clone(),
+            meter,
+            globals: globals.collect(),
+        });
         let start = |sub_topology: usize| {
-            let own = topology.parts()[sub_topology].stores.iter().map(|it| (it.name().into(), caches[it.name()].clone()));
-            Task::start(topology, TaskId { sub_topology, partition: 0 }, &environment, &own.collect(), (-1, 0))
+            let own = topology.parts()[sub_topology]
+                .stores
+                .iter()
+                .map(|it| (it.name().into(), caches[it.name()].clone()));
+            Task::start(
+                topology,
+                TaskId { sub_topology, partition: 0 },
+                &environment,
+                &own.collect(),
+                (-1, 0),
+            )
         };
         let tasks = (0..topology.parts().len()).map(start).collect::<Result<_>>()?;
         let (written, offsets, counts) = Default::default();
-        Ok(Self { topology: topology.clone(), environment, tasks, caches, outbox, written, offsets, wall_time: 0, counts })
+        Ok(Self {
+            topology: topology.clone(),
+            environment,
+            tasks,
+            caches,
+            outbox,
+            written,
+            offsets,
+            wall_time: 0,
+            counts,
+        })
     }
 
     /// Puts one record into an input topic. An error is the one that would stop its task.
-    pub fn send<K: Data, V: Data>(&mut self, topic: &str, key: K, value: V, timestamp: i64) -> Result<()> {
+    pub fn send<K: Data, V: Data>(
+        &mut self,
+        topic: &str,
+        key: K,
+        value: V,
+        timestamp: i64,
+    ) -> Result<()> {
         self.send_all(topic, [Record::new(key, value, timestamp)], &K::format(), &V::format())
     }
 
@@ -96,7 +137,8 @@ impl TestDriver {
         values: &Format<V>,
     ) -> Result<()> {
         for record in records {
-            let bytes = (keys.to_bytes(topic, &record.key)?, values.to_bytes(topic, &record.value)?);
+            let bytes =
+                (keys.to_bytes(topic, &record.key)?, values.to_bytes(topic, &record.value)?);
             if !self.deliver(topic, &record.map(|_, _| bytes))? {
                 return Err(Error::invalid(format!("the topology does not read {topic:?}")));
             }
@@ -110,9 +152,17 @@ impl TestDriver {
     }
 
     /// The same in other formats.
-    pub fn take_with<K: Item, V: Item>(&mut self, topic: &str, keys: &Format<K>, values: &Format<V>) -> Result<Vec<Record<K, V>>> {
+    pub fn take_with<K: Item, V: Item>(
+        &mut self,
+        topic: &str,
+        keys: &Format<K>,
+        values: &Format<V>,
+    ) -> Result<Vec<Record<K, V>>> {
         let read = |record: Bytes| {
-            let pair = (keys.read(topic, record.key.as_deref())?, values.read(topic, record.value.as_deref())?);
+            let pair = (
+                keys.read(topic, record.key.as_deref())?,
+                values.read(topic, record.value.as_deref())?,
+            );
             Ok(record.map(|_, _| pair))
         };
         self.written.remove(topic).unwrap_or_default().into_iter().map(read).collect()
@@ -132,7 +182,10 @@ impl TestDriver {
         let id = store.id();
         let missing = || Error::invalid(format!("this topology has no store named {}", id.name()));
         let cache = self.caches.get(id.name()).ok_or_else(missing)?;
-        Ok(View::new(store, Parts::whole(id.topic(&self.environment.config.application_id), &cache.borrow().base)))
+        Ok(View::new(
+            store,
+            Parts::whole(id.topic(&self.environment.config.application_id), &cache.borrow().base),
+        ))
     }
 
     /// What has become of the records so far.
@@ -144,8 +197,10 @@ impl TestDriver {
     /// Returns whether anything reads the topic.
     fn deliver(&mut self, topic: &str, record: &Bytes) -> Result<bool> {
         let offset = *self.offsets.entry(topic.into()).and_modify(|it| *it += 1).or_default();
-        let (key, value, timestamp) = (record.key.as_deref(), record.value.as_deref(), record.timestamp);
-        let incoming = || Incoming { offset, timestamp, key, value, headers: record.headers.clone() };
+        let (key, value, timestamp) =
+            (record.key.as_deref(), record.value.as_deref(), record.timestamp);
+        let incoming =
+            || Incoming { offset, timestamp, key, value, headers: record.headers.clone() };
         let mut is_read = false;
         for global in self.topology.globals().iter().filter(|it| it.topic("") == topic) {
             let mut cache = self.caches[global.name()].borrow_mut();

@@ -45,7 +45,12 @@ impl Error {
     }
 
     pub(crate) fn of(kind: ErrorKind, message: impl Display) -> Self {
-        Self(Box::new(Inner { kind, message: message.to_string(), cause: None, names_its_node: false }))
+        Self(Box::new(Inner {
+            kind,
+            message: message.to_string(),
+            cause: None,
+            names_its_node: false,
+        }))
     }
 
     pub(crate) fn invalid(message: impl Display) -> Self {

@@ -111,7 +111,12 @@ impl<T: Item> Format<T> {
 
     /// Into a buffer that is used again.
     #[inline]
-    pub(crate) fn write<'a>(&self, topic: &str, value: &T, buffer: &'a mut Vec<u8>) -> Result<Option<&'a [u8]>> {
+    pub(crate) fn write<'a>(
+        &self,
+        topic: &str,
+        value: &T,
+        buffer: &'a mut Vec<u8>,
+    ) -> Result<Option<&'a [u8]>> {
         buffer.clear();
         Ok(self.append(topic, value, buffer)?.then_some(buffer))
     }
@@ -148,7 +153,9 @@ impl Data for f64 {
         let bits = i64::format();
         Format::custom(
             move |topic, bytes| Ok(f64::from_bits(bits.read(topic, bytes)?.cast_unsigned())),
-            |topic, value, out| Ok(Raw.serialize(topic, &value.to_be_bytes(), out).map(|()| true)?),
+            |topic, value, out| {
+                Ok(Raw.serialize(topic, &value.to_be_bytes(), out).map(|()| true)?)
+            },
         )
     }
 }

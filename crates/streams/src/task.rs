@@ -9,7 +9,9 @@ use std::rc::Rc;
 use moldau_client::producer;
 use serde::{Deserialize, Serialize};
 
-use crate::processor::{Clock, Environment, Hook, Hooks, Incoming, Made, Origin, Scope, Setup, borrowed};
+use crate::processor::{
+    Clock, Environment, Hook, Hooks, Incoming, Made, Origin, Scope, Setup, borrowed,
+};
 use crate::state::SharedCache;
 use crate::topology::Role;
 use crate::window::{MAX_TIME, millis};
@@ -77,11 +79,14 @@ impl Task {
             let setup = &mut Setup { scope: &mut scope, node: index, listed: &node.stores, caches };
             match (guarded(|| (node.make)(setup, &node.name, &children))?, &node.role) {
                 (Made::Source(source), Role::Source(topic)) => {
-                    let input = part.inputs.iter().position(|it| it == topic).expect("its own input");
+                    let input =
+                        part.inputs.iter().position(|it| it == topic).expect("its own input");
                     sources[input].insert(0, source);
                 }
                 (Made::Source(_), _) => unreachable!("only a source makes one"),
-                (Made::Step(hooks, inlet), _) => _ = (steps.insert(index, hooks), inlets.insert(index, inlet)),
+                (Made::Step(hooks, inlet), _) => {
+                    _ = (steps.insert(index, hooks), inlets.insert(index, inlet))
+                }
             }
         }
         Ok(Self { scope, sources, steps, last_input_at: wall_time, excused: 0 })
@@ -103,7 +108,9 @@ impl Task {
     #[inline]
     pub(crate) fn load(&mut self, input: usize, record: &Incoming<'_>) -> Result<Option<i64>> {
         let (topic, sources) = (&self.scope.topics[input], &mut self.sources[input]);
-        match guarded(|| sources.iter_mut().try_fold(0, |time, it| Ok(it.load(topic, record)?.max(time)))) {
+        match guarded(|| {
+            sources.iter_mut().try_fold(0, |time, it| Ok(it.load(topic, record)?.max(time)))
+        }) {
             Ok(time) => Ok(Some(time)),
             Err(error) => self.excuse(error, true, Some((input, record))).map(|()| None),
         }
@@ -119,7 +126,8 @@ impl Task {
     ) -> Result<()> {
         let Self { scope, sources, .. } = self;
         (scope.input, scope.stream_time) = (Some((input, offset)), scope.stream_time.max(time));
-        (scope.counts.processed, self.last_input_at) = (scope.counts.processed + 1, scope.wall_time);
+        (scope.counts.processed, self.last_input_at) =
+            (scope.counts.processed + 1, scope.wall_time);
         let outcome = guarded(|| sources[input].iter_mut().try_for_each(|it| it.forward(scope)));
         scope.input = None;
         outcome.or_else(|error| self.excuse(error, false, Some((input, &record()))))?;
@@ -178,16 +186,24 @@ impl Task {
     }
 
     fn call_all(&mut self, hook: Hook) -> Result<()> {
-        Vec::from_iter(self.steps.keys().copied()).into_iter().try_for_each(|node| self.call(node, hook))
+        Vec::from_iter(self.steps.keys().copied())
+            .into_iter()
+            .try_for_each(|node| self.call(node, hook))
     }
 
     fn call(&mut self, node: usize, hook: Hook) -> Result<()> {
-        guarded(|| self.steps[&node].call(hook, &mut self.scope)).or_else(|it| self.excuse(it, false, None))
+        guarded(|| self.steps[&node].call(hook, &mut self.scope))
+            .or_else(|it| self.excuse(it, false, None))
     }
 
     /// Returns the error again unless the settings let the task go on.
     #[cold]
-    fn excuse(&mut self, error: Error, is_unreadable: bool, record: Option<(usize, &Incoming<'_>)>) -> Result<()> {
+    fn excuse(
+        &mut self,
+        error: Error,
+        is_unreadable: bool,
+        record: Option<(usize, &Incoming<'_>)>,
+    ) -> Result<()> {
         if error.kind() != ErrorKind::Record {
             return Err(error);
         }
@@ -199,7 +215,9 @@ impl Task {
         *count += 1;
         let place = record.map(|(input, it)| (&*topics[input], task.partition, it.offset));
         let placed = match place {
-            Some((topic, partition, offset)) => error.clone().within(format_args!("offset {offset} of {topic}-{partition}")),
+            Some((topic, partition, offset)) => {
+                error.clone().within(format_args!("offset {offset} of {topic}-{partition}"))
+            }
             None => error.clone().within(format_args!("task {task}")),
         };
         match policy {
@@ -207,7 +225,13 @@ impl Task {
             OnError::Skip => {}
             OnError::DeadLetter(topic) => {
                 let room = environment.config.max_record_bytes();
-                environment.output.send(dead_letter(topic, &error, place, record.map(|it| it.1), room))?;
+                environment.output.send(dead_letter(
+                    topic,
+                    &error,
+                    place,
+                    record.map(|it| it.1),
+                    room,
+                ))?;
             }
         }
         self.excused += 1;
@@ -228,19 +252,29 @@ fn dead_letter<'a>(
 ) -> producer::Record<'a> {
     let mut letter = producer::Record::to(topic);
     let size = |it: &Incoming<'_>| {
-        let headers = it.headers.iter().map(|(name, value)| 10 + name.len() + value.as_ref().map_or(0, Vec::len));
+        let headers = it
+            .headers
+            .iter()
+            .map(|(name, value)| 10 + name.len() + value.as_ref().map_or(0, Vec::len));
         [it.key, it.value].into_iter().flatten().map(<[u8]>::len).chain(headers).sum::<usize>()
     };
     if let Some(it) = record.filter(|it| size(it) + 5 * MAX_QUOTED_CHARS < room) {
-        (letter.key, letter.value, letter.headers) = (it.key.map(Into::into), it.value.map(Into::into), borrowed(&it.headers));
+        (letter.key, letter.value, letter.headers) =
+            (it.key.map(Into::into), it.value.map(Into::into), borrowed(&it.headers));
     }
     let mut facts = vec![("message", error.to_string().chars().take(MAX_QUOTED_CHARS).collect())];
     if let Some((topic, partition, offset)) = place {
-        facts.extend([("topic", topic.to_owned()), ("partition", partition.to_string()), ("offset", offset.to_string())]);
+        facts.extend([
+            ("topic", topic.to_owned()),
+            ("partition", partition.to_string()),
+            ("offset", offset.to_string()),
+        ]);
     }
-    letter.headers.extend(facts.into_iter().map(|(name, value): (_, String)| producer::RecordHeader {
-        name: format!("__streams.errors.{name}").into(),
-        value: Some(value.into_bytes().into()),
+    letter.headers.extend(facts.into_iter().map(|(name, value): (_, String)| {
+        producer::RecordHeader {
+            name: format!("__streams.errors.{name}").into(),
+            value: Some(value.into_bytes().into()),
+        }
     }));
     letter
 }
@@ -249,7 +283,8 @@ fn dead_letter<'a>(
 #[inline]
 fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
+        let text =
+            panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
         Err(Error::new(format!("it has panicked: {}", text.unwrap_or("no message"))))
     })
 }

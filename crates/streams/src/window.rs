@@ -126,7 +126,11 @@ impl<K: Item> Format<Windowed<K>> {
     /// As Kafka Streams writes the key of a tumbling, hopping or sliding window: with its start.
     pub fn time_windowed(keys: Format<K>, size: Duration) -> Self {
         let size = millis(size);
-        Self::with_suffix(keys, |it| [it.start], move |[start]| Window { start, end: start.saturating_add(size) })
+        Self::with_suffix(
+            keys,
+            |it| [it.start],
+            move |[start]| Window { start, end: start.saturating_add(size) },
+        )
     }
 
     /// As it writes the key of a session: with its end and its start.
@@ -144,8 +148,10 @@ impl<K: Item> Format<Windowed<K>> {
             move |topic, bytes| {
                 let bytes = not_null(bytes)?;
                 let length = bytes.len().checked_sub(8 * N);
-                let (key, suffix) = bytes.split_at(length.ok_or_else(|| Error::new("the key has no window"))?);
-                let times = std::array::from_fn(|index| i64::from_be_bytes(suffix.as_chunks().0[index]));
+                let (key, suffix) =
+                    bytes.split_at(length.ok_or_else(|| Error::new("the key has no window"))?);
+                let times =
+                    std::array::from_fn(|index| i64::from_be_bytes(suffix.as_chunks().0[index]));
                 Ok(Windowed { key: keys.read(topic, Some(key))?, window: window(times) })
             },
             move |topic, value, out| {

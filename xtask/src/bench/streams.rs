@@ -14,12 +14,12 @@ use rustix::process::Signal;
 use super::brokers::Brokers;
 use super::kernel::peak_resident_mib;
 use super::report::{Figure, TABLE_HEAD, Target, quantile};
+use crate::cargo;
 use crate::command::Process;
 use crate::http::block_on;
 use crate::interop::setup;
 use crate::server::{Program, Server};
 use crate::topic::timestamp_now;
-use crate::cargo;
 
 const PARTITIONS: i32 = 4;
 const LIMIT: Duration = Duration::from_secs(900);
@@ -38,7 +38,12 @@ pub(super) const JOBS: [Job; 5] = [
     Job { name: "window", title: "A windowed aggregate", records: 6_000_000, keys: 10_000 },
     Job { name: "join", title: "A join of two streams", records: 1_200_000, keys: 10_000 },
     // 110 bytes for each key are over ten times the budget of 32 MiB.
-    Job { name: "latest", title: "State of ten times the budget", records: 6_400_000, keys: 3_200_000 },
+    Job {
+        name: "latest",
+        title: "State of ten times the budget",
+        records: 6_400_000,
+        keys: 3_200_000,
+    },
 ];
 
 enum Library {
@@ -54,11 +59,19 @@ struct Outcome {
     outputs: i64,
 }
 
-pub(super) fn run(broker: &Program, names: &[String], with_java: bool, rounds: usize) -> Result<()> {
-    let ours = cargo::build("--release --package moldau --package xtask --example streams-jobs".split(' '))?;
+pub(super) fn run(
+    broker: &Program,
+    names: &[String],
+    with_java: bool,
+    rounds: usize,
+) -> Result<()> {
+    let ours = cargo::build(
+        "--release --package moldau --package xtask --example streams-jobs".split(' '),
+    )?;
     let libraries = [with_java.then_some(Library::Java), Some(Library::Rust(ours))];
     println!("{}", TABLE_HEAD.replace("Kafka", "Kafka Streams"));
-    for job in JOBS.iter().filter(|it| names.is_empty() || names.iter().any(|name| name == it.name)) {
+    for job in JOBS.iter().filter(|it| names.is_empty() || names.iter().any(|name| name == it.name))
+    {
         let server = Server::start_with(broker, &[])?;
         let first = timestamp_now() - job.records as i64;
         job.inputs().try_for_each(|topic| job.fill(&server, topic, first))?;
@@ -66,7 +79,10 @@ pub(super) fn run(broker: &Program, names: &[String], with_java: bool, rounds: u
         for (round, place) in (0..rounds).flat_map(|round| [(round, 0), (round, 1)]) {
             let Some(library) = &libraries[place] else { continue };
             let it = job.measure(library, &server, &format!("job-{round}-{place}"))?;
-            eprintln!("{}, {place}: {:.0}/CPU-s, {:.0}/s, {:.0} MiB, {} outputs", job.name, it.by_cpu, it.by_clock, it.memory, it.outputs);
+            eprintln!(
+                "{}, {place}: {:.0}/CPU-s, {:.0}/s, {:.0} MiB, {} outputs",
+                job.name, it.by_cpu, it.by_clock, it.memory, it.outputs
+            );
             outcomes[place].push(it);
         }
         job.report(&outcomes)?;
@@ -84,10 +100,17 @@ impl Job {
         server.new_topic(topic, PARTITIONS, &[])?;
         let value = "the quick brown fox ".repeat(5);
         block_on(async {
-            let producer = Producer::new(&Client::connect(&server.address().to_string()).await?, ProducerConfig::default())?;
+            let producer = Producer::new(
+                &Client::connect(&server.address().to_string()).await?,
+                ProducerConfig::default(),
+            )?;
             for number in 0..self.records {
                 let key = format!("key-{}", number * 7919 % self.keys);
-                producer.send(Record::to(topic).key(&key).value(&value).timestamp(first + number as i64)).await?;
+                producer
+                    .send(
+                        Record::to(topic).key(&key).value(&value).timestamp(first + number as i64),
+                    )
+                    .await?;
             }
             Ok(producer.close().await?)
         })
@@ -101,7 +124,13 @@ impl Job {
                 Library::Java => setup::streams_program("Jobs")?,
                 Library::Rust(binary) => Command::new(binary),
             };
-            program.args([self.name, &server.address().to_string(), application, "input", &records.to_string()]);
+            program.args([
+                self.name,
+                &server.address().to_string(),
+                application,
+                "input",
+                &records.to_string(),
+            ]);
             Process::spawn(program.arg(directory).env_remove("JDK_JAVA_OPTIONS"))
         };
         let directory = tempfile::tempdir()?;
@@ -110,10 +139,18 @@ impl Job {
         let memory = peak_resident_mib(program.id())?;
         stop(program)?;
         let counted = (records - records / 3) as f64;
-        let (by_cpu, by_clock) = (counted / (marks[1][0] - marks[0][0]), counted / (marks[1][1] - marks[0][1]));
-        let mut outcome = Outcome { by_cpu, by_clock, memory, restore: 0.0, outputs: server.end_offsets(&output)?.iter().sum() };
+        let (by_cpu, by_clock) =
+            (counted / (marks[1][0] - marks[0][0]), counted / (marks[1][1] - marks[0][1]));
+        let mut outcome = Outcome {
+            by_cpu,
+            by_clock,
+            memory,
+            restore: 0.0,
+            outputs: server.end_offsets(&output)?.iter().sum(),
+        };
         if self.name == "latest" {
-            let (blank, changes) = (tempfile::tempdir()?, block_on(changelog_records(server, application))?);
+            let (blank, changes) =
+                (tempfile::tempdir()?, block_on(changelog_records(server, application))?);
             let mut program = start(blank.path())?;
             outcome.restore = changes as f64 / lines(&mut program, "running", 1)?[0][0];
             stop(program)?;
@@ -123,22 +160,37 @@ impl Job {
 
     fn report(&self, outcomes: &[Vec<Outcome>; 2]) -> Result<()> {
         let medians = |of: fn(&Outcome) -> f64| {
-            outcomes.each_ref().map(|all| (!all.is_empty()).then(|| quantile(&mut Vec::from_iter(all.iter().map(of)), 0.5)))
+            outcomes.each_ref().map(|all| {
+                (!all.is_empty()).then(|| quantile(&mut Vec::from_iter(all.iter().map(of)), 0.5))
+            })
         };
         let row = |work, unit, target, [java, ours]: [Option<f64>; 2]| {
             println!("{}", Figure::new(work, unit, target).row(java, ours));
         };
         let is_large = self.name == "latest";
-        let targets = if is_large { [Target::None; 2] } else { [Target::TimesMore(3.0), Target::TimesLess(5.0)] };
+        let targets = if is_large {
+            [Target::None; 2]
+        } else {
+            [Target::TimesMore(3.0), Target::TimesLess(5.0)]
+        };
         row(self.title, "records a CPU-second", targets[0], medians(|it| it.by_cpu));
         row("Its rate", "records/s", Target::None, medians(|it| it.by_clock));
         row("Its memory", "MiB", targets[1], medians(|it| it.memory));
         if is_large {
-            row("Restoring that state", "records/s", Target::TimesMore(2.0), medians(|it| it.restore));
+            row(
+                "Restoring that state",
+                "records/s",
+                Target::TimesMore(2.0),
+                medians(|it| it.restore),
+            );
         }
         // A cache passes on as many updates as the time allows, but these two have one right answer.
         let mut outputs = outcomes.iter().flatten().map(|it| it.outputs);
-        ensure!(!["map", "join"].contains(&self.name) || outputs.all(|it| it == self.records as i64), "{} has lost or added records", self.name);
+        ensure!(
+            !["map", "join"].contains(&self.name) || outputs.all(|it| it == self.records as i64),
+            "{} has lost or added records",
+            self.name
+        );
         Ok(())
     }
 }
@@ -146,7 +198,9 @@ impl Job {
 async fn changelog_records(server: &Server, application: &str) -> Result<i64> {
     let admin = Admin::new(&Client::connect(&server.address().to_string()).await?);
     let mut topics = admin.list_topics().await?.into_iter();
-    let changelog = topics.find(|it| moldau_streams::is_internal_topic(application, &it.name)).context("no changelog")?;
+    let changelog = topics
+        .find(|it| moldau_streams::is_internal_topic(application, &it.name))
+        .context("no changelog")?;
     Ok(admin.list_offsets(&changelog.topic_partitions(), OffsetAt::Latest).await?.values().sum())
 }
 
@@ -154,7 +208,9 @@ async fn changelog_records(server: &Server, application: &str) -> Result<i64> {
 fn lines(program: &mut Process, word: &str, count: usize) -> Result<Vec<Vec<f64>>> {
     let started = Instant::now();
     loop {
-        let numbers = |line: &str| line.strip_prefix(word)?.split_whitespace().map(|it| it.parse().ok()).collect();
+        let numbers = |line: &str| {
+            line.strip_prefix(word)?.split_whitespace().map(|it| it.parse().ok()).collect()
+        };
         let found = Vec::from_iter(program.stdout().lines().filter_map(numbers));
         if found.len() >= count {
             return Ok(found);

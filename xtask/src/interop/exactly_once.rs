@@ -41,7 +41,11 @@ pub(super) fn while_feeding(
 }
 
 /// Waits until `programs` have committed `count` records to the topic. None of them may end.
-pub(super) fn await_committed(output: &impl Target, count: usize, programs: &mut [Process]) -> Result<()> {
+pub(super) fn await_committed(
+    output: &impl Target,
+    count: usize,
+    programs: &mut [Process],
+) -> Result<()> {
     let outcome = eventually(|| {
         for program in programs.iter_mut() {
             if let Some(status) = program.exit_status()? {

@@ -50,7 +50,9 @@ impl Records {
 
     /// Splits it, without copying, into runs of one partition each. A partition may have several.
     pub fn into_runs(self) -> impl Iterator<Item = (TopicPartition, Self)> {
-        self.runs.into_iter().map(|run| (run.0.partition.clone(), Self { len: run.1.len(), runs: vec![run] }))
+        self.runs
+            .into_iter()
+            .map(|run| (run.0.partition.clone(), Self { len: run.1.len(), runs: vec![run] }))
     }
 
     pub(super) fn push(&mut self, chunk: Arc<Chunk>, range: Range<usize>) {

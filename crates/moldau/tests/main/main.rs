@@ -12,6 +12,7 @@ mod cli_log;
 mod cli_login;
 mod cli_pipes;
 mod cli_schema;
+mod cli_streams;
 mod client;
 mod cluster;
 mod crate_layers;

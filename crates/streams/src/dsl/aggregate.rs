@@ -19,7 +19,10 @@ pub(super) struct Fold<K, V, A> {
 
 impl<K, V> Fold<K, V, i64> {
     pub(super) fn count() -> Self {
-        Self { add: Arc::new(|_, _, count| count.unwrap_or(0) + 1), merge: Some(Arc::new(|a, b| a + b)) }
+        Self {
+            add: Arc::new(|_, _, count| count.unwrap_or(0) + 1),
+            merge: Some(Arc::new(|a, b| a + b)),
+        }
     }
 }
 
@@ -36,7 +39,10 @@ impl<K, V> Fold<K, V, V> {
 }
 
 impl<K, V, A: Item> Fold<K, V, A> {
-    pub(super) fn aggregate(initial: A, add: impl Fn(&K, V, &mut A) + Send + Sync + 'static) -> Self {
+    pub(super) fn aggregate(
+        initial: A,
+        add: impl Fn(&K, V, &mut A) + Send + Sync + 'static,
+    ) -> Self {
         let add = move |key: &K, value, earlier: Option<A>| {
             let mut all = earlier.unwrap_or_else(|| initial.clone());
             add(key, value, &mut all);
@@ -86,10 +92,20 @@ impl<K: Item, V: Item, A: Item> Processor<K, V> for WindowedAggregate<K, V, A> {
 
 impl<K: Item, V: Item, A: Item> WindowedAggregate<K, V, A> {
     #[inline]
-    fn hop(&mut self, record: Record<K, V>, size: i64, advance: i64, open: i64, cx: &mut Out<'_, K, A>) -> Result<()> {
-        let (first, last) = ((record.timestamp - size + advance).max(0) / advance, record.timestamp / advance);
+    fn hop(
+        &mut self,
+        record: Record<K, V>,
+        size: i64,
+        advance: i64,
+        open: i64,
+        cx: &mut Out<'_, K, A>,
+    ) -> Result<()> {
+        let (first, last) =
+            ((record.timestamp - size + advance).max(0) / advance, record.timestamp / advance);
         let mut add = |record: Record<K, V>, index: i64| {
-            let record = record.map(|key, value| (Windowed::new(key, index * advance, index * advance + size), value));
+            let record = record.map(|key, value| {
+                (Windowed::new(key, index * advance, index * advance + size), value)
+            });
             if record.key.window.end < open {
                 cx.scope.counts.late += 1;
                 return Ok(());
@@ -103,17 +119,32 @@ impl<K: Item, V: Item, A: Item> WindowedAggregate<K, V, A> {
 
     /// `earlier` is what the window holds without the record, which is news unless it `is_known`.
     #[inline]
-    fn add(&mut self, record: Record<Windowed<K>, V>, earlier: Option<Stamped<A>>, is_known: bool, cx: &mut Out<'_, K, A>) -> Result<()> {
+    fn add(
+        &mut self,
+        record: Record<Windowed<K>, V>,
+        earlier: Option<Stamped<A>>,
+        is_known: bool,
+        cx: &mut Out<'_, K, A>,
+    ) -> Result<()> {
         let time = earlier.as_ref().map_or(0, |it| it.timestamp).max(record.timestamp);
         let earlier = earlier.map(|it| it.value);
         let old = is_known.then(|| earlier.clone()).flatten();
-        let change = |it: &Windowed<K>, value| Change { old, new: Some((self.fold.add)(&it.key, value, earlier)) };
+        let change = |it: &Windowed<K>, value| Change {
+            old,
+            new: Some((self.fold.add)(&it.key, value, earlier)),
+        };
         self.results.set(record.at(time).map_value(change), cx)
     }
 
     /// The contents of a sliding window change only where one begins. So a new window holds what the
     /// nearest one before it holds, unless all of that one's records, the newest included, are earlier.
-    fn slide(&mut self, record: &Record<K, V>, size: i64, open: i64, cx: &mut Out<'_, K, A>) -> Result<()> {
+    fn slide(
+        &mut self,
+        record: &Record<K, V>,
+        size: i64,
+        open: i64,
+        cx: &mut Out<'_, K, A>,
+    ) -> Result<()> {
         let time = record.timestamp;
         if time + 1 + size < open {
             cx.scope.counts.late += 1;
@@ -128,7 +159,9 @@ impl<K: Item, V: Item, A: Item> WindowedAggregate<K, V, A> {
         let earliest = (time - size).max(0);
         let after_previous = at_or_before(earliest).map(|it| it.timestamp + 1);
         let known = near.iter().map(|it| it.0.start);
-        let mut starts = Vec::from_iter(known.chain(after_previous).filter(|it| (earliest + 1..=time).contains(it)));
+        let mut starts = Vec::from_iter(
+            known.chain(after_previous).filter(|it| (earliest + 1..=time).contains(it)),
+        );
         starts.push(earliest);
         starts.sort_unstable();
         starts.dedup();
@@ -136,7 +169,12 @@ impl<K: Item, V: Item, A: Item> WindowedAggregate<K, V, A> {
             if start + size < open {
                 cx.scope.counts.late += 1;
             } else {
-                self.add(record.sibling(key(start), record.value.clone()), contents(start), exists(start), cx)?;
+                self.add(
+                    record.sibling(key(start), record.value.clone()),
+                    contents(start),
+                    exists(start),
+                    cx,
+                )?;
             }
         }
         match contents(time + 1).filter(|_| !exists(time + 1)) {
@@ -148,12 +186,17 @@ impl<K: Item, V: Item, A: Item> WindowedAggregate<K, V, A> {
         }
     }
 
-    fn extend_session(&mut self, record: Record<K, V>, gap: i64, open: i64, cx: &mut Out<'_, K, A>) -> Result<()> {
+    fn extend_session(
+        &mut self,
+        record: Record<K, V>,
+        gap: i64,
+        open: i64,
+        cx: &mut Out<'_, K, A>,
+    ) -> Result<()> {
         let time = record.timestamp;
         let touched = self.results.state.windows(&record.key, time - gap..=time + gap)?;
-        let whole = touched.iter().fold(Window { start: time, end: time }, |all, (one, _)| Window {
-            start: all.start.min(one.start),
-            end: all.end.max(one.end),
+        let whole = touched.iter().fold(Window { start: time, end: time }, |all, (one, _)| {
+            Window { start: all.start.min(one.start), end: all.end.max(one.end) }
         });
         if whole.end < open {
             cx.scope.counts.late += 1;
@@ -165,9 +208,13 @@ impl<K: Item, V: Item, A: Item> WindowedAggregate<K, V, A> {
         let is_in_place = whole.start == whole.end;
         for (window, old) in touched.into_iter().filter(|_| !is_in_place) {
             let gone = Change { old: Some(old.value), new: None };
-            self.results.set(record.sibling(Windowed { key: record.key.clone(), window }, gone).at(window.end), cx)?;
+            self.results.set(
+                record.sibling(Windowed { key: record.key.clone(), window }, gone).at(window.end),
+                cx,
+            )?;
         }
-        let record = record.at(whole.end).map(|key, value| (Windowed { key, window: whole }, value));
+        let record =
+            record.at(whole.end).map(|key, value| (Windowed { key, window: whole }, value));
         self.add(record, earlier.map(|value| Stamped { value, timestamp: 0 }), is_in_place, cx)
     }
 }

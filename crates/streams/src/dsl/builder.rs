@@ -50,7 +50,10 @@ impl<K: Item, V: Item> Source<K, V> {
 
     /// Takes event time from the record's contents. An error counts as an unreadable record.
     #[must_use]
-    pub fn timestamps(self, extract: impl Fn(&Record<K, V>) -> Result<i64> + Send + Sync + 'static) -> Self {
+    pub fn timestamps(
+        self,
+        extract: impl Fn(&Record<K, V>) -> Result<i64> + Send + Sync + 'static,
+    ) -> Self {
         Self { timestamps: Some(Arc::new(extract)), ..self }
     }
 }
@@ -91,7 +94,11 @@ impl Builder {
     }
 
     /// The same in this store, whose formats must be the topic's.
-    pub fn global_table_in<K: Item, V: Item>(&self, topic: &str, store: Store<K, V>) -> GlobalTable<K, V> {
+    pub fn global_table_in<K: Item, V: Item>(
+        &self,
+        topic: &str,
+        store: Store<K, V>,
+    ) -> GlobalTable<K, V> {
         if store.declaration().shape.is_some() {
             self.refuse(Error::invalid("a global table needs a key-value store"));
         }
@@ -117,9 +124,22 @@ impl Builder {
         Stream::after(self, node).with_formats(keys, values)
     }
 
-    pub(super) fn add(&self, name: &str, role: Role, parents: &[usize], stores: &[StoreId], make: Make) -> usize {
+    pub(super) fn add(
+        &self,
+        name: &str,
+        role: Role,
+        parents: &[usize],
+        stores: &[StoreId],
+        make: Make,
+    ) -> usize {
         self.edit(|graph| {
-            graph.nodes.push(Node { name: name.into(), role, parents: parents.into(), stores: stores.into(), make });
+            graph.nodes.push(Node {
+                name: name.into(),
+                role,
+                parents: parents.into(),
+                stores: stores.into(),
+                make,
+            });
             graph.nodes.len() - 1
         })
     }

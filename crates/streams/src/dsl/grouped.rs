@@ -54,7 +54,10 @@ impl<K: Data, V: Data> Stream<K, V> {
 
 impl<K: Item, V: Data> Stream<K, V> {
     /// Groups by a new key, through a repartition topic.
-    pub fn group_by<K2: Data>(&self, key: impl Fn(&K, &V) -> K2 + Send + Sync + 'static) -> Grouped<K2, V> {
+    pub fn group_by<K2: Data>(
+        &self,
+        key: impl Fn(&K, &V) -> K2 + Send + Sync + 'static,
+    ) -> Grouped<K2, V> {
         Stream { next: self.next.clone(), ..self.select_key(key) }.group_by_key()
     }
 }
@@ -91,29 +94,46 @@ impl<K: Data, V: Item> Grouped<K, V> {
     }
 
     /// Each key starts as `initial`, and `add` takes in each of its values.
-    pub fn aggregate<A: Data>(&self, initial: A, add: impl Fn(&K, V, &mut A) + Send + Sync + 'static) -> Table<K, A> {
+    pub fn aggregate<A: Data>(
+        &self,
+        initial: A,
+        add: impl Fn(&K, V, &mut A) + Send + Sync + 'static,
+    ) -> Table<K, A> {
         self.fold("aggregate", A::format(), Fold::aggregate(initial, add))
     }
 
     /// Begins one aggregate of several streams. Add the others with [`and`](Grouped::and), and end
     /// with `aggregate(initial, Step::apply)`, with windows or without.
-    pub fn cogroup<A: Item>(&self, add: impl Fn(&K, &V, &mut A) + Send + Sync + 'static) -> Grouped<K, Step<K, A>> {
+    pub fn cogroup<A: Item>(
+        &self,
+        add: impl Fn(&K, &V, &mut A) + Send + Sync + 'static,
+    ) -> Grouped<K, Step<K, A>> {
         let add = Arc::new(add);
         let records = self.records.value_step("cogroup", move |it, cx| {
             let add = Arc::clone(&add);
-            cx.forward(it.map_value(|_, value| Step(Arc::new(move |key, all| add(key, &value, all)))))
+            cx.forward(
+                it.map_value(|_, value| Step(Arc::new(move |key, all| add(key, &value, all)))),
+            )
         });
         Grouped { records, name: self.name.clone(), choices: self.choices.clone() }
     }
 
     fn fold<A: Item>(&self, kind: &str, values: Format<A>, fold: Fold<K, V, A>) -> Table<K, A> {
-        let store = self.choices.place(Store::key_value_with(&self.name, self.records.key_format(), values));
+        let store = self.choices.place(Store::key_value_with(
+            &self.name,
+            self.records.key_format(),
+            values,
+        ));
         self.records.tabulate(kind, store, &[], move |_| {
             let fold = fold.clone();
             Ok(rule(move |record: Record<K, V>, results, cx| {
                 let old = results.state.get_stamped(&record.key)?;
-                let (time, old) = (old.as_ref().map_or(0, |it| it.timestamp).max(record.timestamp), old.map(|it| it.value));
-                let change = |key: &K, value| Change { new: Some((fold.add)(key, value, old.clone())), old };
+                let (time, old) = (
+                    old.as_ref().map_or(0, |it| it.timestamp).max(record.timestamp),
+                    old.map(|it| it.value),
+                );
+                let change =
+                    |key: &K, value| Change { new: Some((fold.add)(key, value, old.clone())), old };
                 results.set(record.at(time).map_value(change), cx)
             }))
         })
@@ -122,7 +142,11 @@ impl<K: Data, V: Item> Grouped<K, V> {
 
 impl<K: Data, A: Item> Grouped<K, Step<K, A>> {
     /// With one more stream, which needs the same number of partitions.
-    pub fn and<V: Item>(&self, other: &Grouped<K, V>, add: impl Fn(&K, &V, &mut A) + Send + Sync + 'static) -> Self {
+    pub fn and<V: Item>(
+        &self,
+        other: &Grouped<K, V>,
+        add: impl Fn(&K, &V, &mut A) + Send + Sync + 'static,
+    ) -> Self {
         let records = self.records.merge(&other.cogroup(add).records);
         records.builder.edit(|graph| graph.copartitioned.push(records.nodes.clone()));
         Self { records, ..self.clone() }
@@ -136,7 +160,10 @@ impl<K: Data, V: Item> WindowedGroups<K, V> {
     }
 
     /// Their values, combined in the order in which they came.
-    pub fn reduce(&self, combine: impl Fn(V, V) -> V + Send + Sync + 'static) -> Table<Windowed<K>, V>
+    pub fn reduce(
+        &self,
+        combine: impl Fn(V, V) -> V + Send + Sync + 'static,
+    ) -> Table<Windowed<K>, V>
     where
         V: Data,
     {
@@ -144,7 +171,11 @@ impl<K: Data, V: Item> WindowedGroups<K, V> {
     }
 
     /// Each starts as `initial`, and `add` takes in each of its values. Not for sessions.
-    pub fn aggregate<A: Data>(&self, initial: A, add: impl Fn(&K, V, &mut A) + Send + Sync + 'static) -> Table<Windowed<K>, A> {
+    pub fn aggregate<A: Data>(
+        &self,
+        initial: A,
+        add: impl Fn(&K, V, &mut A) + Send + Sync + 'static,
+    ) -> Table<Windowed<K>, A> {
         self.fold("aggregate", A::format(), Fold::aggregate(initial, add))
     }
 
@@ -155,13 +186,23 @@ impl<K: Data, V: Item> WindowedGroups<K, V> {
         add: impl Fn(&K, V, &mut A) + Send + Sync + 'static,
         merge: impl Fn(A, A) -> A + Send + Sync + 'static,
     ) -> Table<Windowed<K>, A> {
-        self.fold("aggregate", A::format(), Fold { merge: Some(Arc::new(merge)), ..Fold::aggregate(initial, add) })
+        self.fold(
+            "aggregate",
+            A::format(),
+            Fold { merge: Some(Arc::new(merge)), ..Fold::aggregate(initial, add) },
+        )
     }
 
-    fn fold<A: Item>(&self, kind: &str, values: Format<A>, fold: Fold<K, V, A>) -> Table<Windowed<K>, A> {
+    fn fold<A: Item>(
+        &self,
+        kind: &str,
+        values: Format<A>,
+        fold: Fold<K, V, A>,
+    ) -> Table<Windowed<K>, A> {
         let Self(Grouped { records, name, choices }, windows) = self.clone();
         let keys = records.key_format();
-        let timed = |size: i64| Format::time_windowed(keys.clone(), Duration::from_millis(size as u64));
+        let timed =
+            |size: i64| Format::time_windowed(keys.clone(), Duration::from_millis(size as u64));
         // Past its end, a window is kept for late records, and for those that start from it.
         let (width, needed, public_keys) = match windows.kind {
             Kind::Hopping { size, advance } => (advance, size, timed(size)),
@@ -172,8 +213,13 @@ impl<K: Data, V: Item> WindowedGroups<K, V> {
         if matches!(windows.kind, Kind::Session { .. }) && fold.merge.is_none() {
             records.builder.refuse(Error::invalid("sessions can merge; use `aggregate_sessions`"));
         }
-        let shape = Shape { width: width.max(1), retention: Some(windows.retention.max(needed + windows.grace)) };
-        let store = |name: &str, shape| choices.place(Store::shaped(name, shape, keys.clone(), values.clone()));
+        let shape = Shape {
+            width: width.max(1),
+            retention: Some(windows.retention.max(needed + windows.grace)),
+        };
+        let store = |name: &str, shape| {
+            choices.place(Store::shaped(name, shape, keys.clone(), values.clone()))
+        };
         let agenda = windows.is_final.then(|| store(&format!("{name}-open"), Shape::AGENDA));
         let stores = Stores { table: store(&name, shape), agenda };
         let table = stores.table.clone();

@@ -48,8 +48,12 @@ impl<K: Item, V: Item> Table<K, V> {
 fn change_format<V: Item>(values: Format<V>) -> Format<Change<V>> {
     let writer = values.clone();
     packed::format(
-        move |topic, from| Ok(Change { old: from.field(topic, &values)?, new: from.field(topic, &values)? }),
-        move |topic, it, to| [&it.old, &it.new].into_iter().try_for_each(|it| to.field(topic, &writer, it.as_ref())),
+        move |topic, from| {
+            Ok(Change { old: from.field(topic, &values)?, new: from.field(topic, &values)? })
+        },
+        move |topic, it, to| {
+            [&it.old, &it.new].into_iter().try_for_each(|it| to.field(topic, &writer, it.as_ref()))
+        },
     )
 }
 
@@ -101,12 +105,16 @@ impl<K: Data, V: Data> GroupedTable<K, V> {
         add: impl Fn(&K, V, Option<A>) -> A + Send + Sync + 'static,
         subtract: impl Fn(&K, V, A) -> A + Send + Sync + 'static,
     ) -> Table<K, A> {
-        let (store, both) = (self.choices.place(Store::key_value(&self.name)), Arc::new((add, subtract)));
+        let (store, both) =
+            (self.choices.place(Store::key_value(&self.name)), Arc::new((add, subtract)));
         self.changes.tabulate("aggregate", store, &[], move |_| {
             let both = Arc::clone(&both);
             Ok(rule(move |record: Record<K, Change<V>>, results, cx| {
                 let old = results.state.get_stamped(&record.key)?;
-                let (time, old) = (old.as_ref().map_or(0, |it| it.timestamp).max(record.timestamp), old.map(|it| it.value));
+                let (time, old) = (
+                    old.as_ref().map_or(0, |it| it.timestamp).max(record.timestamp),
+                    old.map(|it| it.value),
+                );
                 let change = |key: &K, row: Change<V>| {
                     let without = match (old.clone(), row.old) {
                         (Some(all), Some(value)) => Some(both.1(key, value, all)),

@@ -10,7 +10,11 @@ use crate::{Data, Item, Record, Result};
 
 impl<K: Data, V: Data> Stream<K, V> {
     /// The records whose key the table has at their time. Both need the same number of partitions.
-    pub fn join_table<R: Item, O: Item>(&self, table: &Table<K, R>, join: impl Fn(V, R) -> O + Send + Sync + 'static) -> Stream<K, O> {
+    pub fn join_table<R: Item, O: Item>(
+        &self,
+        table: &Table<K, R>,
+        join: impl Fn(V, R) -> O + Send + Sync + 'static,
+    ) -> Stream<K, O> {
         self.with_table(table, move |value, row| Some(join(value, row?)))
     }
 
@@ -54,12 +58,16 @@ impl<K: Data, V: Data> Stream<K, V> {
             false => self.clone(),
         };
         if self.builder.is(&table.changes.builder) {
-            self.builder.edit(|graph| graph.copartitioned.push([&*records.nodes, &table.changes.nodes].concat()));
+            self.builder.edit(|graph| {
+                graph.copartitioned.push([&*records.nodes, &table.changes.nodes].concat())
+            });
         }
         let open = table.lookup.open.clone();
         records.look_up(table.lookup.store.clone(), join, move |setup| {
             let mut get = open(setup)?;
-            Ok(move |key: &K, _: &V| Ok(if key.is_null() { None } else { get(key)?.map(|it| it.value) }))
+            Ok(move |key: &K, _: &V| {
+                Ok(if key.is_null() { None } else { get(key)?.map(|it| it.value) })
+            })
         })
     }
 
@@ -72,7 +80,11 @@ impl<K: Data, V: Data> Stream<K, V> {
         let (store, key) = (table.store(), Arc::new(key));
         self.look_up(store.id(), join, move |setup| {
             let (view, key) = (setup.global(&store)?, Arc::clone(&key));
-            Ok(move |own: &K, value: &V| Some(key(own, value)).filter(|it| !it.is_null()).map_or(Ok(None), |it| view.get(&it)))
+            Ok(move |own: &K, value: &V| {
+                Some(key(own, value))
+                    .filter(|it| !it.is_null())
+                    .map_or(Ok(None), |it| view.get(&it))
+            })
         })
     }
 

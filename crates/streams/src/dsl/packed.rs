@@ -26,11 +26,18 @@ pub(super) fn format<T: Item>(
 }
 
 fn foreign() -> Error {
-    Error::new("another program or a later release has written it; upgrade, or reset the application")
+    Error::new(
+        "another program or a later release has written it; upgrade, or reset the application",
+    )
 }
 
 impl Packer<'_> {
-    pub(super) fn field<T: Item>(&mut self, topic: &str, format: &Format<T>, value: Option<&T>) -> Result<()> {
+    pub(super) fn field<T: Item>(
+        &mut self,
+        topic: &str,
+        format: &Format<T>,
+        value: Option<&T>,
+    ) -> Result<()> {
         self.0.extend((-1_i32).to_be_bytes());
         if let Some(value) = value {
             let start = self.0.len();

@@ -51,9 +51,11 @@ impl<K: Item, V: Item> Stores<K, V> {
     pub(super) fn open(&self, setup: &Setup<'_>) -> Result<Results<K, V>> {
         let timing = match &self.agenda {
             Some(agenda) => Timing::Final(setup.open(agenda)?),
-            None if setup.config().coalesce_updates => {
-                Timing::AtCommit(Held { updates: Vec::new(), passed_on: 0, meter: setup.scope.environment.meter.clone() })
-            }
+            None if setup.config().coalesce_updates => Timing::AtCommit(Held {
+                updates: Vec::new(),
+                passed_on: 0,
+                meter: setup.scope.environment.meter.clone(),
+            }),
             None => Timing::AtOnce,
         };
         Ok(Results { state: setup.open(&self.table)?, timing })
@@ -62,7 +64,11 @@ impl<K: Item, V: Item> Stores<K, V> {
 
 impl<K: Item, V: Item> Results<K, V> {
     #[inline]
-    pub(super) fn set(&mut self, record: Record<K, Change<V>>, cx: &mut Changes<'_, K, V>) -> Result<()> {
+    pub(super) fn set(
+        &mut self,
+        record: Record<K, Change<V>>,
+        cx: &mut Changes<'_, K, V>,
+    ) -> Result<()> {
         let (key, new) = (&record.key, record.value.new.as_ref());
         let ticket = self.state.write(key, new, record.timestamp)?;
         match &mut self.timing {
@@ -98,7 +104,10 @@ impl<K: Item, V: Item> Results<K, V> {
 }
 
 /// For rows that have left their store already: one that is skipped must not take the rest with it.
-pub(super) fn each_despite_failures<T>(rows: Vec<Result<T>>, mut each: impl FnMut(T) -> Result<()>) -> Result<()> {
+pub(super) fn each_despite_failures<T>(
+    rows: Vec<Result<T>>,
+    mut each: impl FnMut(T) -> Result<()>,
+) -> Result<()> {
     let mut first = Ok(());
     for row in rows {
         match row.and_then(&mut each) {

@@ -65,7 +65,9 @@ where
 impl<K: Item, V: Item> Stream<K, V> {
     /// The records for which `keep` holds.
     pub fn filter(&self, keep: impl Fn(&K, &V) -> bool + Send + Sync + 'static) -> Self {
-        let kept = self.value_step("filter", move |it, cx| if keep(&it.key, &it.value) { cx.forward(it) } else { Ok(()) });
+        let kept = self.value_step("filter", move |it, cx| {
+            if keep(&it.key, &it.value) { cx.forward(it) } else { Ok(()) }
+        });
         Self { values: self.values.clone(), ..kept }
     }
 
@@ -79,17 +81,28 @@ impl<K: Item, V: Item> Stream<K, V> {
     }
 
     /// With new keys and values. A join or an aggregate that follows repartitions them.
-    pub fn map<K2: Item, V2: Item>(&self, each: impl Fn(K, V) -> (K2, V2) + Send + Sync + 'static) -> Stream<K2, V2> {
+    pub fn map<K2: Item, V2: Item>(
+        &self,
+        each: impl Fn(K, V) -> (K2, V2) + Send + Sync + 'static,
+    ) -> Stream<K2, V2> {
         self.step("map", move |it, cx| cx.forward(it.map(&each)))
     }
 
     /// With new values, in the same partitions.
-    pub fn map_values<V2: Item>(&self, each: impl Fn(V) -> V2 + Send + Sync + 'static) -> Stream<K, V2> {
-        self.value_step("map values", move |it, cx| cx.forward(it.map_value(|_, value| each(value))))
+    pub fn map_values<V2: Item>(
+        &self,
+        each: impl Fn(V) -> V2 + Send + Sync + 'static,
+    ) -> Stream<K, V2> {
+        self.value_step("map values", move |it, cx| {
+            cx.forward(it.map_value(|_, value| each(value)))
+        })
     }
 
     /// The same with the key to look at, and with errors for [`Config::on_failure`](crate::Config::on_failure).
-    pub fn try_map_values<V2: Item>(&self, each: impl Fn(&K, V) -> Result<V2> + Send + Sync + 'static) -> Stream<K, V2> {
+    pub fn try_map_values<V2: Item>(
+        &self,
+        each: impl Fn(&K, V) -> Result<V2> + Send + Sync + 'static,
+    ) -> Stream<K, V2> {
         self.value_step("map values", move |it, cx| {
             let (value, rest) = it.split();
             let value = each(&rest.key, value)?;
@@ -98,7 +111,10 @@ impl<K: Item, V: Item> Stream<K, V> {
     }
 
     /// Any number of records for each. An `Option` makes it filter and map at once.
-    pub fn flat_map<K2: Item, V2: Item, I>(&self, each: impl Fn(K, V) -> I + Send + Sync + 'static) -> Stream<K2, V2>
+    pub fn flat_map<K2: Item, V2: Item, I>(
+        &self,
+        each: impl Fn(K, V) -> I + Send + Sync + 'static,
+    ) -> Stream<K2, V2>
     where
         I: IntoIterator<Item = (K2, V2)>,
     {
@@ -109,30 +125,46 @@ impl<K: Item, V: Item> Stream<K, V> {
     }
 
     /// Any number of values for each, under its key.
-    pub fn flat_map_values<I>(&self, each: impl Fn(V) -> I + Send + Sync + 'static) -> Stream<K, I::Item>
+    pub fn flat_map_values<I>(
+        &self,
+        each: impl Fn(V) -> I + Send + Sync + 'static,
+    ) -> Stream<K, I::Item>
     where
         I: IntoIterator<Item: Item>,
     {
         self.value_step("flat map values", move |it, cx| {
             let (value, rest) = it.split();
-            each(value).into_iter().try_for_each(|value| cx.forward(rest.sibling(rest.key.clone(), value)))
+            each(value)
+                .into_iter()
+                .try_for_each(|value| cx.forward(rest.sibling(rest.key.clone(), value)))
         })
     }
 
     /// With new keys.
-    pub fn select_key<K2: Item>(&self, key: impl Fn(&K, &V) -> K2 + Send + Sync + 'static) -> Stream<K2, V> {
-        let rekeyed = self.step("select key", move |it, cx| cx.forward(it.map(|old, value| (key(&old, &value), value))));
+    pub fn select_key<K2: Item>(
+        &self,
+        key: impl Fn(&K, &V) -> K2 + Send + Sync + 'static,
+    ) -> Stream<K2, V> {
+        let rekeyed = self.step("select key", move |it, cx| {
+            cx.forward(it.map(|old, value| (key(&old, &value), value)))
+        });
         Stream { values: self.values.clone(), ..rekeyed }
     }
 
     /// Sends each record to the one stream whose index `choose` returns, or past the last to none.
-    pub fn branch<const N: usize>(&self, choose: impl Fn(&K, &V) -> usize + Send + Sync + 'static) -> [Self; N] {
+    pub fn branch<const N: usize>(
+        &self,
+        choose: impl Fn(&K, &V) -> usize + Send + Sync + 'static,
+    ) -> [Self; N] {
         let names: [String; N] = std::array::from_fn(|index| format!("branch {index}"));
         let targets = names.clone();
         let fork = self.value_step("branch", move |it, cx| {
             targets.get(choose(&it.key, &it.value)).map_or(Ok(()), |name| cx.forward_to(name, it))
         });
-        names.map(|name| Self { values: self.values.clone(), ..fork.value_step(&name, |it, cx| cx.forward(it)) })
+        names.map(|name| Self {
+            values: self.values.clone(),
+            ..fork.value_step(&name, |it, cx| cx.forward(it))
+        })
     }
 
     /// The records of both, in the order of their timestamps. It is also how a processor gets two parents.
@@ -150,7 +182,13 @@ impl<K: Item, V: Item> Stream<K, V> {
         stores: &[StoreId],
         make: impl Fn(&mut Setup<'_>) -> Result<P> + Send + Sync + 'static,
     ) -> Stream<P::Key, P::Value> {
-        let node = self.builder.add(name, Role::Processor, &self.nodes, stores, processor::processor(make));
+        let node = self.builder.add(
+            name,
+            Role::Processor,
+            &self.nodes,
+            stores,
+            processor::processor(make),
+        );
         Stream { is_rekeyed: true, ..Stream::after(&self.builder, node) }
     }
 
@@ -161,7 +199,11 @@ impl<K: Item, V: Item> Stream<K, V> {
         stores: &[StoreId],
         make: impl Fn(&mut Setup<'_>) -> Result<P> + Send + Sync + 'static,
     ) -> Stream<K, P::Value> {
-        Stream { keys: self.keys.clone(), is_rekeyed: self.is_rekeyed, ..self.process(name, stores, make) }
+        Stream {
+            keys: self.keys.clone(),
+            is_rekeyed: self.is_rekeyed,
+            ..self.process(name, stores, make)
+        }
     }
 
     /// For the stores, repartition topics and sinks that follow.
@@ -209,8 +251,11 @@ impl<K: Item, V: Item> Stream<K, V> {
 
     /// Both as one stream, with their inputs held to the same number of partitions.
     pub(super) fn beside<R: Item>(&self, right: &Stream<K, R>) -> Stream<K, Side<V, R>> {
-        let left = self.value_step("left", |it, cx| cx.forward(it.map_value(|_, it| Side::Left(it))));
-        let both = left.merge(&right.value_step("right", |it, cx| cx.forward(it.map_value(|_, it| Side::Right(it)))));
+        let left =
+            self.value_step("left", |it, cx| cx.forward(it.map_value(|_, it| Side::Left(it))));
+        let both = left.merge(
+            &right.value_step("right", |it, cx| cx.forward(it.map_value(|_, it| Side::Right(it)))),
+        );
         self.builder.edit(|graph| graph.copartitioned.push(both.nodes.clone()));
         both
     }
@@ -218,12 +263,22 @@ impl<K: Item, V: Item> Stream<K, V> {
     fn sink(&self, topic: Topic, formats: (Format<K>, Format<V>), route: Option<Route<K, V>>) {
         let (own, is_internal) = (topic.clone(), matches!(topic, Topic::Repartition(_)));
         let make = processor::processor(move |setup| {
-            Ok(Sink::new(own.name(&setup.config().application_id), is_internal, formats.clone(), route.clone()))
+            Ok(Sink::new(
+                own.name(&setup.config().application_id),
+                is_internal,
+                formats.clone(),
+                route.clone(),
+            ))
         });
         self.builder.add(&topic.name(""), Role::Sink(topic), &self.nodes, &[], make);
     }
 
-    pub(super) fn through(&self, name: &str, formats: (Format<K>, Format<V>), route: Option<Route<K, V>>) -> Self {
+    pub(super) fn through(
+        &self,
+        name: &str,
+        formats: (Format<K>, Format<V>),
+        route: Option<Route<K, V>>,
+    ) -> Self {
         self.sink(Topic::Repartition(name.into()), formats.clone(), route);
         self.builder.source(Topic::Repartition(name.into()), formats, None)
     }
@@ -242,7 +297,11 @@ impl<K: Data, V: Data> Stream<K, V> {
     }
 
     /// The same to the partition that `route` picks, given how many there are.
-    pub fn to_partitions(&self, topic: &str, route: impl Fn(&K, &V, i32) -> i32 + Send + Sync + 'static) {
+    pub fn to_partitions(
+        &self,
+        topic: &str,
+        route: impl Fn(&K, &V, i32) -> i32 + Send + Sync + 'static,
+    ) {
         self.sink(Topic::External(topic.into()), self.formats(), Some(Arc::new(route)));
     }
 

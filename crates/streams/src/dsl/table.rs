@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use super::Stream;
 use super::results::{Changes, Results, Stores};
 use super::stream::Choices;
-use super::Stream;
 use crate::processor::{Processor, Setup};
 use crate::record::Change;
 use crate::state::{Shape, Stamped, Store, StoreId};
@@ -85,7 +85,11 @@ impl<K: Data, I: Item> Stream<K, I> {
 
 impl<K: Item, V: Item> Results<K, V> {
     /// Sets or deletes a row, whatever it was.
-    pub(super) fn replace(&mut self, record: Record<K, Option<V>>, cx: &mut Changes<'_, K, V>) -> Result<()> {
+    pub(super) fn replace(
+        &mut self,
+        record: Record<K, Option<V>>,
+        cx: &mut Changes<'_, K, V>,
+    ) -> Result<()> {
         let old = self.state.get(&record.key)?;
         self.set(record.map_value(|_, new| Change { old, new }), cx)
     }
@@ -112,7 +116,8 @@ impl<K: Data, V: Data> Stream<K, Option<V>> {
 
 impl<K: Item, V: Item> Table<K, V> {
     pub(super) fn in_store(changes: Stream<K, Change<V>>, store: Store<K, V>) -> Self {
-        let (own, layout) = (store.clone(), store.declaration().shape.map(|it| (store.keys.clone(), it)));
+        let (own, layout) =
+            (store.clone(), store.declaration().shape.map(|it| (store.keys.clone(), it)));
         let open = move |setup: &Setup<'_>| {
             let mut state = setup.open(&own)?;
             Ok(Box::new(move |key: &K| state.get_stamped(key)) as Getter<K, V>)
@@ -123,7 +128,8 @@ impl<K: Item, V: Item> Table<K, V> {
 
     /// Its updates, with `None` for a deletion, which a topic gets as a null value.
     pub fn to_stream(&self) -> Stream<K, Option<V>> {
-        let updates = self.changes.value_step("to stream", |it, cx| cx.forward(it.map_value(|_, it| it.new)));
+        let updates =
+            self.changes.value_step("to stream", |it, cx| cx.forward(it.map_value(|_, it| it.new)));
         Stream { values: self.values.clone().map(Format::nullable), ..updates }
     }
 
@@ -138,20 +144,28 @@ impl<K: Item, V: Item> Table<K, V> {
 
     /// The rows for which `keep` holds. One for which it ceases to hold is deleted.
     pub fn filter(&self, keep: impl Fn(&K, &V) -> bool + Send + Sync + 'static) -> Self {
-        let kept = self.derive("filter", true, move |key, value| keep(key, &value).then_some(value));
+        let kept =
+            self.derive("filter", true, move |key, value| keep(key, &value).then_some(value));
         Self { values: self.values.clone(), ..kept }
     }
 
     /// With new values. `each` is asked again for old values and for look-ups, so it must always
     /// give the same answer.
-    pub fn map_values<V2: Item>(&self, each: impl Fn(&K, V) -> V2 + Send + Sync + 'static) -> Table<K, V2> {
+    pub fn map_values<V2: Item>(
+        &self,
+        each: impl Fn(&K, V) -> V2 + Send + Sync + 'static,
+    ) -> Table<K, V2> {
         self.derive("map values", false, move |key, value| Some(each(key, value)))
     }
 
     /// For the stores, repartition topics and sinks that follow.
     #[must_use]
     pub fn with_formats(&self, keys: Format<K>, values: Format<V>) -> Self {
-        Self { changes: Stream { keys: Some(keys), ..self.changes.clone() }, values: Some(values), ..self.clone() }
+        Self {
+            changes: Stream { keys: Some(keys), ..self.changes.clone() },
+            values: Some(values),
+            ..self.clone()
+        }
     }
 
     /// Names the stores and the repartition topics of the step that follows directly.
@@ -170,7 +184,12 @@ impl<K: Item, V: Item> Table<K, V> {
         &self.changes.next
     }
 
-    fn derive<V2: Item>(&self, name: &str, is_quiet: bool, each: impl Fn(&K, V) -> Option<V2> + Send + Sync + 'static) -> Table<K, V2> {
+    fn derive<V2: Item>(
+        &self,
+        name: &str,
+        is_quiet: bool,
+        each: impl Fn(&K, V) -> Option<V2> + Send + Sync + 'static,
+    ) -> Table<K, V2> {
         let (each, open) = (Arc::new(each), self.lookup.open.clone());
         let for_changes = Arc::clone(&each);
         let changes = self.changes.value_step(name, move |it, cx| {
@@ -180,7 +199,9 @@ impl<K: Item, V: Item> Table<K, V> {
         let open = move |setup: &Setup<'_>| {
             let (mut get, each) = (open(setup)?, Arc::clone(&each));
             let derived = move |key: &K| {
-                Ok(get(key)?.and_then(|it| Some(Stamped { value: each(key, it.value)?, timestamp: it.timestamp })))
+                Ok(get(key)?.and_then(|it| {
+                    Some(Stamped { value: each(key, it.value)?, timestamp: it.timestamp })
+                }))
             };
             Ok(Box::new(derived) as Getter<K, V2>)
         };
@@ -192,8 +213,12 @@ impl<K: Item, V: Item> Table<K, V> {
 impl<K: Data, V: Item> Table<K, V> {
     /// A store for rows that have this table's keys.
     pub(super) fn store_for<V2: Item>(&self, name: &str, values: Format<V2>) -> Store<K, V2> {
-        let (keys, shape) = self.layout.clone().map_or_else(|| (self.changes.key_format(), None), |it| (it.0, Some(it.1)));
-        self.choices().place(Store::key_value_with(name, keys, values).declaring(|it| it.shape = shape))
+        let (keys, shape) = self
+            .layout
+            .clone()
+            .map_or_else(|| (self.changes.key_format(), None), |it| (it.0, Some(it.1)));
+        self.choices()
+            .place(Store::key_value_with(name, keys, values).declaring(|it| it.shape = shape))
     }
 }
 
@@ -204,7 +229,9 @@ impl<K: Data, V: Data> Table<K, V> {
         self.store.clone().unwrap_or_else(|| {
             let name = self.choices().name_for(&self.changes.builder, "table");
             let store = self.store_for(&name, self.value_format());
-            self.changes.tabulate("table", store.clone(), &[], |_| Ok(rule(|it, results, cx| results.set(it, cx))));
+            self.changes.tabulate("table", store.clone(), &[], |_| {
+                Ok(rule(|it, results, cx| results.set(it, cx)))
+            });
             store
         })
     }

@@ -41,8 +41,18 @@ type Join<L, R, O> = Arc<dyn Fn(Option<L>, Option<R>) -> Option<O> + Send + Sync
 impl<K: Data, V: Data> Stream<K, V> {
     /// A result for each pair with one key within the window, at the later one's time. Both streams
     /// need the same number of partitions.
-    pub fn join<R: Data, O: Item>(&self, other: &Stream<K, R>, window: JoinWindow, join: impl Fn(V, R) -> O + Send + Sync + 'static) -> Stream<K, O> {
-        self.join_keeping([false, false], other, window, Arc::new(move |left, right| Some(join(left?, right?))))
+    pub fn join<R: Data, O: Item>(
+        &self,
+        other: &Stream<K, R>,
+        window: JoinWindow,
+        join: impl Fn(V, R) -> O + Send + Sync + 'static,
+    ) -> Stream<K, O> {
+        self.join_keeping(
+            [false, false],
+            other,
+            window,
+            Arc::new(move |left, right| Some(join(left?, right?))),
+        )
     }
 
     /// The same, and one for each left record that has found no partner once its window has closed.
@@ -52,7 +62,12 @@ impl<K: Data, V: Data> Stream<K, V> {
         window: JoinWindow,
         join: impl Fn(V, Option<R>) -> O + Send + Sync + 'static,
     ) -> Stream<K, O> {
-        self.join_keeping([true, false], other, window, Arc::new(move |left, right| Some(join(left?, right))))
+        self.join_keeping(
+            [true, false],
+            other,
+            window,
+            Arc::new(move |left, right| Some(join(left?, right))),
+        )
     }
 
     /// The same for the records of both sides.
@@ -62,28 +77,50 @@ impl<K: Data, V: Data> Stream<K, V> {
         window: JoinWindow,
         join: impl Fn(Option<V>, Option<R>) -> O + Send + Sync + 'static,
     ) -> Stream<K, O> {
-        self.join_keeping([true, true], other, window, Arc::new(move |left, right| Some(join(left, right))))
+        self.join_keeping(
+            [true, true],
+            other,
+            window,
+            Arc::new(move |left, right| Some(join(left, right))),
+        )
     }
 
-    fn join_keeping<R: Data, O: Item>(&self, keeps: [bool; 2], other: &Stream<K, R>, window: JoinWindow, join: Join<V, R, O>) -> Stream<K, O> {
+    fn join_keeping<R: Data, O: Item>(
+        &self,
+        keeps: [bool; 2],
+        other: &Stream<K, R>,
+        window: JoinWindow,
+        join: Join<V, R, O>,
+    ) -> Stream<K, O> {
         let name = self.next.name_for(&self.builder, "join");
         let (left_name, right_name) = (format!("{name}-left"), format!("{name}-right"));
         // A side that moves takes the other's format, so that equal keys meet.
-        let keys = if self.is_rekeyed && !other.is_rekeyed { other.key_format() } else { self.key_format() };
+        let keys = if self.is_rekeyed && !other.is_rekeyed {
+            other.key_format()
+        } else {
+            self.key_format()
+        };
         let left = Self { keys: Some(keys.clone()), ..self.clone() };
         let right = Stream { keys: Some(keys), next: self.next.clone(), ..other.clone() };
         let mirrored = JoinWindow { before: window.after, after: window.before, ..window };
-        let halves = (left.half(&left_name, window, keeps[0]), right.half(&right_name, mirrored, keeps[1]));
+        let halves =
+            (left.half(&left_name, window, keeps[0]), right.half(&right_name, mirrored, keeps[1]));
         let stores = [halves.0.ids(), halves.1.ids()].concat();
         let both = left.in_key_partitions(&left_name).beside(&right.in_key_partitions(&right_name));
         both.process_values("join", &stores, move |setup| {
-            Ok(WindowJoin { left: halves.0.open(setup)?, right: halves.1.open(setup)?, join: join.clone() })
+            Ok(WindowJoin {
+                left: halves.0.open(setup)?,
+                right: halves.1.open(setup)?,
+                join: join.clone(),
+            })
         })
     }
 
     fn half(&self, name: &str, window: JoinWindow, is_kept: bool) -> Half<Store<Windowed<K>, V>> {
         let ((keys, values), span) = (self.formats(), window.before + window.after);
-        let store = |name: &str, shape| self.next.place(Store::shaped(name, shape, keys.clone(), values.clone()));
+        let store = |name: &str, shape| {
+            self.next.place(Store::shaped(name, shape, keys.clone(), values.clone()))
+        };
         let shape = Shape { width: (4 * span).max(1), retention: Some(span + window.grace + 1) };
         let lonely = is_kept.then(|| store(&format!("{name}-lonely"), Shape::AGENDA));
         Half { seen: store(name, shape), lonely, window }
@@ -127,8 +164,20 @@ impl<K: Data, L: Data, R: Data, O: Item> Processor<K, Side<L, R>> for WindowJoin
         let closed = self.advance(rest.timestamp, cx);
         let (time, Self { left, right, join }) = (self.time().max(rest.timestamp), self);
         let met = match side {
-            Side::Left(value) => left.meet(right, rest.map_value(|_, ()| value), time, |own, other| join(Some(own), other), cx),
-            Side::Right(value) => right.meet(left, rest.map_value(|_, ()| value), time, |own, other| join(other, Some(own)), cx),
+            Side::Left(value) => left.meet(
+                right,
+                rest.map_value(|_, ()| value),
+                time,
+                |own, other| join(Some(own), other),
+                cx,
+            ),
+            Side::Right(value) => right.meet(
+                left,
+                rest.map_value(|_, ()| value),
+                time,
+                |own, other| join(other, Some(own)),
+                cx,
+            ),
         };
         closed.and(met)
     }
@@ -142,7 +191,12 @@ impl<K: Data, L: Data, R: Data, O: Item> Processor<K, Side<L, R>> for WindowJoin
 
 impl<K: Item, L: Item, R: Item, O> WindowJoin<K, L, R, O> {
     fn time(&self) -> i64 {
-        self.left.seen.clock().max(self.right.seen.clock()).max(self.left.given_up_at()).max(self.right.given_up_at())
+        self.left
+            .seen
+            .clock()
+            .max(self.right.seen.clock())
+            .max(self.left.given_up_at())
+            .max(self.right.given_up_at())
     }
 }
 
@@ -156,7 +210,12 @@ impl<K: Item, V: Item> Open<K, V> {
         time - self.window.after - self.window.grace
     }
 
-    fn give_up<O: Item>(&mut self, time: i64, alone: impl Fn(V) -> Option<O>, cx: &mut Context<'_, K, O>) -> Result<()> {
+    fn give_up<O: Item>(
+        &mut self,
+        time: i64,
+        alone: impl Fn(V) -> Option<O>,
+        cx: &mut Context<'_, K, O>,
+    ) -> Result<()> {
         let earliest = self.earliest_waiting(time);
         let Some(lonely) = &mut self.lonely else { return Ok(()) };
         let closed = lonely.take_before(earliest, RESULTS_A_STEP)?;
@@ -165,7 +224,8 @@ impl<K: Item, V: Item> Open<K, V> {
         }
         cx.scope.has_backlog |= closed.len() == RESULTS_A_STEP;
         each_despite_failures(closed, |(at, it)| {
-            alone(it.value).map_or(Ok(()), |joined| cx.forward(Record::new(at.key, joined, it.timestamp)))
+            alone(it.value)
+                .map_or(Ok(()), |joined| cx.forward(Record::new(at.key, joined, it.timestamp)))
         })
     }
 }
@@ -191,12 +251,16 @@ impl<K: Data, V: Data> Open<K, V> {
         }
         let mut row = Windowed::new(record.key.clone(), self.seen.next_serial(), own_time);
         self.seen.put(&row, &record.value, own_time)?;
-        let partners = other.seen.ending_in(&record.key, own_time - self.window.before..=own_time + self.window.after)?;
+        let partners = other
+            .seen
+            .ending_in(&record.key, own_time - self.window.before..=own_time + self.window.after)?;
         let is_closed = own_time < self.earliest_waiting(time);
         cx.scope.counts.late += u64::from(is_closed);
         match &mut self.lonely {
             Some(_) if partners.is_empty() && is_closed => return emit(None, own_time, cx),
-            Some(lonely) if partners.is_empty() => return lonely.put(&row, &record.value, own_time),
+            Some(lonely) if partners.is_empty() => {
+                return lonely.put(&row, &record.value, own_time);
+            }
             _ => {}
         }
         for (window, partner) in partners {

@@ -29,8 +29,16 @@ pub(crate) struct Incoming<'a> {
 impl<'a> From<ConsumedRecord<'a>> for Incoming<'a> {
     #[inline]
     fn from(it: ConsumedRecord<'a>) -> Self {
-        let headers = it.headers().map(|it| (String::from_utf8_lossy(it.key).into(), it.value.map(Vec::from)));
-        Self { offset: it.offset(), timestamp: it.timestamp(), key: it.key(), value: it.value(), headers: headers.collect() }
+        let headers = it
+            .headers()
+            .map(|it| (String::from_utf8_lossy(it.key).into(), it.value.map(Vec::from)));
+        Self {
+            offset: it.offset(),
+            timestamp: it.timestamp(),
+            key: it.key(),
+            value: it.value(),
+            headers: headers.collect(),
+        }
     }
 }
 
@@ -48,10 +56,20 @@ struct Source<K, V> {
     children: Vec<Child<K, V>>,
 }
 
-pub(crate) fn source<K: Item, V: Item>(keys: Format<K>, values: Format<V>, timestamps: Option<Timestamps<K, V>>) -> Make {
+pub(crate) fn source<K: Item, V: Item>(
+    keys: Format<K>,
+    values: Format<V>,
+    timestamps: Option<Timestamps<K, V>>,
+) -> Make {
     Arc::new(move |_, _, children| {
         let (keys, values, timestamps) = (keys.clone(), values.clone(), timestamps.clone());
-        Ok(Made::Source(Box::new(Source { keys, values, timestamps, loaded: None, children: typed(children) })))
+        Ok(Made::Source(Box::new(Source {
+            keys,
+            values,
+            timestamps,
+            loaded: None,
+            children: typed(children),
+        })))
     })
 }
 
@@ -79,7 +97,9 @@ impl<K: Item, V: Item> Origin for Source<K, V> {
 fn checked<K, V>(record: Record<K, V>) -> Result<Record<K, V>> {
     match record.timestamp {
         0..=MAX_TIME => Ok(record),
-        time => Err(Error::new(format!("its timestamp is {time}; it must be milliseconds since 1970"))),
+        time => {
+            Err(Error::new(format!("its timestamp is {time}; it must be milliseconds since 1970")))
+        }
     }
 }
 
@@ -94,8 +114,20 @@ pub(crate) struct Sink<K, V> {
 }
 
 impl<K, V> Sink<K, V> {
-    pub(crate) fn new(topic: String, is_internal: bool, formats: (Format<K>, Format<V>), route: Option<Route<K, V>>) -> Self {
-        Self { topic, formats, route, is_internal, partition_count: None, buffers: Default::default() }
+    pub(crate) fn new(
+        topic: String,
+        is_internal: bool,
+        formats: (Format<K>, Format<V>),
+        route: Option<Route<K, V>>,
+    ) -> Self {
+        Self {
+            topic,
+            formats,
+            route,
+            is_internal,
+            partition_count: None,
+            buffers: Default::default(),
+        }
     }
 }
 
@@ -109,21 +141,32 @@ impl<K: Item, V: Item> Processor<K, V> for Sink<K, V> {
         let value = self.formats.1.write(&self.topic, &record.value, &mut self.buffers.1)?;
         let mut count = || match self.partition_count {
             Some(count) => Ok(count),
-            None => environment.output.partition_count(&self.topic).map(|it| *self.partition_count.insert(it)),
+            None => environment
+                .output
+                .partition_count(&self.topic)
+                .map(|it| *self.partition_count.insert(it)),
         };
         let mut out = producer::Record::to(&self.topic).timestamp(record.timestamp);
         out.partition = match (&self.route, key, self.formats.0.window_bytes) {
-            (Some(route), ..) => Some(within(count()?, |count| route(&record.key, &record.value, count))?),
+            (Some(route), ..) => {
+                Some(within(count()?, |count| route(&record.key, &record.value, count))?)
+            }
             (None, None, _) => self.is_internal.then_some(0),
             (None, Some(_), 0) => None,
-            (None, Some(key), window) => Some(partition_for_key(&key[..key.len() - window], count()?)),
+            (None, Some(key), window) => {
+                Some(partition_for_key(&key[..key.len() - window], count()?))
+            }
         };
-        (out.key, out.value, out.headers) = (key.map(Into::into), value.map(Into::into), borrowed(&record.headers));
+        (out.key, out.value, out.headers) =
+            (key.map(Into::into), value.map(Into::into), borrowed(&record.headers));
         let length = |it: Option<&[u8]>| it.map_or(0, <[u8]>::len);
-        let headers = record.headers.iter().map(|it| HEADER_OVERHEAD + it.0.len() + length(it.1.as_deref()));
+        let headers =
+            record.headers.iter().map(|it| HEADER_OVERHEAD + it.0.len() + length(it.1.as_deref()));
         let size = length(key) + length(value) + headers.sum::<usize>();
         if size > environment.config.max_record_bytes() {
-            return Err(Error::new(format!("a record has {size} bytes; raise `producer.max_request_size`")));
+            return Err(Error::new(format!(
+                "a record has {size} bytes; raise `producer.max_request_size`"
+            )));
         }
         environment.output.send(out)
     }
@@ -132,10 +175,18 @@ impl<K: Item, V: Item> Processor<K, V> for Sink<K, V> {
 fn within(count: i32, choose: impl FnOnce(i32) -> i32) -> Result<i32> {
     match choose(count) {
         chosen if (0..count).contains(&chosen) => Ok(chosen),
-        chosen => Err(Error::new(format!("the partition {chosen} was chosen, and there are {count}"))),
+        chosen => {
+            Err(Error::new(format!("the partition {chosen} was chosen, and there are {count}")))
+        }
     }
 }
 
 pub(crate) fn borrowed(headers: &[Header]) -> Vec<RecordHeader<'_>> {
-    headers.iter().map(|(name, value)| RecordHeader { name: name.into(), value: value.as_deref().map(Into::into) }).collect()
+    headers
+        .iter()
+        .map(|(name, value)| RecordHeader {
+            name: name.into(),
+            value: value.as_deref().map(Into::into),
+        })
+        .collect()
 }

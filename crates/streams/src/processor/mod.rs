@@ -49,10 +49,19 @@ pub trait Processor<K, V>: 'static {
     type Value: Item;
 
     /// Handles one record. An error or a panic goes to [`Config::on_failure`](crate::Config::on_failure).
-    fn process(&mut self, record: Record<K, V>, cx: &mut Context<'_, Self::Key, Self::Value>) -> Result<()>;
+    fn process(
+        &mut self,
+        record: Record<K, V>,
+        cx: &mut Context<'_, Self::Key, Self::Value>,
+    ) -> Result<()>;
 
     /// A timer from [`Setup::schedule`] is due. `now` is by that timer's clock.
-    fn punctuate(&mut self, timer: Timer, now: i64, cx: &mut Context<'_, Self::Key, Self::Value>) -> Result<()> {
+    fn punctuate(
+        &mut self,
+        timer: Timer,
+        now: i64,
+        cx: &mut Context<'_, Self::Key, Self::Value>,
+    ) -> Result<()> {
         Ok(())
     }
 
@@ -90,7 +99,9 @@ impl<K: Item, V: Item> Context<'_, K, V> {
             Some(child) => child.inlet.accept(record, self.scope),
             None => {
                 let names = Vec::from_iter(self.children.iter().map(|it| &*it.name));
-                Err(Error::invalid(format!("no step named {name:?} follows here; there are {names:?}")))
+                Err(Error::invalid(format!(
+                    "no step named {name:?} follows here; there are {names:?}"
+                )))
             }
         }
     }

@@ -46,7 +46,8 @@ struct Node<K, V, P: Processor<K, V>> {
 }
 
 pub(super) fn typed<K: Item, V: Item>(children: &[&dyn Any]) -> Vec<Child<K, V>> {
-    let each = |child: &&dyn Any| child.downcast_ref::<Child<K, V>>().expect("a stream's types").clone();
+    let each =
+        |child: &&dyn Any| child.downcast_ref::<Child<K, V>>().expect("a stream's types").clone();
     children.iter().map(each).collect()
 }
 
@@ -69,7 +70,8 @@ impl<K, V, P: Processor<K, V>> Inlet<K, V> for Node<K, V, P> {
 
 impl<K, V, P: Processor<K, V>> Hooks for Node<K, V, P> {
     fn call(&self, hook: Hook, scope: &mut Scope) -> Result<()> {
-        let (mut processor, cx) = (self.processor.borrow_mut(), &mut Context { scope, children: &self.children });
+        let (mut processor, cx) =
+            (self.processor.borrow_mut(), &mut Context { scope, children: &self.children });
         let outcome = match hook {
             Hook::Punctuate(timer, now) => processor.punctuate(timer, now, cx),
             Hook::Advance(time) => processor.advance(time, cx),

@@ -20,7 +20,8 @@ impl Setup<'_> {
     /// This task's part of a store that the processor has listed.
     pub fn open<K: Item, V: Item>(&self, store: &Store<K, V>) -> Result<State<K, V>> {
         let (id, config) = (self.check(store.id())?, self.config());
-        let global = || Error::invalid(format!("the store {} is global; read it with `global`", id.name()));
+        let global =
+            || Error::invalid(format!("the store {} is global; read it with `global`", id.name()));
         let cache = self.caches.get(id.name()).ok_or_else(global)?;
         Ok(State::new(store, cache, id.topic(&config.application_id), config.max_record_bytes()))
     }
@@ -54,6 +55,9 @@ impl Setup<'_> {
         if self.listed.iter().any(|it| it.name() == store.name()) {
             return Ok(store);
         }
-        Err(Error::invalid(format!("a processor opens the store {}; add its `id()` to that processor's list", store.name())))
+        Err(Error::invalid(format!(
+            "a processor opens the store {}; add its `id()` to that processor's list",
+            store.name()
+        )))
     }
 }

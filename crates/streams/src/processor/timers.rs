@@ -38,7 +38,8 @@ impl Timers {
     /// The earliest that is due, with its node. Firings that were missed are not made up for.
     #[inline]
     pub(crate) fn take_due(&mut self, clock: Clock, now: i64) -> Option<(usize, Timer)> {
-        let due = self.0.iter_mut().enumerate().filter(|(_, it)| it.clock == clock && it.due <= now);
+        let due =
+            self.0.iter_mut().enumerate().filter(|(_, it)| it.clock == clock && it.due <= now);
         let (index, schedule) = due.min_by_key(|(_, it)| it.due)?;
         schedule.due += ((now - schedule.due) / schedule.interval + 1) * schedule.interval;
         Some((schedule.node, Timer(index)))

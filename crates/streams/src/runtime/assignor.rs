@@ -25,8 +25,17 @@ pub(super) struct Share {
 /// within that a task stays where it is, or else goes where most of its state is.
 ///
 /// A task that has to move is a standby of its next owner until the present one has given it up.
-pub(super) fn assign(tasks: &BTreeMap<TaskId, bool>, members: &[Member], standbys: usize) -> Vec<Share> {
-    let mut deal = Deal { members, shares: vec![Share::default(); members.len()], even: tasks.len() / members.len().max(1), odd: 0 };
+pub(super) fn assign(
+    tasks: &BTreeMap<TaskId, bool>,
+    members: &[Member],
+    standbys: usize,
+) -> Vec<Share> {
+    let mut deal = Deal {
+        members,
+        shares: vec![Share::default(); members.len()],
+        even: tasks.len() / members.len().max(1),
+        odd: 0,
+    };
     deal.odd = tasks.len() - deal.even * members.len();
     // By partition, so that what a member sheds is a slice of every sub-topology.
     let mut open = Vec::from_iter(tasks.keys().copied());
@@ -85,14 +94,26 @@ impl Deal<'_> {
 
     fn burden(&self, member: usize, task: TaskId) -> impl Ord + use<> {
         let Share { active, standby } = &self.shares[member];
-        let alike = active.iter().chain(standby).filter(|it| it.sub_topology == task.sub_topology).count();
+        let alike =
+            active.iter().chain(standby).filter(|it| it.sub_topology == task.sub_topology).count();
         let of_instance: usize = self.of_instance(member).map(|it| it.active.len()).sum();
-        (Reverse(self.members[member].progress_of(&task)), alike, active.len() + standby.len(), of_instance)
+        (
+            Reverse(self.members[member].progress_of(&task)),
+            alike,
+            active.len() + standby.len(),
+            of_instance,
+        )
     }
 
     fn add_standby(&mut self, task: TaskId) {
-        let lacks_it = |&member: &usize| !self.of_instance(member).any(|it| it.active.contains(&task) || it.standby.contains(&task));
-        if let Some(member) = (0..self.members.len()).filter(lacks_it).min_by_key(|&it| self.burden(it, task)) {
+        let lacks_it = |&member: &usize| {
+            !self
+                .of_instance(member)
+                .any(|it| it.active.contains(&task) || it.standby.contains(&task))
+        };
+        if let Some(member) =
+            (0..self.members.len()).filter(lacks_it).min_by_key(|&it| self.burden(it, task))
+        {
             self.shares[member].standby.insert(task);
         }
     }
@@ -103,7 +124,9 @@ mod tests {
     use super::*;
 
     fn tasks(sub_topologies: usize, partitions: i32) -> BTreeMap<TaskId, bool> {
-        let ids = (0..sub_topologies).flat_map(|sub_topology| (0..partitions).map(move |partition| TaskId { sub_topology, partition }));
+        let ids = (0..sub_topologies).flat_map(|sub_topology| {
+            (0..partitions).map(move |partition| TaskId { sub_topology, partition })
+        });
         ids.map(|it| (it, it.sub_topology == 0)).collect()
     }
 
@@ -112,12 +135,21 @@ mod tests {
     }
 
     /// Returns the shares, and how many tasks have changed their owner.
-    fn rebalance(tasks: &BTreeMap<TaskId, bool>, members: &mut [Member], standbys: usize) -> (Vec<Share>, usize) {
+    fn rebalance(
+        tasks: &BTreeMap<TaskId, bool>,
+        members: &mut [Member],
+        standbys: usize,
+    ) -> (Vec<Share>, usize) {
         let (mut moved, mut shares) = (0, Vec::new());
         for _ in 0..2 {
             shares = assign(tasks, members, standbys);
             for (index, share) in shares.iter().enumerate() {
-                let is_anothers = |task| members.iter().enumerate().any(|(other, it)| other != index && it.owned.contains(task));
+                let is_anothers = |task| {
+                    members
+                        .iter()
+                        .enumerate()
+                        .any(|(other, it)| other != index && it.owned.contains(task))
+                };
                 assert!(!share.active.iter().any(is_anothers), "a task has two owners");
             }
             for (member, share) in members.iter_mut().zip(&shares) {
@@ -136,17 +168,34 @@ mod tests {
             let (tasks, mut members) = (tasks(random.usize(1..4), random.i32(1..9)), Vec::new());
             for _ in 0..12 {
                 let leaves = members.len() > 1 && random.u8(..3) == 0;
-                if leaves { drop(members.remove(random.usize(..members.len()))) } else { members.push(member(random.u8(..5))) }
+                if leaves {
+                    drop(members.remove(random.usize(..members.len())))
+                } else {
+                    members.push(member(random.u8(..5)))
+                }
                 let (shares, moved) = rebalance(&tasks, &mut members, 1);
                 let loads = Vec::from_iter(shares.iter().map(|it| it.active.len()));
                 assert_eq!(loads.iter().sum::<usize>(), tasks.len(), "seed {seed}");
-                assert!(loads.iter().max().unwrap() - loads.iter().min().unwrap() <= 1, "seed {seed}");
-                assert!(moved <= if leaves { 0 } else { tasks.len() / members.len() }, "seed {seed}");
+                assert!(
+                    loads.iter().max().unwrap() - loads.iter().min().unwrap() <= 1,
+                    "seed {seed}"
+                );
+                assert!(
+                    moved <= if leaves { 0 } else { tasks.len() / members.len() },
+                    "seed {seed}"
+                );
                 let instances = BTreeSet::from_iter(members.iter().map(|it| &it.instance)).len();
                 for (task, has_state) in &tasks {
-                    let holders = members.iter().zip(&shares).filter(|it| it.1.active.contains(task) || it.1.standby.contains(task));
+                    let holders = members
+                        .iter()
+                        .zip(&shares)
+                        .filter(|it| it.1.active.contains(task) || it.1.standby.contains(task));
                     let holders = Vec::from_iter(holders.map(|it| &it.0.instance));
-                    assert_eq!(holders.len(), if *has_state { instances.min(2) } else { 1 }, "seed {seed}");
+                    assert_eq!(
+                        holders.len(),
+                        if *has_state { instances.min(2) } else { 1 },
+                        "seed {seed}"
+                    );
                     assert_eq!(BTreeSet::from_iter(&holders).len(), holders.len(), "seed {seed}");
                 }
             }
@@ -172,6 +221,8 @@ mod tests {
         rebalance(&tasks, &mut members, 0);
         members.push(member("b"));
         let (shares, _) = rebalance(&tasks, &mut members, 0);
-        assert!(shares.iter().all(|it| it.active.iter().filter(|it| it.sub_topology == 0).count() == 2));
+        assert!(
+            shares.iter().all(|it| it.active.iter().filter(|it| it.sub_topology == 0).count() == 2)
+        );
     }
 }

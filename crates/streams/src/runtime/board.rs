@@ -68,8 +68,15 @@ impl Board {
 
     /// The life of a thread. When one ends, so do the others.
     pub(super) fn see_through(&self, work: impl FnOnce() -> Result<()>) {
-        let bug = |_| Err(Error::of(ErrorKind::State, "a thread has panicked; please report it, with the log"));
-        catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(bug).unwrap_or_else(|error| self.fail(error));
+        let bug = |_| {
+            Err(Error::of(
+                ErrorKind::State,
+                "a thread has panicked; please report it, with the log",
+            ))
+        };
+        catch_unwind(AssertUnwindSafe(work))
+            .unwrap_or_else(bug)
+            .unwrap_or_else(|error| self.fail(error));
         self.stop();
     }
 }

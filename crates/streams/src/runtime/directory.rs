@@ -23,10 +23,18 @@ pub(super) fn new_id() -> String {
 
 impl Directory {
     pub(super) fn claim(config: &Config) -> Result<Self> {
-        let mut paths = (0_u32..).map(|number| config.state_dir.join(&config.application_id).join(number.to_string()));
+        let mut paths = (0_u32..)
+            .map(|number| config.state_dir.join(&config.application_id).join(number.to_string()));
         let claimed = paths.find_map(|path| {
-            let explain = |cause| format!("cannot keep state in {}: {cause}; choose another `state_dir`", path.display());
-            Self::try_claim(&path).map_err(|cause| Error::of(ErrorKind::State, explain(cause))).transpose()
+            let explain = |cause| {
+                format!(
+                    "cannot keep state in {}: {cause}; choose another `state_dir`",
+                    path.display()
+                )
+            };
+            Self::try_claim(&path)
+                .map_err(|cause| Error::of(ErrorKind::State, explain(cause)))
+                .transpose()
         });
         claimed.expect("there are fewer instances than numbers")
     }

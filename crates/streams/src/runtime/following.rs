@@ -10,9 +10,9 @@ use moldau_client::consumer::{Consumer, Position, Records};
 
 use super::instance::Instance;
 use super::wall_time;
+use crate::Result;
 use crate::state::{Base, Cache, Meter, SharedCache};
 use crate::window::millis;
-use crate::Result;
 
 const RECORDS_A_POLL: usize = 4096;
 /// Compaction keeps a deletion for this long by default, so an older copy may have missed some.
@@ -27,13 +27,23 @@ pub(super) struct Follower {
 }
 
 /// A cache over `base`, which is emptied first unless it is a beginning of what `topic` holds now.
-pub(super) fn open(instance: &Instance, base: &Arc<Base>, topic: &str, ends: &Offsets, meter: &Meter) -> Result<SharedCache> {
+pub(super) fn open(
+    instance: &Instance,
+    base: &Arc<Base>,
+    topic: &str,
+    ends: &Offsets,
+    meter: &Meter,
+) -> Result<SharedCache> {
     let (checkpoint, id) = (base.checkpoint(), &instance.topics.described[topic].id);
     let is_old = wall_time() - checkpoint.written_at > millis(LONGEST_ABSENCE);
     let fits = |(&partition, offset): (&i32, &i64)| {
-        ends.get(&TopicPartition::new(topic, partition)).is_some_and(|end| offset == end || offset < end && !is_old)
+        ends.get(&TopicPartition::new(topic, partition))
+            .is_some_and(|end| offset == end || offset < end && !is_old)
     };
-    if checkpoint.topic_id != *id || checkpoint.offsets.is_empty() || !checkpoint.offsets.iter().all(fits) {
+    if checkpoint.topic_id != *id
+        || checkpoint.offsets.is_empty()
+        || !checkpoint.offsets.iter().all(fits)
+    {
         base.clear()?;
     }
     let cache = Cache::open(base.clone(), meter)?;
@@ -72,13 +82,19 @@ impl Follower {
     }
 
     pub(super) fn has_reached(&self, ends: &Offsets) -> bool {
-        ends.iter().all(|(at, end)| self.targets.get(at).into_iter().flatten().all(|it| offset(it, at) >= *end))
+        ends.iter().all(|(at, end)| {
+            self.targets.get(at).into_iter().flatten().all(|it| offset(it, at) >= *end)
+        })
     }
 
     /// Cancel-safe. With nothing to follow it never returns.
     pub(super) async fn poll(&mut self) -> Result<Records> {
         if std::mem::take(&mut self.has_new_targets) {
-            let start = |(at, caches): (&TopicPartition, &Vec<_>)| match caches.iter().map(|it| offset(it, at)).min() {
+            let start = |(at, caches): (&TopicPartition, &Vec<_>)| match caches
+                .iter()
+                .map(|it| offset(it, at))
+                .min()
+            {
                 Some(next @ 1..) => (at.clone(), Position::Offset(next)),
                 _ => (at.clone(), Position::Earliest),
             };
@@ -95,10 +111,14 @@ impl Follower {
         for (partition, run) in records.into_runs() {
             for cache in self.targets.get(&partition).into_iter().flatten() {
                 let (next, mut cache) = (offset(cache, &partition), cache.borrow_mut());
-                run.iter().filter(|it| it.offset() >= next).for_each(|it| cache.replay(it.key(), it.value(), it.timestamp()));
+                run.iter()
+                    .filter(|it| it.offset() >= next)
+                    .for_each(|it| cache.replay(it.key(), it.value(), it.timestamp()));
             }
         }
-        for (at, position) in self.consumer.positions().into_iter().filter(|_| !self.has_new_targets) {
+        for (at, position) in
+            self.consumer.positions().into_iter().filter(|_| !self.has_new_targets)
+        {
             for cache in self.targets.get(&at).into_iter().flatten() {
                 let next = offset(cache, &at).max(position);
                 cache.borrow_mut().checkpoint.offsets.insert(at.partition, next);

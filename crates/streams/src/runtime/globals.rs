@@ -26,17 +26,22 @@ impl<'a> Globals<'a> {
     pub(super) fn load(instance: &'a Instance) -> Result<Option<Self>> {
         let Instance { topology, topics, board, .. } = instance;
         let partitions_of = |topic: &str| topics.described[topic].topic_partitions();
-        let partitions = Vec::from_iter(topology.globals().iter().flat_map(|it| partitions_of(&it.topic(""))));
+        let partitions =
+            Vec::from_iter(topology.globals().iter().flat_map(|it| partitions_of(&it.topic(""))));
         let admin = Admin::new(&instance.client);
-        let ask = || async { Ok::<_, Error>(admin.list_offsets(&partitions, OffsetAt::Stable).await?) };
+        let ask =
+            || async { Ok::<_, Error>(admin.list_offsets(&partitions, OffsetAt::Stable).await?) };
         let Some(ends) = instance.io.block_on(persistently(board, ask))? else { return Ok(None) };
 
         let (follower, meter) = (Follower::new(instance)?, Meter::default());
         let mut globals = Self { instance, follower, meter, is_loaded: false, leases: Vec::new() };
         for store in topology.globals() {
             let lease = instance.shelf.lease(store, 0)?.expect("no other thread has begun");
-            let cache = following::open(instance, &lease.base, &store.topic(""), &ends, &globals.meter)?;
-            partitions_of(&store.topic("")).into_iter().for_each(|it| globals.follower.add(it, &cache));
+            let cache =
+                following::open(instance, &lease.base, &store.topic(""), &ends, &globals.meter)?;
+            partitions_of(&store.topic(""))
+                .into_iter()
+                .for_each(|it| globals.follower.add(it, &cache));
             globals.leases.push(lease);
         }
         while !globals.follower.has_reached(&ends) {
@@ -47,7 +52,11 @@ impl<'a> Globals<'a> {
         }
         globals.follower.apply_all()?;
         globals.is_loaded = true;
-        let bases = topology.globals().iter().zip(&globals.leases).map(|(it, lease)| (it.name().into(), lease.base.clone()));
+        let bases = topology
+            .globals()
+            .iter()
+            .zip(&globals.leases)
+            .map(|(it, lease)| (it.name().into(), lease.base.clone()));
         board.status().globals = bases.collect();
         Ok(Some(globals))
     }
@@ -70,6 +79,10 @@ impl<'a> Globals<'a> {
             Err(error) if is_fatal(&error) => return Err(error),
             Err(error) => tracing::warn!("the global tables are behind: {error}"),
         }
-        if self.is_loaded || self.meter.get() > instance.cache_bytes() { follower.apply_all() } else { Ok(()) }
+        if self.is_loaded || self.meter.get() > instance.cache_bytes() {
+            follower.apply_all()
+        } else {
+            Ok(())
+        }
     }
 }

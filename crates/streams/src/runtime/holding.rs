@@ -61,7 +61,14 @@ pub(super) struct Tools<'a> {
 
 impl Holding {
     pub(super) fn new(id: TaskId, inputs: Vec<TopicPartition>) -> Self {
-        Self { id, inputs, stores: Vec::new(), stage: Stage::Assigned, origins: Offsets::new(), failure: None }
+        Self {
+            id,
+            inputs,
+            stores: Vec::new(),
+            stage: Stage::Assigned,
+            origins: Offsets::new(),
+            failure: None,
+        }
     }
 
     pub(super) fn is_standby(&self) -> bool {
@@ -112,14 +119,23 @@ impl Holding {
                 Some(Err(panic)) => std::panic::resume_unwind(panic.into_panic()),
                 None => Ok(()),
             },
-            Stage::Following(it) if !is_standby && tools.follower.has_reached(&it.changelog_ends) => self.start(tools),
+            Stage::Following(it)
+                if !is_standby && tools.follower.has_reached(&it.changelog_ends) =>
+            {
+                self.start(tools)
+            }
             Stage::Following(_) | Stage::Running(_) => Ok(()),
         }
     }
 
     fn changelogs(&self, instance: &Instance) -> Vec<TopicPartition> {
         let stores = &instance.topology.parts()[self.id.sub_topology].stores;
-        stores.iter().map(|it| TopicPartition::new(it.topic(&instance.config.application_id), self.id.partition)).collect()
+        stores
+            .iter()
+            .map(|it| {
+                TopicPartition::new(it.topic(&instance.config.application_id), self.id.partition)
+            })
+            .collect()
     }
 
     fn locate(&mut self, tools: &Tools<'_>) -> Result<()> {
@@ -127,38 +143,70 @@ impl Holding {
         let has_state = instance.topology.stores().any(|it| it.0.global_topic.is_none());
         if has_state && partition >= instance.topics.task_counts[sub_topology] {
             let topics = Vec::from_iter(instance.inputs(sub_topology)).join(" or ");
-            return Err(Error::invalid(format!("{topics} has got more partitions, so its keys have moved; restart the application")));
+            return Err(Error::invalid(format!(
+                "{topics} has got more partitions, so its keys have moved; restart the application"
+            )));
         }
-        let leases = instance.topology.parts()[sub_topology].stores.iter().map(|it| instance.shelf.lease(it, partition));
+        let leases = instance.topology.parts()[sub_topology]
+            .stores
+            .iter()
+            .map(|it| instance.shelf.lease(it, partition));
         let Some(leases) = leases.collect::<Result<_>>()? else { return Ok(()) };
-        let (inputs, changelogs, consumer) = (self.inputs.clone(), self.changelogs(&instance), tools.consumer.clone());
+        let (inputs, changelogs, consumer) =
+            (self.inputs.clone(), self.changelogs(&instance), tools.consumer.clone());
         let mut lookup = JoinSet::new();
-        lookup.spawn(async move { persistently(&instance.board, || bearings(&instance, &consumer, &inputs, &changelogs)).await });
+        lookup.spawn(async move {
+            persistently(&instance.board, || bearings(&instance, &consumer, &inputs, &changelogs))
+                .await
+        });
         self.stage = Stage::Locating(leases, lookup);
         Ok(())
     }
 
-    fn follow(&mut self, leases: Vec<Lease>, bearings: Bearings, tools: &mut Tools<'_>) -> Result<()> {
+    fn follow(
+        &mut self,
+        leases: Vec<Lease>,
+        bearings: Bearings,
+        tools: &mut Tools<'_>,
+    ) -> Result<()> {
         let stores = &tools.instance.topology.parts()[self.id.sub_topology].stores;
-        for ((store, changelog), lease) in stores.iter().zip(self.changelogs(tools.instance)).zip(leases) {
-            let cache = following::open(tools.instance, &lease.base, &changelog.topic, &bearings.changelog_ends, &tools.environment.meter)?;
+        for ((store, changelog), lease) in
+            stores.iter().zip(self.changelogs(tools.instance)).zip(leases)
+        {
+            let cache = following::open(
+                tools.instance,
+                &lease.base,
+                &changelog.topic,
+                &bearings.changelog_ends,
+                &tools.environment.meter,
+            )?;
             tools.follower.add(changelog.clone(), &cache);
-            self.stores.push(HeldStore { name: store.name().into(), changelog, cache, _lease: lease });
+            self.stores.push(HeldStore {
+                name: store.name().into(),
+                changelog,
+                cache,
+                _lease: lease,
+            });
         }
         self.stage = Stage::Following(bearings);
         self.advance(tools)
     }
 
     fn start(&mut self, tools: &mut Tools<'_>) -> Result<()> {
-        let Stage::Following(Bearings { commits, origins, .. }) = &self.stage else { return Ok(()) };
+        let Stage::Following(Bearings { commits, origins, .. }) = &self.stage else {
+            return Ok(());
+        };
         self.stores.iter().try_for_each(|it| tools.follower.remove(&it.changelog))?;
         let caches = self.stores.iter().map(|it| (it.name.clone(), Rc::clone(&it.cache))).collect();
         let times = (commits.values().filter_map(stream_time_in).max().unwrap_or(-1), wall_time());
-        let task = Task::start(&tools.instance.topology, self.id, tools.environment, &caches, times)?;
+        let task =
+            Task::start(&tools.instance.topology, self.id, tools.environment, &caches, times)?;
         let starts = task.topics().iter().map(|topic| {
             let partition = self.inputs.iter().find(|it| *it.topic == *topic)?;
             let committed = commits.get(partition).map(|it| it.offset);
-            let first = committed.or_else(|| Some(*self.origins.entry(partition.clone()).or_insert(*origins.get(partition)?)))?;
+            let first = committed.or_else(|| {
+                Some(*self.origins.entry(partition.clone()).or_insert(*origins.get(partition)?))
+            })?;
             _ = tools.consumer.seek(partition, Position::Offset(first));
             Some((partition.clone(), first, committed))
         });
@@ -172,12 +220,24 @@ impl Holding {
 
 /// The offsets are asked for first, which waits for a predecessor's transaction. The changelogs' ends
 /// then cover all that it has committed, and restoring up to them waits for its markers too.
-async fn bearings(instance: &Instance, consumer: &Control, inputs: &[TopicPartition], changelogs: &[TopicPartition]) -> Result<Bearings> {
+async fn bearings(
+    instance: &Instance,
+    consumer: &Control,
+    inputs: &[TopicPartition],
+    changelogs: &[TopicPartition],
+) -> Result<Bearings> {
     let (admin, config) = (Admin::new(&instance.client), &instance.config);
-    let commits = if inputs.is_empty() { BTreeMap::new() } else { consumer.commits(inputs).await? };
+    let commits =
+        if inputs.is_empty() { BTreeMap::new() } else { consumer.commits(inputs).await? };
     let new = inputs.iter().filter(|it| !commits.contains_key(it)).cloned();
-    let (at_end, at_start): (Vec<_>, Vec<_>) = new.partition(|it| config.start_at_end && !is_internal_topic(&config.application_id, &it.topic));
+    let (at_end, at_start): (Vec<_>, Vec<_>) = new.partition(|it| {
+        config.start_at_end && !is_internal_topic(&config.application_id, &it.topic)
+    });
     let mut origins = admin.list_offsets(&at_start, OffsetAt::Earliest).await?;
     origins.append(&mut admin.list_offsets(&at_end, OffsetAt::Stable).await?);
-    Ok(Bearings { commits, origins, changelog_ends: admin.list_offsets(changelogs, OffsetAt::Latest).await? })
+    Ok(Bearings {
+        commits,
+        origins,
+        changelog_ends: admin.list_offsets(changelogs, OffsetAt::Latest).await?,
+    })
 }

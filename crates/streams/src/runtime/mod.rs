@@ -79,15 +79,18 @@ impl Streams {
         let client = moldau_client::Client::new(config.client.clone())?;
         let (board, application_id) = (Arc::new(Board::default()), config.application_id.clone());
         let (own, shared) = (topology.clone(), Arc::clone(&board));
-        let run = move || shared.see_through(|| instance::run(own, config, client, Arc::clone(&shared)));
-        let thread = std::thread::Builder::new().name("streams".into()).spawn(run).map_err(no_thread)?;
+        let run =
+            move || shared.see_through(|| instance::run(own, config, client, Arc::clone(&shared)));
+        let thread =
+            std::thread::Builder::new().name("streams".into()).spawn(run).map_err(no_thread)?;
         Ok(Self { topology: topology.clone(), application_id, board, thread: Some(thread) })
     }
 
     /// Blocks until Ctrl-C, SIGTERM or the first [failure](Self::failure). Not for async functions.
     pub fn wait_for_signal(&self) {
         let wait = async {
-            let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+            let (mut interrupt, mut terminate) =
+                (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
             tokio::select! {
                 _ = interrupt.recv() => {}
                 _ = terminate.recv() => {}
@@ -96,7 +99,9 @@ impl Streams {
             Ok(())
         };
         let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build();
-        runtime.and_then(|it| it.block_on(wait)).unwrap_or_else(|it| self.board.fail(no_thread(it)));
+        runtime
+            .and_then(|it| it.block_on(wait))
+            .unwrap_or_else(|it| self.board.fail(no_thread(it)));
     }
 
     /// Resolves at the first [failure](Self::failure).
@@ -114,7 +119,10 @@ impl Streams {
     pub fn tasks(&self) -> BTreeMap<TaskId, TaskState> {
         let mut tasks = BTreeMap::new();
         for (id, state) in self.board.status().threads.values().flat_map(|it| &it.tasks) {
-            tasks.entry(*id).and_modify(|it| *it = if *it == TaskState::Standby { *state } else { *it }).or_insert(*state);
+            tasks
+                .entry(*id)
+                .and_modify(|it| *it = if *it == TaskState::Standby { *state } else { *it })
+                .or_insert(*state);
         }
         tasks
     }
@@ -127,20 +135,30 @@ impl Streams {
     /// For queries on a store. It has the tasks that are running here, or the whole of a global table.
     pub fn view<K: Item, V: Item>(&self, store: &Store<K, V>) -> Result<View<K, V>> {
         let (id, status) = (store.id(), self.board.status());
-        let starting = || Error::of(ErrorKind::NotHere, "this instance is still starting; try again");
+        let starting =
+            || Error::of(ErrorKind::NotHere, "this instance is still starting; try again");
         let topic = id.topic(&self.application_id);
         if self.topology.globals().iter().any(|it| it.name() == id.name()) {
-            return Ok(View::new(store, Parts::whole(topic, status.globals.get(id.name()).ok_or_else(starting)?)));
+            return Ok(View::new(
+                store,
+                Parts::whole(topic, status.globals.get(id.name()).ok_or_else(starting)?),
+            ));
         }
         let count = *status.task_counts.get(self.topology.part_with(&id)?).ok_or_else(starting)?;
         let held = status.threads.values().flat_map(|it| &it.bases).filter(|it| it.0 == id.name());
-        Ok(View::new(store, Parts { topic, count, local: held.map(|it| (it.1, Arc::clone(&it.2))).collect() }))
+        Ok(View::new(
+            store,
+            Parts { topic, count, local: held.map(|it| (it.1, Arc::clone(&it.2))).collect() },
+        ))
     }
 
     /// Which instance to ask about `key`, as of the last rebalance. For a windowed store, any window
     /// of the key will do.
     pub fn owner<K: Item, V: Item>(&self, store: &Store<K, V>, key: &K) -> Result<Owner> {
-        let task = TaskId { sub_topology: self.topology.part_with(&store.id())?, partition: self.view(store)?.partition_of(key)? };
+        let task = TaskId {
+            sub_topology: self.topology.part_with(&store.id())?,
+            partition: self.view(store)?.partition_of(key)?,
+        };
         let is_local = self.tasks().get(&task).is_some_and(|it| *it != TaskState::Standby);
         match self.board.status().endpoints.get(&task) {
             Some(endpoint) => Ok(Owner { task, is_local, endpoint: endpoint.clone() }),

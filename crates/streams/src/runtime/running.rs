@@ -50,7 +50,12 @@ struct Input {
 }
 
 pub(super) fn stream_time_in(commit: &Commit) -> Option<i64> {
-    commit.metadata.strip_prefix(STREAM_TIME)?.parse().ok().filter(|it| *it <= crate::window::MAX_TIME)
+    commit
+        .metadata
+        .strip_prefix(STREAM_TIME)?
+        .parse()
+        .ok()
+        .filter(|it| *it <= crate::window::MAX_TIME)
 }
 
 impl From<Error> for Failure {
@@ -80,7 +85,11 @@ impl Input {
 
 impl Running {
     /// `starts` has, for each of the task's topics, its partition, first offset and committed offset.
-    pub(super) fn new(task: Task, starts: Vec<Option<(TopicPartition, i64, Option<i64>)>>, stop_at: Option<Failure>) -> Self {
+    pub(super) fn new(
+        task: Task,
+        starts: Vec<Option<(TopicPartition, i64, Option<i64>)>>,
+        stop_at: Option<Failure>,
+    ) -> Self {
         let input = |start: Option<(TopicPartition, i64, Option<i64>)>| Input {
             end: start.as_ref().map_or(0, |it| it.1),
             committed: start.as_ref().and_then(|it| it.2),
@@ -92,8 +101,15 @@ impl Running {
             time: None,
             is_paused: true,
         };
-        let stopped_by = stop_at.as_ref().filter(|it| it.record.is_none()).map(|it| it.error.clone());
-        Self { task, inputs: starts.into_iter().map(input).collect(), stop_at, stopped_by, has_reported: false }
+        let stopped_by =
+            stop_at.as_ref().filter(|it| it.record.is_none()).map(|it| it.error.clone());
+        Self {
+            task,
+            inputs: starts.into_iter().map(input).collect(),
+            stop_at,
+            stopped_by,
+            has_reported: false,
+        }
     }
 
     pub(super) fn enqueue(&mut self, partition: &TopicPartition, run: Records) {
@@ -172,12 +188,16 @@ impl Running {
     }
 
     pub(super) fn has_advanced(&self) -> bool {
-        self.inputs.iter().any(|it| it.partition.is_some() && it.committed != Some(it.next_offset()))
+        self.inputs
+            .iter()
+            .any(|it| it.partition.is_some() && it.committed != Some(it.next_offset()))
     }
 
     pub(super) fn offsets(&self) -> impl Iterator<Item = (TopicPartition, Commit)> {
         let note = format!("{STREAM_TIME}{}", self.task.stream_time());
-        self.inputs.iter().filter_map(move |it| Some((it.partition.clone()?, Commit::at(it.next_offset()).with_metadata(&*note))))
+        self.inputs.iter().filter_map(move |it| {
+            Some((it.partition.clone()?, Commit::at(it.next_offset()).with_metadata(&*note)))
+        })
     }
 
     /// Why it has stopped, once.

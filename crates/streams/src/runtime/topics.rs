@@ -20,23 +20,37 @@ pub(super) struct Topics {
 }
 
 /// A missing input is a retriable error.
-pub(super) async fn prepare(topology: &Topology, config: &Config, client: &Client) -> Result<Topics> {
-    let (admin, application, mut described) = (Admin::new(client), &config.application_id, BTreeMap::new());
+pub(super) async fn prepare(
+    topology: &Topology,
+    config: &Config,
+    client: &Client,
+) -> Result<Topics> {
+    let (admin, application, mut described) =
+        (Admin::new(client), &config.application_id, BTreeMap::new());
     let globals = topology.globals().iter().map(|it| it.topic(application));
     for name in Vec::from_iter(topology.external_inputs().map(String::from).chain(globals)) {
         described.insert(name.clone(), admin.describe_topic(&name).await?);
     }
-    let plan = topology.plan(&described.iter().map(|(name, it)| (name.clone(), it.partitions.len() as i32)).collect())?;
+    let plan = topology.plan(
+        &described.iter().map(|(name, it)| (name.clone(), it.partitions.len() as i32)).collect(),
+    )?;
 
     let repartitions = plan.partitions.iter().filter(|it| matches!(it.0, Topic::Repartition(_)));
-    let mut internal = Vec::from_iter(repartitions.map(|(topic, &count)| (topic.name(application), count, "delete")));
+    let mut internal = Vec::from_iter(
+        repartitions.map(|(topic, &count)| (topic.name(application), count, "delete")),
+    );
     for (part, &count) in topology.parts().iter().zip(&plan.tasks) {
         internal.extend(part.stores.iter().map(|it| (it.topic(application), count, "compact")));
     }
     for (name, count, policy) in internal {
         let topic = match admin.describe_topic(&name).await {
             Err(error) if error.code() == Some(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION) => {
-                create(&admin, config, NewTopic::new(&*name).partitions(count).config("cleanup.policy", policy)).await?;
+                create(
+                    &admin,
+                    config,
+                    NewTopic::new(&*name).partitions(count).config("cleanup.policy", policy),
+                )
+                .await?;
                 admin.describe_topic(&name).await?
             }
             found => found?,
@@ -55,12 +69,18 @@ pub(super) async fn prepare(topology: &Topology, config: &Config, client: &Clien
 
 async fn create(admin: &Admin, config: &Config, topic: NewTopic) -> Result<()> {
     // Records carry event time, which may lie far from the broker's clock.
-    let mut topic = (topic.config("retention.ms", "-1").config("message.timestamp.type", "CreateTime"))
-        .config("message.timestamp.after.max.ms", i64::MAX.to_string())
-        .config("segment.bytes", SEGMENT_BYTES.max(2 * config.producer.max_request_size).to_string())
-        .config("max.message.bytes", config.producer.max_request_size.max(config.producer.batch_size).to_string());
+    let mut topic = (topic
+        .config("retention.ms", "-1")
+        .config("message.timestamp.type", "CreateTime"))
+    .config("message.timestamp.after.max.ms", i64::MAX.to_string())
+    .config("segment.bytes", SEGMENT_BYTES.max(2 * config.producer.max_request_size).to_string())
+    .config(
+        "max.message.bytes",
+        config.producer.max_request_size.max(config.producer.batch_size).to_string(),
+    );
     // Left unset, Moldau raises it as brokers join. Kafka's default would be one replica.
-    let usual = (admin.describe_cluster().await?.brokers.len() >= REPLICAS as usize).then_some(REPLICAS);
+    let usual =
+        (admin.describe_cluster().await?.brokers.len() >= REPLICAS as usize).then_some(REPLICAS);
     if let Some(factor) = config.replication_factor.or(usual) {
         topic = topic.replication_factor(factor);
     }

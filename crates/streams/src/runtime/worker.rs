@@ -8,7 +8,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use moldau_client::TopicPartition;
-use moldau_client::consumer::{Commit, Consumer, GroupProtocol, IsolationLevel, Rebalance, Records};
+use moldau_client::consumer::{
+    Commit, Consumer, GroupProtocol, IsolationLevel, Rebalance, Records,
+};
 use tokio::sync::{mpsc, oneshot};
 
 use super::board::Holdings;
@@ -78,22 +80,33 @@ impl Worker {
     fn new(instance: &Arc<Instance>, index: usize) -> Result<Self> {
         let (config, mut settings) = (&instance.config, instance.consumer_config());
         let writer = Rc::new(Writer::new(instance, index)?);
-        (settings.group_id, settings.group_protocol) = (Some(config.application_id.clone()), GroupProtocol::Classic);
-        settings.group_instance_id = config.consumer.group_instance_id.as_ref().map(|it| format!("{it}-{index}"));
+        (settings.group_id, settings.group_protocol) =
+            (Some(config.application_id.clone()), GroupProtocol::Classic);
+        settings.group_instance_id =
+            config.consumer.group_instance_id.as_ref().map(|it| format!("{it}-{index}"));
         settings.assignors = vec![Arc::new(TaskAssignor(Arc::clone(instance)))];
-        if !config.is_exactly_once() && config.consumer.isolation_level == IsolationLevel::ReadUncommitted {
+        if !config.is_exactly_once()
+            && config.consumer.isolation_level == IsolationLevel::ReadUncommitted
+        {
             settings.isolation_level = IsolationLevel::ReadUncommitted;
         }
-        let (mut consumer, (sender, events)) = (Consumer::new(&instance.client, settings)?, mpsc::unbounded_channel());
+        let (mut consumer, (sender, events)) =
+            (Consumer::new(&instance.client, settings)?, mpsc::unbounded_channel());
         consumer.on_rebalance(move |event, _| {
             let (done, is_done) = oneshot::channel();
             _ = sender.send((event, done));
             async { _ = is_done.await }
         });
-        let topics = Vec::from_iter((0..instance.topology.parts().len()).flat_map(|it| instance.inputs(it)));
+        let topics =
+            Vec::from_iter((0..instance.topology.parts().len()).flat_map(|it| instance.inputs(it)));
         consumer.subscribe(&Vec::from_iter(topics.iter().map(String::as_str)))?;
         let globals = instance.board.status().globals.clone();
-        let environment = Environment { config: Arc::clone(config), output: writer.clone(), meter: Rc::default(), globals };
+        let environment = Environment {
+            config: Arc::clone(config),
+            output: writer.clone(),
+            meter: Rc::default(),
+            globals,
+        };
         Ok(Self {
             instance: Arc::clone(instance),
             index,
@@ -122,24 +135,41 @@ impl Worker {
         self.keep_within_memory()
     }
 
-    fn with_each_task(&mut self, mut each: impl FnMut(TaskId, &mut Holding, &mut Tools<'_>) -> Result<()>) -> Result<()> {
+    fn with_each_task(
+        &mut self,
+        mut each: impl FnMut(TaskId, &mut Holding, &mut Tools<'_>) -> Result<()>,
+    ) -> Result<()> {
         let Self { instance, environment, consumer, follower, tasks, .. } = self;
         let tools = &mut Tools { instance, environment, consumer, follower };
         tasks.iter_mut().try_for_each(|(&id, task)| each(id, task, tools))
     }
 
     fn patience(&mut self) -> Duration {
-        let timers = self.tasks.values_mut().filter_map(|it| it.running().filter(|it| it.stopped_by.is_none())?.task.next_timer());
-        let timer = timers.min().map(|due| Duration::from_millis((due - wall_time()).max(0) as u64));
-        let commit = self.instance.config.commits_every().saturating_sub(self.last_commit.elapsed()).max(WHILE_STARTING);
-        let usual = if self.tasks.values().any(Holding::is_starting) { WHILE_STARTING } else { LONGEST_PAUSE };
+        let timers = self
+            .tasks
+            .values_mut()
+            .filter_map(|it| it.running().filter(|it| it.stopped_by.is_none())?.task.next_timer());
+        let timer =
+            timers.min().map(|due| Duration::from_millis((due - wall_time()).max(0) as u64));
+        let commit = self
+            .instance
+            .config
+            .commits_every()
+            .saturating_sub(self.last_commit.elapsed())
+            .max(WHILE_STARTING);
+        let usual = if self.tasks.values().any(Holding::is_starting) {
+            WHILE_STARTING
+        } else {
+            LONGEST_PAUSE
+        };
         usual.min(commit).min(timer.unwrap_or(usual))
     }
 
     fn poll(&mut self) -> Result<(), Setback> {
         let patience = self.patience();
         let Self { instance, consumer, follower, events, is_behind, .. } = self;
-        let (mut input, mut changes, mut event) = (Ok(Records::default()), Ok(Records::default()), None);
+        let (mut input, mut changes, mut event) =
+            (Ok(Records::default()), Ok(Records::default()), None);
         instance.io.block_on(async {
             tokio::select! {
                 // Even a thread that is behind has to poll, or the group would wait for it.
@@ -162,9 +192,14 @@ impl Worker {
         self.follower.take(changes);
         for (partition, run) in ridden_out(input)?.into_runs() {
             let task = self.tasks.values_mut().find(|it| it.inputs.contains(&partition));
-            task.and_then(Holding::running).into_iter().for_each(|it| it.enqueue(&partition, run.clone()));
+            task.and_then(Holding::running)
+                .into_iter()
+                .for_each(|it| it.enqueue(&partition, run.clone()));
         }
-        self.tasks.values_mut().filter_map(Holding::running).for_each(|it| it.observe(&self.consumer));
+        self.tasks
+            .values_mut()
+            .filter_map(Holding::running)
+            .for_each(|it| it.observe(&self.consumer));
         match event {
             Some((event, _until_done)) => Ok(self.rebalance(event)?),
             None => Ok(()),
@@ -175,8 +210,11 @@ impl Worker {
         let (began, now) = (Instant::now(), wall_time());
         let (meter, limit) = (&self.environment.meter, self.instance.cache_bytes());
         let time = LONGEST_PAUSE.min(self.instance.config.commits_every());
-        let mut tasks = Vec::from_iter(self.tasks.iter_mut().filter_map(|(&id, it)| Some((id, it.running()?))));
-        tasks.iter_mut().try_for_each(|(id, it)| it.tick(now).map_err(|error| Setback::OfTask(*id, error.into())))?;
+        let mut tasks =
+            Vec::from_iter(self.tasks.iter_mut().filter_map(|(&id, it)| Some((id, it.running()?))));
+        tasks.iter_mut().try_for_each(|(id, it)| {
+            it.tick(now).map_err(|error| Setback::OfTask(*id, error.into()))
+        })?;
         // Rounds that end early must not always favour the same task.
         fastrand::shuffle(&mut tasks);
         while let Some((id, running)) = tasks.pop() {
@@ -200,7 +238,9 @@ impl Worker {
     /// The consumer goes on once this returns, so a setback is dealt with here.
     fn rebalance(&mut self, event: Rebalance) -> Result<()> {
         let gone = match event {
-            Rebalance::Revoked(partitions) => self.commit().or_else(|it| self.recover(it)).map(|()| partitions)?,
+            Rebalance::Revoked(partitions) => {
+                self.commit().or_else(|it| self.recover(it)).map(|()| partitions)?
+            }
             Rebalance::Lost(partitions) => self.roll_back().map(|()| partitions)?,
             Rebalance::Assigned(partitions) => {
                 partitions.iter().for_each(|it| _ = self.consumer.pause(it));
@@ -212,27 +252,43 @@ impl Worker {
     }
 
     fn take_assignment(&mut self) -> Result<()> {
-        let Briefing { standby, endpoints } = protocol::decode(self.consumer.assignment_data().as_ref());
-        let endpoints = endpoints.iter().flat_map(|(endpoint, tasks)| tasks.iter().map(|&it| (it, endpoint.clone())));
+        let Briefing { standby, endpoints } =
+            protocol::decode(self.consumer.assignment_data().as_ref());
+        let endpoints = endpoints
+            .iter()
+            .flat_map(|(endpoint, tasks)| tasks.iter().map(|&it| (it, endpoint.clone())));
         self.instance.board.status().endpoints = endpoints.collect();
         // A leader that runs another version of the topology may name tasks that this one lacks.
         let (parts, counts) = (self.instance.topology.parts(), &self.instance.topics.task_counts);
-        let exists = |it: &TaskId| counts.get(it.sub_topology).is_some_and(|&count| (0..count).contains(&it.partition));
-        let standby = standby.into_iter().filter(|it| exists(it) && !parts[it.sub_topology].stores.is_empty());
+        let exists = |it: &TaskId| {
+            counts.get(it.sub_topology).is_some_and(|&count| (0..count).contains(&it.partition))
+        };
+        let standby = standby
+            .into_iter()
+            .filter(|it| exists(it) && !parts[it.sub_topology].stores.is_empty());
         let mut wanted = BTreeMap::from_iter(standby.map(|it| (it, Vec::new())));
-        wanted.extend(self.instance.tasks_of(&self.consumer.assignment()).into_iter().filter(|it| self.instance.is_whole(it)));
+        wanted.extend(
+            self.instance
+                .tasks_of(&self.consumer.assignment())
+                .into_iter()
+                .filter(|it| self.instance.is_whole(it)),
+        );
 
         let is_changed = |id: TaskId, task: &Holding| wanted.get(&id) != Some(&task.inputs);
         if self.tasks.iter().any(|(&id, it)| !it.is_standby() && is_changed(id, it)) {
             self.commit().or_else(|it| self.recover(it))?;
         }
         self.drop_tasks(is_changed)?;
-        wanted.into_iter().for_each(|(id, inputs)| _ = self.tasks.entry(id).or_insert_with(|| Holding::new(id, inputs)));
+        wanted.into_iter().for_each(|(id, inputs)| {
+            _ = self.tasks.entry(id).or_insert_with(|| Holding::new(id, inputs))
+        });
         Ok(())
     }
 
     fn drop_tasks(&mut self, is_gone: impl Fn(TaskId, &Holding) -> bool) -> Result<()> {
-        self.with_each_task(|id, task, tools| if is_gone(id, task) { task.release(tools) } else { Ok(()) })?;
+        self.with_each_task(
+            |id, task, tools| if is_gone(id, task) { task.release(tools) } else { Ok(()) },
+        )?;
         self.tasks.retain(|&id, task| !is_gone(id, task));
         self.publish();
         Ok(())
@@ -243,10 +299,12 @@ impl Worker {
             Setback::OfTask(id, failure) if failure.error.kind() == ErrorKind::Record => {
                 self.tasks.get_mut(&id).into_iter().for_each(|it| it.remember(failure.clone()));
             }
-            Setback::OfTask(_, Failure { error, .. }) | Setback::OfThread(error) => match is_fatal(&error) {
-                true => return Err(error),
-                false => tracing::warn!("going back to the last commit: {error}"),
-            },
+            Setback::OfTask(_, Failure { error, .. }) | Setback::OfThread(error) => {
+                match is_fatal(&error) {
+                    true => return Err(error),
+                    false => tracing::warn!("going back to the last commit: {error}"),
+                }
+            }
         }
         self.roll_back()
     }
@@ -256,33 +314,54 @@ impl Worker {
     fn roll_back(&mut self) -> Result<()> {
         self.counts.rollbacks += 1;
         self.publish();
-        self.with_each_task(|_, task, tools| if task.is_standby() { Ok(()) } else { task.release(tools) })?;
+        self.with_each_task(
+            |_, task, tools| if task.is_standby() { Ok(()) } else { task.release(tools) },
+        )?;
         self.publish();
         self.writer.start_over()
     }
 
     fn publish(&mut self) {
-        self.tasks.values_mut().filter_map(Holding::running).for_each(|it| self.counts.add(it.task.take_counts()));
-        let (states, mut status) = (self.tasks.iter().map(|(&id, it)| (id, it.state())), self.instance.board.status());
+        self.tasks
+            .values_mut()
+            .filter_map(Holding::running)
+            .for_each(|it| self.counts.add(it.task.take_counts()));
+        let (states, mut status) =
+            (self.tasks.iter().map(|(&id, it)| (id, it.state())), self.instance.board.status());
         status.counts.add(std::mem::take(&mut self.counts));
         if states.clone().eq(self.published.iter().copied()) {
             return;
         }
         self.published = states.collect();
-        let running = self.tasks.values().filter(|it| matches!(it.state(), TaskState::Running | TaskState::Stopped));
-        let bases = running.flat_map(|it| &it.stores).map(|it| (it.name.clone(), it.changelog.partition, it.cache.borrow().base.clone()));
-        status.threads.insert(self.index, Holdings { tasks: self.published.clone(), bases: bases.collect() });
+        let running = self
+            .tasks
+            .values()
+            .filter(|it| matches!(it.state(), TaskState::Running | TaskState::Stopped));
+        let bases = running
+            .flat_map(|it| &it.stores)
+            .map(|it| (it.name.clone(), it.changelog.partition, it.cache.borrow().base.clone()));
+        status
+            .threads
+            .insert(self.index, Holdings { tasks: self.published.clone(), bases: bases.collect() });
     }
 
     fn close(mut self, outcome: Result<()>) -> Result<()> {
         let outcome = outcome.and_then(|()| match self.commit() {
-            Err(Setback::OfTask(_, Failure { error, .. }) | Setback::OfThread(error)) => Err(error.within("the last commit has failed")),
+            Err(Setback::OfTask(_, Failure { error, .. }) | Setback::OfThread(error)) => {
+                Err(error.within("the last commit has failed"))
+            }
             Ok(()) => Ok(()),
         });
         self.writer.close();
         let released = self.drop_tasks(|_, _| true);
         drop(self.events);
-        let leave = async { tokio::time::timeout(self.instance.config.consumer.heartbeat_interval * 5, self.consumer.close()).await };
+        let leave = async {
+            tokio::time::timeout(
+                self.instance.config.consumer.heartbeat_interval * 5,
+                self.consumer.close(),
+            )
+            .await
+        };
         _ = self.instance.io.block_on(leave);
         outcome.and(released)
     }

@@ -6,14 +6,14 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
+use moldau_client::TopicPartition;
 use moldau_client::consumer::{Commit, Control};
 use moldau_client::producer::{Delivery, Producer, Record};
-use moldau_client::TopicPartition;
 
 use super::instance::{Instance, persistently};
+use crate::Result;
 use crate::processor::Output;
 use crate::state::Cache;
-use crate::Result;
 
 /// For an abort, which the next producer would otherwise see to.
 const COURTESY: Duration = Duration::from_secs(2);
@@ -29,10 +29,13 @@ pub(super) struct Writer {
 fn new_producer(instance: &Instance, thread: usize) -> Result<Producer> {
     let Instance { config, id, board, .. } = instance;
     let mut settings = config.producer.clone();
-    settings.transactional_id = config.is_exactly_once().then(|| format!("{}-{id}-{thread}", config.application_id));
+    settings.transactional_id =
+        config.is_exactly_once().then(|| format!("{}-{id}-{thread}", config.application_id));
     let producer = Producer::new(&instance.client, settings)?;
     if config.is_exactly_once() {
-        instance.io.block_on(persistently(board, || async { Ok(producer.init_transactions().await?) }))?;
+        instance
+            .io
+            .block_on(persistently(board, || async { Ok(producer.init_transactions().await?) }))?;
     }
     Ok(producer)
 }
@@ -68,7 +71,11 @@ impl Writer {
     }
 
     /// Sends a store's changes to its changelog, and returns the last one's delivery.
-    pub(super) fn log(&self, changelog: &TopicPartition, cache: &mut Cache) -> Result<Option<Delivery>> {
+    pub(super) fn log(
+        &self,
+        changelog: &TopicPartition,
+        cache: &mut Cache,
+    ) -> Result<Option<Delivery>> {
         cache.changes().try_fold(None, |_, (key, value, timestamp)| {
             let mut record = Record::to(&changelog.topic).partition(changelog.partition).key(key);
             (record.value, record.timestamp) = (value.map(Into::into), timestamp);
@@ -77,7 +84,11 @@ impl Writer {
     }
 
     /// The group refuses the offsets of a member that has lost its place, and with them the transaction.
-    pub(super) fn commit(&self, offsets: &[(TopicPartition, Commit)], group: &Control) -> Result<()> {
+    pub(super) fn commit(
+        &self,
+        offsets: &[(TopicPartition, Commit)],
+        group: &Control,
+    ) -> Result<()> {
         self.open()?;
         let producer = self.producer.borrow().clone();
         self.instance.io.block_on(async {
@@ -102,7 +113,8 @@ impl Writer {
     }
 
     pub(super) fn close(&self) {
-        let (producer, Instance { io, config, board, .. }) = (self.producer.borrow().clone(), &*self.instance);
+        let (producer, Instance { io, config, board, .. }) =
+            (self.producer.borrow().clone(), &*self.instance);
         io.block_on(async {
             let patience = async {
                 if !config.is_exactly_once() {

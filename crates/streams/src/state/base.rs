@@ -78,15 +78,23 @@ impl Base {
     pub(super) fn with_rows<T>(&self, span: Span<'_>, read: impl FnOnce(&mut Rows<'_>) -> T) -> T {
         match &self.medium {
             _ if is_empty(span) => read(&mut std::iter::empty()),
-            Medium::Memory(rows, _) => {
-                read(&mut rows.read().range::<[u8], _>(span).map(|(key, it)| Ok((key.clone(), it.clone()))))
-            }
+            Medium::Memory(rows, _) => read(
+                &mut rows
+                    .read()
+                    .range::<[u8], _>(span)
+                    .map(|(key, it)| Ok((key.clone(), it.clone()))),
+            ),
             Medium::Disk(region) => read(&mut region.range(span)),
         }
     }
 
     /// All or nothing. With `is_replay`, the changes may outlast a crash without the checkpoint.
-    pub(super) fn apply(&self, changes: Vec<(Slice, Option<Slice>)>, checkpoint: &Checkpoint, is_replay: bool) -> Result<()> {
+    pub(super) fn apply(
+        &self,
+        changes: Vec<(Slice, Option<Slice>)>,
+        checkpoint: &Checkpoint,
+        is_replay: bool,
+    ) -> Result<()> {
         match &self.medium {
             Medium::Disk(region) => region.apply(changes, checkpoint, is_replay)?,
             Medium::Memory(rows, allowance) => {
@@ -103,7 +111,10 @@ impl Base {
                 allowance.used.fetch_add(added, Ordering::Relaxed);
                 if allowance.used.fetch_sub(freed, Ordering::Relaxed) - freed > allowance.limit {
                     let advice = "raise `memory`, or keep them on disk";
-                    let message = format!("the stores in memory have outgrown {} bytes; {advice}", allowance.limit);
+                    let message = format!(
+                        "the stores in memory have outgrown {} bytes; {advice}",
+                        allowance.limit
+                    );
                     return Err(Error::of(ErrorKind::State, message));
                 }
             }
@@ -128,6 +139,8 @@ impl Base {
 
 impl Read for Arc<Base> {
     fn scan(&self, span: Span<'_>, limit: usize, found: &mut Entries) -> Result<()> {
-        self.with_rows(span, |rows| rows.take(limit).try_for_each(|row| row.map(|it| found.push(it))))
+        self.with_rows(span, |rows| {
+            rows.take(limit).try_for_each(|row| row.map(|it| found.push(it)))
+        })
     }
 }

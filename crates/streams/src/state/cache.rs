@@ -107,7 +107,12 @@ impl Cache {
         // A copy, or it would keep its whole block of the tree in memory.
         let value = self.base.get(key)?.map(|it| Slice::new(&it));
         self.resize(size(key, value.as_ref()), 0);
-        let entry = Entry { value: value.clone(), ticket: None, may_be_in_base: value.is_some(), was_read: true };
+        let entry = Entry {
+            value: value.clone(),
+            ticket: None,
+            may_be_in_base: value.is_some(),
+            was_read: true,
+        };
         self.entries.insert(Slice::new(key), entry);
         Ok(value)
     }
@@ -128,7 +133,10 @@ impl Cache {
             None => {
                 let (may_be_in_base, key) = (self.may_be_in_base(key), Slice::new(key));
                 self.changed.push(key.clone());
-                self.entries.insert(key, Entry { value, ticket: Some(next), may_be_in_base, was_read: false });
+                self.entries.insert(
+                    key,
+                    Entry { value, ticket: Some(next), may_be_in_base, was_read: false },
+                );
                 (next, 0)
             }
         };
@@ -175,7 +183,8 @@ impl Cache {
         self.sorted.clear();
         for key in self.changed.drain(..) {
             let Some(entry) = self.entries.get_mut(&key) else { continue };
-            let (value, is_news) = (entry.value.clone(), entry.value.is_some() || entry.may_be_in_base);
+            let (value, is_news) =
+                (entry.value.clone(), entry.value.is_some() || entry.may_be_in_base);
             (entry.ticket, entry.may_be_in_base) = (None, value.is_some());
             freed += CHANGE_OVERHEAD;
             if !entry.was_read || value.is_none() {
@@ -226,7 +235,8 @@ impl Cache {
             self.base.with_rows(span, |rows| -> Result<()> {
                 while let Some(row) = (found.len() < end).then(|| rows.next()).flatten() {
                     let (row, mut is_replaced) = (row?, false);
-                    while let Some(key) = changed.next_if(|&key| *key <= row.0 && found.len() < end) {
+                    while let Some(key) = changed.next_if(|&key| *key <= row.0 && found.len() < end)
+                    {
                         is_replaced = *key == row.0;
                         found.extend(present(key));
                     }
@@ -254,3 +264,6 @@ impl Read for SharedCache {
         self.borrow_mut().scan(span, limit, found)
     }
 }
+
+#[cfg(test)]
+mod tests;

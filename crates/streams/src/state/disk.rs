@@ -42,7 +42,8 @@ pub(super) struct Region {
 }
 
 fn failed(cause: impl std::fmt::Display) -> Error {
-    let advice = "if there is room, delete the state directory, and it is restored from the changelogs";
+    let advice =
+        "if there is room, delete the state directory, and it is restored from the changelogs";
     Error::of(ErrorKind::State, format!("a store on disk has failed: {cause}; {advice}"))
 }
 
@@ -55,10 +56,11 @@ impl Disk {
             .map_err(failed)?;
         // Indexes and filters go through the cache, or they would grow with the state.
         let options = || {
-            (KeyspaceCreateOptions::default().filter_block_pinning_policy(PinningPolicy::new([true, false])))
-                .index_block_pinning_policy(PinningPolicy::new([true, false]))
-                .filter_block_partitioning_policy(PartitioningPolicy::new([false, true]))
-                .index_block_partitioning_policy(PartitioningPolicy::new([false, true]))
+            (KeyspaceCreateOptions::default()
+                .filter_block_pinning_policy(PinningPolicy::new([true, false])))
+            .index_block_pinning_policy(PinningPolicy::new([true, false]))
+            .filter_block_partitioning_policy(PartitioningPolicy::new([false, true]))
+            .index_block_partitioning_policy(PartitioningPolicy::new([false, true]))
         };
         let tree = database.keyspace("stores", options).map_err(failed)?;
         // A memtable takes about twice what it counts.
@@ -101,7 +103,10 @@ impl Region {
         self.disk.tree.get(self.key(key)).map_err(failed)
     }
 
-    pub(super) fn range(&self, span: Span<'_>) -> impl DoubleEndedIterator<Item = Result<(Slice, Slice)>> + use<> {
+    pub(super) fn range(
+        &self,
+        span: Span<'_>,
+    ) -> impl DoubleEndedIterator<Item = Result<(Slice, Slice)>> + use<> {
         self.disk.tree.range(self.bounds(span)).map(|row| {
             let (key, value) = row.into_inner().map_err(failed)?;
             Ok((Slice::new(&key[CATALOG.len()..]), value))
@@ -112,7 +117,12 @@ impl Region {
         self.range((Bound::Unbounded, Bound::Unbounded)).next_back().map(|it| Ok(it?.0)).transpose()
     }
 
-    pub(super) fn apply(&self, mut changes: Vec<(Slice, Option<Slice>)>, checkpoint: &Checkpoint, is_replay: bool) -> Result<()> {
+    pub(super) fn apply(
+        &self,
+        mut changes: Vec<(Slice, Option<Slice>)>,
+        checkpoint: &Checkpoint,
+        is_replay: bool,
+    ) -> Result<()> {
         let Disk { database, tree, memtable_bytes } = &self.disk;
         if is_replay && changes.len() >= BULK {
             changes.sort_unstable_by(|a, b| a.0.cmp(&b.0));
@@ -126,7 +136,11 @@ impl Region {
             }
         }
         let listing = Listing { number: self.number, checkpoint: checkpoint.clone() };
-        batch.insert(tree, fuse(&CATALOG, self.name.as_bytes()), serde_json::to_vec(&listing).map_err(failed)?);
+        batch.insert(
+            tree,
+            fuse(&CATALOG, self.name.as_bytes()),
+            serde_json::to_vec(&listing).map_err(failed)?,
+        );
         batch.commit().map_err(failed)?;
         if database.write_buffer_size() > *memtable_bytes {
             tree.rotate_memtable_and_wait().map_err(failed)?;
@@ -134,7 +148,10 @@ impl Region {
         Ok(())
     }
 
-    fn ingest(&self, mut sorted: impl Iterator<Item = (Slice, Option<Slice>)>) -> fjall::Result<()> {
+    fn ingest(
+        &self,
+        mut sorted: impl Iterator<Item = (Slice, Option<Slice>)>,
+    ) -> fjall::Result<()> {
         let mut table = self.disk.tree.start_ingestion()?;
         sorted.try_for_each(|(key, value)| match value {
             Some(value) => table.write(self.key(&key), value),

@@ -42,7 +42,8 @@ impl Shape {
         Format::custom(
             move |topic, bytes| {
                 let bytes = not_null(bytes)?;
-                let key = inner_key(bytes).ok_or_else(|| Error::new("a stored key has no window"))?;
+                let key =
+                    inner_key(bytes).ok_or_else(|| Error::new("a stored key has no window"))?;
                 Ok(Windowed { key: keys.read(topic, Some(key))?, window: window_of(bytes) })
             },
             move |topic, Windowed { key, window }, out| {
@@ -53,14 +54,21 @@ impl Shape {
                 // One that is longer is refused as a whole.
                 let length = (out.len() - begin) as u16;
                 out[begin - LENGTH..begin].copy_from_slice(&length.to_be_bytes());
-                out.extend([window.end.max(0), window.start].into_iter().flat_map(i64::to_be_bytes));
+                out.extend(
+                    [window.end.max(0), window.start].into_iter().flat_map(i64::to_be_bytes),
+                );
                 Ok(true)
             },
         )
     }
 
     /// The entries of the key in `sample`, whose window does not matter, in the order of their ends.
-    pub(super) fn windows(self, store: &impl Read, sample: &[u8], ends: RangeInclusive<i64>) -> Result<Entries> {
+    pub(super) fn windows(
+        self,
+        store: &impl Read,
+        sample: &[u8],
+        ends: RangeInclusive<i64>,
+    ) -> Result<Entries> {
         let (mut low, mut high, mut found) = (sample.to_vec(), sample.to_vec(), Vec::new());
         let tail = sample.len() - 2 * TIME;
         for (bound, end, filler) in [(&mut low, ends.start(), 0), (&mut high, ends.end(), 0xff)] {
@@ -71,7 +79,9 @@ impl Shape {
         while segment <= last && !ends.is_empty() {
             if last - segment > FEW_SEGMENTS {
                 let next = store.first_from(&segment.to_be_bytes())?;
-                let Some(next) = next.map(|it| time_at(&it, 0)).filter(|&it| it <= last) else { break };
+                let Some(next) = next.map(|it| time_at(&it, 0)).filter(|&it| it <= last) else {
+                    break;
+                };
                 segment = next;
             }
             low[..TIME].copy_from_slice(&segment.to_be_bytes());

@@ -21,8 +21,8 @@ pub(crate) use self::cache::{Cache, Meter, SharedCache};
 pub(crate) use self::layout::Shape;
 pub use self::open::State;
 pub(crate) use self::shelf::{Lease, Shelf};
-pub use self::view::View;
 pub(crate) use self::view::Parts;
+pub use self::view::View;
 use crate::window::millis;
 use crate::{Data, Format, Item, Windowed};
 
@@ -72,7 +72,8 @@ impl<K: Item, V: Item> Store<K, V> {
 
     /// The same in other formats.
     pub fn key_value_with(name: &str, keys: Format<K>, values: Format<V>) -> Self {
-        let it = Declaration { name: name.into(), is_in_memory: false, shape: None, global_topic: None };
+        let it =
+            Declaration { name: name.into(), is_in_memory: false, shape: None, global_topic: None };
         Self { id: StoreId(it.into()), keys, values }
     }
 
@@ -109,7 +110,12 @@ impl<K: Item, V: Item> Store<Windowed<K>, V> {
     }
 
     /// The same in other formats.
-    pub fn windowed_with(name: &str, retention: Duration, keys: Format<K>, values: Format<V>) -> Self {
+    pub fn windowed_with(
+        name: &str,
+        retention: Duration,
+        keys: Format<K>,
+        values: Format<V>,
+    ) -> Self {
         Self::shaped(name, Shape::scanned_by_key(millis(retention)), keys, values)
     }
 

@@ -28,7 +28,12 @@ pub struct State<K, V> {
 }
 
 impl<K: Item, V: Item> State<K, V> {
-    pub(crate) fn new(store: &Store<K, V>, cache: &SharedCache, topic: String, max_record_bytes: usize) -> Self {
+    pub(crate) fn new(
+        store: &Store<K, V>,
+        cache: &SharedCache,
+        topic: String,
+        max_record_bytes: usize,
+    ) -> Self {
         let (store, cache) = (store.clone(), Rc::clone(cache));
         Self { store, cache, topic, max_record_bytes, key: Vec::new(), value: Vec::new() }
     }
@@ -57,12 +62,22 @@ impl<K: Item, V: Item> State<K, V> {
     }
 
     /// In the order of the keys' bytes. The store can be written to meanwhile.
-    pub fn range<R: RangeBounds<K>>(&self, keys: R) -> Result<impl Iterator<Item = Result<(K, Stamped<V>)>> + use<K, V, R>> {
-        Ok(self.store.pages(&self.topic, Rc::clone(&self.cache), self.store.span(&self.topic, keys)?))
+    pub fn range<R: RangeBounds<K>>(
+        &self,
+        keys: R,
+    ) -> Result<impl Iterator<Item = Result<(K, Stamped<V>)>> + use<K, V, R>> {
+        Ok(self.store.pages(
+            &self.topic,
+            Rc::clone(&self.cache),
+            self.store.span(&self.topic, keys)?,
+        ))
     }
 
     /// The same for the keys whose bytes begin with those of `prefix`.
-    pub fn with_prefix(&self, prefix: &K) -> Result<impl Iterator<Item = Result<(K, Stamped<V>)>> + use<K, V>> {
+    pub fn with_prefix(
+        &self,
+        prefix: &K,
+    ) -> Result<impl Iterator<Item = Result<(K, Stamped<V>)>> + use<K, V>> {
         let span = starting_with(self.store.key_bytes(&self.topic, prefix)?);
         Ok(self.store.pages(&self.topic, Rc::clone(&self.cache), span))
     }
@@ -73,11 +88,18 @@ impl<K: Item, V: Item> State<K, V> {
         self.store.keys.write(&self.topic, key, &mut self.key)?;
         let bytes = match value {
             // `()` is written as null, and is a value all the same.
-            Some(value) => self.store.values.write(&self.topic, value, &mut self.value)?.or((size_of::<V>() == 0).then_some(&[])),
+            Some(value) => self
+                .store
+                .values
+                .write(&self.topic, value, &mut self.value)?
+                .or((size_of::<V>() == 0).then_some(&[])),
             None => None,
         };
         let length = self.key.len() + bytes.map_or(0, <[u8]>::len);
-        if self.key.len() > MAX_KEY_BYTES || length > self.max_record_bytes || !(0..=MAX_TIME).contains(&timestamp) {
+        if self.key.len() > MAX_KEY_BYTES
+            || length > self.max_record_bytes
+            || !(0..=MAX_TIME).contains(&timestamp)
+        {
             return Err(self.refusal(length, timestamp));
         }
         let ticket = self.cache.borrow_mut().put(&self.key, bytes.map(|it| stamp(timestamp, it)));
@@ -129,7 +151,11 @@ impl<K: Item, V: Item> State<K, V> {
 
     /// Removes up to `limit` rows, of the segments whose windows all end before `end`.
     pub(crate) fn take_before(&mut self, end: i64, limit: usize) -> Result<Vec<Row<K, V>>> {
-        Ok(self.remove_before(end, limit)?.iter().map(|it| self.store.entry_of(&self.topic, it)).collect())
+        Ok(self
+            .remove_before(end, limit)?
+            .iter()
+            .map(|it| self.store.entry_of(&self.topic, it))
+            .collect())
     }
 
     #[inline]
@@ -142,21 +168,30 @@ impl<K: Item, V: Item> State<K, V> {
         let (from, until) = (cache.timeline.oldest.clone(), first_kept.to_be_bytes());
         cache.scan((Bound::Included(&from), Bound::Excluded(&until)), limit, &mut rows)?;
         rows.iter().for_each(|(key, _)| _ = cache.put(key, None));
-        cache.timeline.oldest = rows.get(limit - 1).map_or(Slice::new(&until), |last| last.0.clone());
+        cache.timeline.oldest =
+            rows.get(limit - 1).map_or(Slice::new(&until), |last| last.0.clone());
         Ok(rows)
     }
 }
 
 impl<K: Item, V: Item> State<Windowed<K>, V> {
     /// The windows or sessions of `key` that overlap `times`, by their ends.
-    pub fn windows(&self, key: &K, times: RangeInclusive<i64>) -> Result<Vec<(Window, Stamped<V>)>> {
+    pub fn windows(
+        &self,
+        key: &K,
+        times: RangeInclusive<i64>,
+    ) -> Result<Vec<(Window, Stamped<V>)>> {
         let mut found = self.ending_in(key, *times.start()..=i64::MAX)?;
         found.retain(|(window, _)| window.start <= *times.end());
         Ok(found)
     }
 
     /// Those that end within `ends`. It reads no others, and so is quicker.
-    pub fn ending_in(&self, key: &K, ends: RangeInclusive<i64>) -> Result<Vec<(Window, Stamped<V>)>> {
+    pub fn ending_in(
+        &self,
+        key: &K,
+        ends: RangeInclusive<i64>,
+    ) -> Result<Vec<(Window, Stamped<V>)>> {
         let retention = self.store.declaration().shape.and_then(|it| it.retention);
         let earliest = retention.map_or(0, |it| self.clock() - it + 1).max(*ends.start());
         self.store.windows_in(&self.topic, &self.cache, key, earliest..=*ends.end())

@@ -29,7 +29,10 @@ pub(super) trait Read {
 pub(super) fn is_empty(span: Span<'_>) -> bool {
     match span {
         (Bound::Included(low), Bound::Included(high)) => low > high,
-        (Bound::Included(low) | Bound::Excluded(low), Bound::Included(high) | Bound::Excluded(high)) => low >= high,
+        (
+            Bound::Included(low) | Bound::Excluded(low),
+            Bound::Included(high) | Bound::Excluded(high),
+        ) => low >= high,
         _ => false,
     }
 }
@@ -45,7 +48,11 @@ impl<K: Item, V: Item> Store<K, V> {
         Ok(Stamped { value: self.values.read(topic, Some(value))?, timestamp })
     }
 
-    pub(super) fn entry_of(&self, topic: &str, (key, value): &(Slice, Slice)) -> Result<(K, Stamped<V>)> {
+    pub(super) fn entry_of(
+        &self,
+        topic: &str,
+        (key, value): &(Slice, Slice),
+    ) -> Result<(K, Stamped<V>)> {
         Ok((self.keys.read(topic, Some(key))?, self.value_of(topic, value)?))
     }
 
@@ -58,7 +65,9 @@ impl<K: Item, V: Item> Store<K, V> {
             })
         };
         Ok(match (bytes(range.start_bound())?, bytes(range.end_bound())?) {
-            (Bound::Unbounded, high) if self.declaration().shape.is_some() => (Bound::Excluded(Vec::new()), high),
+            (Bound::Unbounded, high) if self.declaration().shape.is_some() => {
+                (Bound::Excluded(Vec::new()), high)
+            }
             span => span,
         })
     }
@@ -92,7 +101,8 @@ impl<K: Item, V: Item> Store<Windowed<K>, V> {
         ends: RangeInclusive<i64>,
     ) -> Result<Vec<(Window, Stamped<V>)>> {
         let shape = self.declaration().shape;
-        let shape = shape.ok_or_else(|| Error::invalid("this store has no windows; declare it as `windowed`"))?;
+        let shape = shape
+            .ok_or_else(|| Error::invalid("this store has no windows; declare it as `windowed`"))?;
         let sample = self.key_bytes(topic, &Windowed::new(key.clone(), 0, 0))?;
         let found = shape.windows(layer, &sample, ends)?.into_iter();
         found.map(|(key, value)| Ok((window_of(&key), self.value_of(topic, &value)?))).collect()
@@ -101,6 +111,9 @@ impl<K: Item, V: Item> Store<Windowed<K>, V> {
 
 /// The keys that begin with `prefix`.
 pub(super) fn starting_with(prefix: Vec<u8>) -> OwnedSpan {
-    let high = prefix.iter().rposition(|&it| it < 0xff).map(|last| [&prefix[..last], &[prefix[last] + 1]].concat());
+    let high = prefix
+        .iter()
+        .rposition(|&it| it < 0xff)
+        .map(|last| [&prefix[..last], &[prefix[last] + 1]].concat());
     (Bound::Included(prefix), high.map_or(Bound::Unbounded, Bound::Excluded))
 }

@@ -39,19 +39,33 @@ fn name(store: &StoreId, partition: i32) -> String {
 
 impl Shelf {
     /// `memory` is shared between the disk's caches and the stores in memory, if there are both.
-    pub(crate) fn open(directory: Option<&Path>, memory: usize, has_stores_in_memory: bool) -> Result<Arc<Self>> {
+    pub(crate) fn open(
+        directory: Option<&Path>,
+        memory: usize,
+        has_stores_in_memory: bool,
+    ) -> Result<Arc<Self>> {
         let share = if directory.is_some() && has_stores_in_memory { memory / 2 } else { memory };
         let disk = directory.map(|it| Disk::open(it, share)).transpose()?;
         let regions = disk.as_ref().map_or(Ok(Vec::new()), Disk::regions)?.into_iter();
         let slots = regions.map(|(name, region, checkpoint)| {
-            (name, Slot { base: Base::on_disk(region, checkpoint).into(), unused_since: Some(Instant::now()) })
+            (
+                name,
+                Slot {
+                    base: Base::on_disk(region, checkpoint).into(),
+                    unused_since: Some(Instant::now()),
+                },
+            )
         });
         let allowance = Arc::new(Allowance { limit: share, used: 0.into() });
         Ok(Arc::new(Self { disk, allowance, slots: Mutex::new(slots.collect()) }))
     }
 
     /// `None` while another thread has it.
-    pub(crate) fn lease(self: &Arc<Self>, store: &StoreId, partition: i32) -> Result<Option<Lease>> {
+    pub(crate) fn lease(
+        self: &Arc<Self>,
+        store: &StoreId,
+        partition: i32,
+    ) -> Result<Option<Lease>> {
         let (name, mut slots) = (name(store, partition), self.slots.lock());
         let base = match slots.get_mut(&name) {
             Some(slot) => slot.unused_since.take().map(|_| Arc::clone(&slot.base)),
@@ -70,7 +84,9 @@ impl Shelf {
     /// How many offsets of its changelog this instance has.
     pub(crate) fn progress(&self, store: &StoreId, partition: i32) -> i64 {
         let slots = self.slots.lock();
-        slots.get(&name(store, partition)).map_or(0, |it| it.base.checkpoint().offsets.values().sum())
+        slots
+            .get(&name(store, partition))
+            .map_or(0, |it| it.base.checkpoint().offsets.values().sum())
     }
 
     /// Empties the bases that nobody has used for `delay`.
@@ -79,7 +95,11 @@ impl Shelf {
         for (name, slot) in self.slots.lock().iter_mut() {
             let is_empty = slot.base.checkpoint().offsets.is_empty();
             if slot.unused_since.take_if(|since| since.elapsed() >= delay && !is_empty).is_some() {
-                stale.push(Lease { base: Arc::clone(&slot.base), shelf: Arc::clone(self), name: name.clone() });
+                stale.push(Lease {
+                    base: Arc::clone(&slot.base),
+                    shelf: Arc::clone(self),
+                    name: name.clone(),
+                });
             }
         }
         stale.into_iter().try_for_each(|lease| lease.base.clear())

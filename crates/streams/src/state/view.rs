@@ -52,7 +52,11 @@ impl<K: Item, V: Item> View<K, V> {
     }
 
     /// Tries the key's usual partition, and then the others, for input that is partitioned otherwise.
-    fn find<T>(&self, stored: &[u8], look: impl Fn(&Arc<Base>) -> Result<Option<T>>) -> Result<Option<T>> {
+    fn find<T>(
+        &self,
+        stored: &[u8],
+        look: impl Fn(&Arc<Base>) -> Result<Option<T>>,
+    ) -> Result<Option<T>> {
         if stored.len() > MAX_KEY_BYTES {
             return Ok(None);
         }
@@ -61,7 +65,9 @@ impl<K: Item, V: Item> View<K, V> {
         match local.get(&usual).into_iter().chain(others).find_map(|it| look(it).transpose()) {
             None if !local.contains_key(&usual) => {
                 let name = &self.store.declaration().name;
-                let message = format!("partition {usual} of {name} is not running here; ask its owner, or try again");
+                let message = format!(
+                    "partition {usual} of {name} is not running here; ask its owner, or try again"
+                );
                 Err(Error::of(ErrorKind::NotHere, message))
             }
             found => found.transpose(),
@@ -81,7 +87,10 @@ impl<K: Item, V: Item> View<K, V> {
     }
 
     /// One partition after another, and within each in the order of the keys' bytes.
-    pub fn range<R: RangeBounds<K>>(&self, keys: R) -> Result<impl Iterator<Item = Result<(K, Stamped<V>)>> + use<K, V, R>> {
+    pub fn range<R: RangeBounds<K>>(
+        &self,
+        keys: R,
+    ) -> Result<impl Iterator<Item = Result<(K, Stamped<V>)>> + use<K, V, R>> {
         let (store, Parts { topic, local, .. }) = (self.store.clone(), self.parts.clone());
         let span = store.span(&topic, keys)?;
         Ok(local.into_values().flat_map(move |base| store.pages(&topic, base, span.clone())))
@@ -90,7 +99,11 @@ impl<K: Item, V: Item> View<K, V> {
 
 impl<K: Item, V: Item> View<Windowed<K>, V> {
     /// The windows or sessions of `key` that overlap `times`, by their ends.
-    pub fn windows(&self, key: &K, times: RangeInclusive<i64>) -> Result<Vec<(Window, Stamped<V>)>> {
+    pub fn windows(
+        &self,
+        key: &K,
+        times: RangeInclusive<i64>,
+    ) -> Result<Vec<(Window, Stamped<V>)>> {
         let topic = &self.parts.topic;
         let sample = self.store.key_bytes(topic, &Windowed::new(key.clone(), 0, 0))?;
         let found = self.find(&sample, |base| {

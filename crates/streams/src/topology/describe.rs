@@ -39,42 +39,71 @@ impl fmt::Display for Description<'_> {
                 let node = &self.0.nodes()[index];
                 write!(f, "  {index}: {}", label(node))?;
                 if !node.stores.is_empty() {
-                    write!(f, " [{}]", Vec::from_iter(node.stores.iter().map(StoreId::name)).join(", "))?;
+                    write!(
+                        f,
+                        " [{}]",
+                        Vec::from_iter(node.stores.iter().map(StoreId::name)).join(", ")
+                    )?;
                 }
                 let children = Vec::from_iter(self.0.children(index).map(|it| it.to_string()));
-                writeln!(f, "{}{}", if children.is_empty() { "" } else { " -> " }, children.join(", "))?;
+                writeln!(
+                    f,
+                    "{}{}",
+                    if children.is_empty() { "" } else { " -> " },
+                    children.join(", ")
+                )?;
             }
         }
-        self.0.globals().iter().try_for_each(|it| writeln!(f, "Global table {} from {}", it.name(), it.topic("")))
+        self.0
+            .globals()
+            .iter()
+            .try_for_each(|it| writeln!(f, "Global table {} from {}", it.name(), it.topic("")))
     }
 }
 
 impl Description<'_> {
     /// A flowchart in Mermaid's language.
     pub fn mermaid(&self) -> String {
-        let (mut chart, mut edges, mut outside) = (String::from("flowchart TD\n"), String::new(), BTreeMap::new());
+        let (mut chart, mut edges, mut outside) =
+            (String::from("flowchart TD\n"), String::new(), BTreeMap::new());
         let mut id_of = |shape: String| {
             let next = outside.len();
             format!("x{}", outside.entry(shape).or_insert(next))
         };
-        let (topic, store) = (|name: &str| format!("[/{}/]", quoted(name)), |it: &StoreId| format!("[({})]", quoted(it.name())));
+        let (topic, store) = (
+            |name: &str| format!("[/{}/]", quoted(name)),
+            |it: &StoreId| format!("[({})]", quoted(it.name())),
+        );
         for (number, part) in self.0.parts().iter().enumerate() {
             _ = writeln!(chart, "  subgraph s{number}[\"Sub-topology {number}\"]");
             for &index in &part.nodes {
                 let node = &self.0.nodes()[index];
                 _ = writeln!(chart, "    n{index}({})", quoted(&label(node)));
                 _ = match &node.role {
-                    Role::Source(from) => writeln!(edges, "  {} --> n{index}", id_of(topic(&shown(from)))),
-                    Role::Sink(to) => writeln!(edges, "  n{index} --> {}", id_of(topic(&shown(to)))),
+                    Role::Source(from) => {
+                        writeln!(edges, "  {} --> n{index}", id_of(topic(&shown(from))))
+                    }
+                    Role::Sink(to) => {
+                        writeln!(edges, "  n{index} --> {}", id_of(topic(&shown(to))))
+                    }
                     Role::Processor => Ok(()),
                 };
-                node.parents.iter().for_each(|parent| _ = writeln!(edges, "  n{parent} --> n{index}"));
-                node.stores.iter().for_each(|it| _ = writeln!(edges, "  n{index} -.- {}", id_of(store(it))));
+                node.parents
+                    .iter()
+                    .for_each(|parent| _ = writeln!(edges, "  n{parent} --> n{index}"));
+                node.stores
+                    .iter()
+                    .for_each(|it| _ = writeln!(edges, "  n{index} -.- {}", id_of(store(it))));
             }
             chart += "  end\n";
         }
         for global in self.0.globals() {
-            _ = writeln!(edges, "  {} --> {}", id_of(topic(&global.topic(""))), id_of(store(global)));
+            _ = writeln!(
+                edges,
+                "  {} --> {}",
+                id_of(topic(&global.topic(""))),
+                id_of(store(global))
+            );
         }
         outside.iter().for_each(|(shape, id)| _ = writeln!(chart, "  x{id}{shape}"));
         chart + &edges
@@ -83,6 +112,12 @@ impl Description<'_> {
 
 /// A name stays text, whatever it holds.
 fn quoted(name: &str) -> String {
-    let each = |it: char| if it.is_alphanumeric() || " ._-".contains(it) { it.into() } else { format!("#{};", it as u32) };
+    let each = |it: char| {
+        if it.is_alphanumeric() || " ._-".contains(it) {
+            it.into()
+        } else {
+            format!("#{};", it as u32)
+        }
+    };
     format!("\"{}\"", String::from_iter(name.chars().map(each)))
 }

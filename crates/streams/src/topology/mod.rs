@@ -82,7 +82,9 @@ pub(crate) fn check_name(what: &str, name: &str) -> Result<()> {
     if is_legal && name.len() <= MAX_NAME_BYTES && !name.trim_matches('.').is_empty() {
         return Ok(());
     }
-    Err(Error::invalid(format!("{name:?} cannot be {what}; use up to {MAX_NAME_BYTES} of a-z A-Z 0-9 . _ -")))
+    Err(Error::invalid(format!(
+        "{name:?} cannot be {what}; use up to {MAX_NAME_BYTES} of a-z A-Z 0-9 . _ -"
+    )))
 }
 
 /// Merges the sets that overlap, and orders them by their least member.
@@ -102,13 +104,18 @@ impl Topology {
         graph.check()?;
         let mut links = BTreeMap::<(Option<&Topic>, &str), BTreeSet<usize>>::new();
         for (index, node) in graph.nodes.iter().enumerate() {
-            let input = if let Role::Source(topic) = &node.role { Some((Some(topic), "")) } else { None };
+            let input =
+                if let Role::Source(topic) = &node.role { Some((Some(topic), "")) } else { None };
             let stores = node.stores.iter().filter(|it| it.0.global_topic.is_none());
             for link in stores.map(|it| (None, it.name())).chain(input) {
                 links.entry(link).or_default().insert(index);
             }
         }
-        let families = graph.nodes.iter().enumerate().map(|(index, it)| it.parents.iter().copied().chain([index]).collect());
+        let families = graph
+            .nodes
+            .iter()
+            .enumerate()
+            .map(|(index, it)| it.parents.iter().copied().chain([index]).collect());
         let parts = connect(families.chain(links.into_values())).into_iter().map(|nodes| {
             let (mut inputs, mut stores) = (Vec::new(), BTreeMap::new());
             for node in nodes.iter().map(|&it| &graph.nodes[it]) {
@@ -116,9 +123,18 @@ impl Topology {
                     Role::Source(topic) if !inputs.contains(topic) => inputs.push(topic.clone()),
                     _ => {}
                 }
-                stores.extend(node.stores.iter().filter(|it| it.0.global_topic.is_none()).map(|it| (it.name(), it.clone())));
+                stores.extend(
+                    node.stores
+                        .iter()
+                        .filter(|it| it.0.global_topic.is_none())
+                        .map(|it| (it.name(), it.clone())),
+                );
             }
-            Part { nodes: nodes.into_iter().collect(), inputs, stores: stores.into_values().collect() }
+            Part {
+                nodes: nodes.into_iter().collect(),
+                inputs,
+                stores: stores.into_values().collect(),
+            }
         });
         let parts = parts.collect();
         Ok(Self(Arc::new((graph, parts))))
@@ -142,13 +158,20 @@ impl Topology {
 
     /// The number of the sub-topology that has this store.
     pub(crate) fn part_with(&self, store: &StoreId) -> Result<usize> {
-        let found = self.parts().iter().position(|it| it.stores.iter().any(|it| it.name() == store.name()));
-        found.ok_or_else(|| Error::invalid(format!("this topology has no store named {}", store.name())))
+        let found =
+            self.parts().iter().position(|it| it.stores.iter().any(|it| it.name() == store.name()));
+        found.ok_or_else(|| {
+            Error::invalid(format!("this topology has no store named {}", store.name()))
+        })
     }
 
     /// A node that has a parent twice is there twice.
     pub(crate) fn children(&self, parent: usize) -> impl Iterator<Item = usize> {
-        let edges = self.nodes().iter().enumerate().flat_map(|(index, it)| it.parents.iter().map(move |&it| (it, index)));
+        let edges = self
+            .nodes()
+            .iter()
+            .enumerate()
+            .flat_map(|(index, it)| it.parents.iter().map(move |&it| (it, index)));
         edges.filter(move |edge| edge.0 == parent).map(|edge| edge.1)
     }
 }
@@ -158,24 +181,32 @@ impl Graph {
         if self.nodes.is_empty() && self.globals.is_empty() {
             return Err(Error::invalid("the topology is empty; begin it with `stream` or `table`"));
         }
-        let (mut stores, mut repartitions, mut depths) = (BTreeMap::new(), BTreeSet::new(), Vec::new());
+        let (mut stores, mut repartitions, mut depths) =
+            (BTreeMap::new(), BTreeSet::new(), Vec::new());
         for store in self.nodes.iter().flat_map(|it| &it.stores).chain(&self.globals) {
             check_name("a store's name", store.name())?;
             if !Arc::ptr_eq(*stores.entry(store.name()).or_insert(&store.0), &store.0) {
-                return Err(Error::invalid(format!("two stores are named {}; rename one", store.name())));
+                return Err(Error::invalid(format!(
+                    "two stores are named {}; rename one",
+                    store.name()
+                )));
             }
         }
         for node in &self.nodes {
             if let Role::Source(Topic::Repartition(name)) = &node.role {
                 check_name("a step's name", name)?;
                 if !repartitions.insert(name) {
-                    return Err(Error::invalid(format!("two repartitions are named {name}; rename one")));
+                    return Err(Error::invalid(format!(
+                        "two repartitions are named {name}; rename one"
+                    )));
                 }
             }
             depths.push(1 + node.parents.iter().map(|&it| depths[it]).max().unwrap_or(0));
         }
         match depths.into_iter().max() {
-            Some(MAX_DEPTH..) => Err(Error::invalid(format!("a chain has {MAX_DEPTH} steps or more; merge some"))),
+            Some(MAX_DEPTH..) => {
+                Err(Error::invalid(format!("a chain has {MAX_DEPTH} steps or more; merge some")))
+            }
             _ => Ok(()),
         }
     }

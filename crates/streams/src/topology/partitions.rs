@@ -25,22 +25,27 @@ impl Topology {
         let mut fixed = graph.partition_counts.clone();
         fixed.extend(external.iter().map(|(name, &count)| (Topic::External(name.clone()), count)));
         let alone = self.parts().iter().flat_map(|it| &it.inputs).map(|it| BTreeSet::from([it]));
-        let classes = connect(graph.copartitioned.iter().map(|it| self.inputs_above(it)).chain(alone));
+        let classes =
+            connect(graph.copartitioned.iter().map(|it| self.inputs_above(it)).chain(alone));
         let (mut partitions, mut free) = (BTreeMap::new(), Vec::new());
         for class in classes {
             let given = Vec::from_iter(class.iter().filter_map(|&it| Some((it, *fixed.get(it)?))));
             if given.iter().any(|it| it.1 != given[0].1 || it.1 < 1) {
-                let each = given.iter().map(|(topic, count)| format!("{} has {count}", topic.name("…")));
+                let each =
+                    given.iter().map(|(topic, count)| format!("{} has {count}", topic.name("…")));
                 let advice = "give them the same number, or `repartition` one side";
                 return Err(Error::invalid(format!(
                     "topics that are joined need equally many partitions, but {}; {advice}",
                     Vec::from_iter(each).join(" and ")
                 )));
             }
-            partitions.extend(class.iter().map(|&it| (it.clone(), given.first().map_or(1, |it| it.1))));
+            partitions
+                .extend(class.iter().map(|&it| (it.clone(), given.first().map_or(1, |it| it.1))));
             free.extend(given.is_empty().then_some(class));
         }
-        let tasks = |part: &Part, partitions: &BTreeMap<Topic, i32>| part.inputs.iter().map(|it| partitions[it]).max();
+        let tasks = |part: &Part, partitions: &BTreeMap<Topic, i32>| {
+            part.inputs.iter().map(|it| partitions[it]).max()
+        };
         // Each round carries the counts at least one topic further.
         for class in free.iter().cycle().take(free.len().pow(2)) {
             let writes = |&node: &usize| matches!(&graph.nodes[node].role, Role::Sink(to) if class.contains(to));

@@ -64,7 +64,9 @@ fn updates(table: &Table<Text, Text>) -> Stream<Text, Text> {
 }
 
 fn flat(table: &Table<Windowed<Text>, Text>) -> Stream<Text, Text> {
-    let key = |Windowed { key, window }: Windowed<Text>| key.map(|it| format!("{it}@{}/{}", window.start, window.end));
+    let key = |Windowed { key, window }: Windowed<Text>| {
+        key.map(|it| format!("{it}@{}/{}", window.start, window.end))
+    };
     table.to_stream().map(move |at, value| (key(at), value.flatten()))
 }
 
@@ -77,11 +79,16 @@ pub(super) fn results(builder: &Builder, name: &str, grace: u64) -> Stream<Text,
         flat(&stream("a").group_by_key().windowed_by(windows.grace(ms(grace))).reduce(concat))
     };
     let cogroup = || {
-        let first = stream("a").group_by_key().cogroup(|_, value, all: &mut Text| *all = concat(all.take(), value.clone()));
-        first.and(&stream("b").group_by_key(), |_, value, all| *all = concat(value.clone(), all.take()))
+        let first = stream("a")
+            .group_by_key()
+            .cogroup(|_, value, all: &mut Text| *all = concat(all.take(), value.clone()));
+        first.and(&stream("b").group_by_key(), |_, value, all| {
+            *all = concat(value.clone(), all.take())
+        })
     };
     let (empty, around) = (Some(String::new()), JoinWindow::within(ms(6)).grace(ms(grace)));
-    let (of_stream, of_table) = (|_: &_, it: &Text| foreign(it.as_ref()?), |_: &_, it: &String| foreign(it).map(Some));
+    let (of_stream, of_table) =
+        (|_: &_, it: &Text| foreign(it.as_ref()?), |_: &_, it: &String| foreign(it).map(Some));
     let outer = |left: Option<Text>, right: Option<Text>| pair(left.flatten(), right.flatten());
     match name.trim_end_matches("-final") {
         "reduce" => updates(&stream("a").group_by_key().reduce(concat)),
@@ -90,15 +97,29 @@ pub(super) fn results(builder: &Builder, name: &str, grace: u64) -> Stream<Text,
         "sliding" => windowed(Windows::sliding(ms(10))),
         "session" => windowed(Windows::session(ms(5))),
         "cogroup" => updates(&cogroup().aggregate(empty, Step::apply)),
-        "cogroup-tumbling" => flat(&cogroup().windowed_by(Windows::tumbling(ms(10)).grace(ms(grace))).aggregate(empty, Step::apply)),
+        "cogroup-tumbling" => flat(
+            &cogroup()
+                .windowed_by(Windows::tumbling(ms(10)).grace(ms(grace)))
+                .aggregate(empty, Step::apply),
+        ),
         "table-filter" => table("a").filter(|_, it| foreign(it).is_some()).to_stream(),
         "table-aggregate" => (table("a").group_by(|_, it| (foreign(&it), it)))
-            .aggregate(String::new(), |_, it, all| *all += &it, |_, it, all| *all = all.replace(&it, ""))
+            .aggregate(
+                String::new(),
+                |_, it, all| *all += &it,
+                |_, it, all| *all = all.replace(&it, ""),
+            )
             .to_stream(),
         "streams-inner" => stream("a").join(&stream("b"), around, pair),
-        "streams-left" => stream("a").left_join(&stream("b"), around, |left, right| pair(left, right.flatten())),
+        "streams-left" => {
+            stream("a").left_join(&stream("b"), around, |left, right| pair(left, right.flatten()))
+        }
         "streams-outer" => stream("a").outer_join(&stream("b"), around, outer),
-        "streams-lopsided" => stream("a").outer_join(&stream("b"), JoinWindow::between(ms(2), ms(9)).grace(ms(grace)), outer),
+        "streams-lopsided" => stream("a").outer_join(
+            &stream("b"),
+            JoinWindow::between(ms(2), ms(9)).grace(ms(grace)),
+            outer,
+        ),
         "table-inner" => stream("a").join_table(&table("b"), pair),
         "table-left" => stream("a").left_join_table(&table("b"), pair),
         "global-inner" => stream("a").join_global(&global(), of_stream, pair),

@@ -20,7 +20,8 @@ use crate::interop::target::Target;
 use crate::server::free_address;
 use crate::topic::Topic;
 
-const PLAY: &str = "FAUST:\nWie spät ist es?\n\nDER BOTE (leise):\nZu spät: geh.\nFAUST (allein):\n";
+const PLAY: &str =
+    "FAUST:\nWie spät ist es?\n\nDER BOTE (leise):\nZu spät: geh.\nFAUST (allein):\n";
 
 struct Stage {
     bootstrap: String,
@@ -34,21 +35,29 @@ impl Stage {
 
     fn start(&self, example: &str, flags: &[&str]) -> Result<Process> {
         let mut program = Command::new(cargo::example(example)?);
-        Process::spawn(program.args(["-b", &self.bootstrap]).args(flags).current_dir(&self.directory))
+        Process::spawn(
+            program.args(["-b", &self.bootstrap]).args(flags).current_dir(&self.directory),
+        )
     }
 
     fn kcat(&self, flags: &[&str], input: &str) -> Result<String> {
-        setup::kcat()?.args(["-b", &self.bootstrap]).args(flags).run_with_input(input.as_bytes(), PATIENCE)
+        setup::kcat()?
+            .args(["-b", &self.bootstrap])
+            .args(flags)
+            .run_with_input(input.as_bytes(), PATIENCE)
     }
 
     /// Each line is a key, a bar and a value. kcat would leave an empty line out.
     fn write(&self, topic: &str, lines: &str) -> Result<()> {
-        self.kcat(&["-P", "-t", topic, "-K", "|", "-X", "partitioner=murmur2_random"], lines).map(drop)
+        self.kcat(&["-P", "-t", topic, "-K", "|", "-X", "partitioner=murmur2_random"], lines)
+            .map(drop)
     }
 
     fn read(&self, topic: &str, count: usize) -> Result<Vec<String>> {
         eventually(|| {
-            let lines = Vec::from_iter(self.kcat(&["-C", "-e", "-q", "-t", topic], "")?.lines().map(String::from));
+            let lines = Vec::from_iter(
+                self.kcat(&["-C", "-e", "-q", "-t", topic], "")?.lines().map(String::from),
+            );
             ensure!(lines.len() >= count, "{topic} has {} of {count} records", lines.len());
             Ok(lines)
         })
@@ -74,24 +83,31 @@ pub(super) fn shout_and_speakers(broker: &mut Broker, faust: Option<&Path>) -> R
     stage.read("faust-count", count)?;
     programs.into_iter().try_for_each(stop)?;
     let updates = stage.read("faust-count", count)?;
-    let last = |total: &str| updates.iter().rfind(|it| it.split(':').next() == total.split(':').next()).cloned();
+    let last = |total: &str| {
+        updates.iter().rfind(|it| it.split(':').next() == total.split(':').next()).cloned()
+    };
     same((updates.len(), totals.map(last)), (count, totals.map(|it| Some(it.to_owned()))))
 }
 
 pub(super) fn sensors(broker: &mut Broker) -> Result<()> {
     let stage = Stage::new(broker)?;
-    let reading = |(at, celsius)| format!("|{}\n", json!({"sensor": "attic", "at": at, "celsius": celsius}));
-    let readings = [(60_000, 20), (122_000, 30), (119_000, 23), (178_000, 10), (118_000, 99), (179_999, 20)];
+    let reading =
+        |(at, celsius)| format!("|{}\n", json!({"sensor": "attic", "at": at, "celsius": celsius}));
+    let readings =
+        [(60_000, 20), (122_000, 30), (119_000, 23), (178_000, 10), (118_000, 99), (179_999, 20)];
     stage.write("readings", &(String::from_iter(readings.map(reading)) + "|hot\n"))?;
     let program = stage.start("sensors", &[])?;
-    let average = |minute, celsius| json!({"sensor": "attic", "minute": minute, "celsius": celsius}).to_string();
+    let average = |minute, celsius| {
+        json!({"sensor": "attic", "minute": minute, "celsius": celsius}).to_string()
+    };
     same(stage.read("averages", 2)?, [average(60_000, 21.5), average(120_000, 20.0)])?;
     same(stage.read("bad-readings", 1)?, ["hot"])?;
     stop(program)
 }
 
 pub(super) fn orders(broker: &mut Broker) -> Result<()> {
-    let (stage, mut connection) = (Stage::new(broker)?, Connection::open(broker.bootstrap().parse()?)?);
+    let (stage, mut connection) =
+        (Stage::new(broker)?, Connection::open(broker.bootstrap().parse()?)?);
     for (topic, partitions) in [("orders", 4), ("shipments", 4), ("customers", 3)] {
         Topic::create(&mut connection, topic, partitions, &[])?;
     }
@@ -106,7 +122,8 @@ pub(super) fn orders(broker: &mut Broker) -> Result<()> {
             eventually(|| same(Api::at(at)?.get(&format!("/orders/{id}"))?, expected.clone()))
         })
     };
-    let order = |id: i32| format!("{id}|{}\n", json!({"customer": format!("c{}", id % 2), "item": "tea"}));
+    let order =
+        |id: i32| format!("{id}|{}\n", json!({"customer": format!("c{}", id % 2), "item": "tea"}));
     stage.write("orders", &String::from_iter((0..12).map(order)))?;
     stage.write("shipments", r#"5|{"carrier": "DHL"}"#)?;
     stage.write("customers", r#"c1|{"name": "Ann"}"#)?;

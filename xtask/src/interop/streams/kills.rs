@@ -16,6 +16,7 @@ use crate::interop::client::{Client, Content};
 use crate::interop::cluster::crash_each_node;
 use crate::interop::exactly_once::{await_committed, has_aborted_records, while_feeding};
 use crate::interop::kcat::{self, Isolation};
+use crate::interop::target::Target;
 
 const WORDS: usize = 23;
 const RECORDS_A_FEED: usize = 10;
@@ -26,17 +27,28 @@ pub(super) fn leave_exact_counts(cluster: &mut Cluster) -> Result<()> {
     for topic in ["words", "tally-out"] {
         cluster.create_topic(topic, 6, &[])?;
     }
-    let (mut words, counts) = (Client::ConfluentKafka.start_producer(&cluster.aim_at("words"))?, cluster.aim_at("tally-out"));
+    let (mut words, counts) = (
+        Client::ConfluentKafka.start_producer(&cluster.aim_at("words"))?,
+        cluster.aim_at("tally-out"),
+    );
     let root = tempfile::tempdir()?;
     let directory = |place: usize| root.path().join(place.to_string());
-    let start = |place| Process::spawn(Command::new(&program).args(["tally", &bootstrap, "tally", "words", "0"]).arg(directory(place)));
+    let start = |place| {
+        Process::spawn(
+            Command::new(&program)
+                .args(["tally", &bootstrap, "tally", "words", "0"])
+                .arg(directory(place)),
+        )
+    };
     let mut instances = vec![start(0)?, start(1)?, start(2)?];
     let catch_up = |fed: &AtomicUsize, instances: &mut [Process]| {
         await_committed(&counts, (fed.load(Ordering::Relaxed) + 1) * RECORDS_A_FEED, instances)
     };
 
     let word = |number: usize| Content::new(number, format!("word-{}", number % WORDS));
-    let feed = |round: usize| words.send(&Vec::from_iter((round * RECORDS_A_FEED..).take(RECORDS_A_FEED).map(word)));
+    let feed = |round: usize| {
+        words.send(&Vec::from_iter((round * RECORDS_A_FEED..).take(RECORDS_A_FEED).map(word)))
+    };
     let rounds = while_feeding(feed, |fed| {
         catch_up(fed, &mut instances).context("at the start")?;
         // A kill that found no transaction open has shown too little.
@@ -75,7 +87,8 @@ pub(super) fn leave_exact_counts(cluster: &mut Cluster) -> Result<()> {
     same(steps.len(), WORDS)?;
     for number in 0..WORDS {
         let expected = Vec::from_iter(1..=(number..total).step_by(WORDS).count());
-        same_items(&steps[&format!("word-{number}")], &expected).with_context(|| format!("word-{number}"))?;
+        same_items(&steps[&format!("word-{number}")], &expected)
+            .with_context(|| format!("word-{number}"))?;
     }
     print!("{total} records; ");
     Ok(())

@@ -23,7 +23,8 @@ fn input(seed: u64, topics: &[&'static str]) -> Vec<Input> {
     let record = |number| {
         clock += random.i64(0..4) + if random.u8(..25) == 0 { 20 } else { 0 };
         let delay = if random.u8(..3) == 0 { random.i64(0..28) } else { 0 };
-        let (key, letter) = (["k", "l", "m"][random.usize(..3)], ["k", "l", "m", "x"][random.usize(..4)]);
+        let (key, letter) =
+            (["k", "l", "m"][random.usize(..3)], ["k", "l", "m", "x"][random.usize(..4)]);
         Input {
             topic: topics[random.usize(..topics.len())],
             key: (random.u8(..20) > 0).then(|| key.into()),
@@ -52,13 +53,17 @@ pub(super) fn gives_the_same_results(seeds: u64) -> Result<()> {
             script.extend(records.iter().map(|it| format!("{it}\n")));
         }
         let directory = tempfile::tempdir()?;
-        let answers = setup::streams_program("Reference")?.arg(directory.path()).run_with_input(script.as_bytes(), PATIENCE)?;
+        let answers = setup::streams_program("Reference")?
+            .arg(directory.path())
+            .run_with_input(script.as_bytes(), PATIENCE)?;
         let answers = Vec::from_iter(answers.lines());
         same(answers.len(), CASES.len() * RECORDS)?;
         for ((name, records), answers) in runs.iter().zip(answers.chunks(RECORDS)) {
             match compare(name, grace, records, answers) {
                 Ok(count) => compared += count,
-                Err(difference) => differences.push(format!("{name}, seed {seed}, grace {grace}: {difference:#}")),
+                Err(difference) => {
+                    differences.push(format!("{name}, seed {seed}, grace {grace}: {difference:#}"))
+                }
             }
         }
     }
@@ -75,10 +80,23 @@ fn compare(name: &str, grace: u64, records: &[Input], answers: &[&str]) -> Resul
     for (index, (record, answer)) in records.iter().zip(answers).enumerate() {
         driver.send(record.topic, record.key.clone(), record.value.clone(), record.time)?;
         let shown = |it: Text| it.unwrap_or("null".into());
-        let ours = driver.take("out")?.into_iter().map(|it| format!("{} {} {}", shown(it.key), shown(it.value), it.timestamp));
-        let (ours, theirs) = (comparable(name, ours), comparable(name, answer.split_terminator(';').map(Into::into)));
-        let before = || Vec::from_iter(records[index.saturating_sub(12)..index].iter().map(Input::to_string)).join(", ");
-        ensure!(ours == theirs, "after {}\n  record {record}\n  gives {ours:?}\n  and in Java {theirs:?}", before());
+        let ours = driver
+            .take("out")?
+            .into_iter()
+            .map(|it| format!("{} {} {}", shown(it.key), shown(it.value), it.timestamp));
+        let (ours, theirs) = (
+            comparable(name, ours),
+            comparable(name, answer.split_terminator(';').map(Into::into)),
+        );
+        let before = || {
+            Vec::from_iter(records[index.saturating_sub(12)..index].iter().map(Input::to_string))
+                .join(", ")
+        };
+        ensure!(
+            ours == theirs,
+            "after {}\n  record {record}\n  gives {ours:?}\n  and in Java {theirs:?}",
+            before()
+        );
         count += ours.len();
     }
     ensure!(count > 10, "there are only {count} results");

@@ -25,7 +25,10 @@ impl Worker {
             offsets.extend(running.offsets());
             has_advanced |= running.has_advanced();
             for store in &task.stores {
-                logged.push((store, self.writer.log(&store.changelog, &mut store.cache.borrow_mut())?));
+                logged.push((
+                    store,
+                    self.writer.log(&store.changelog, &mut store.cache.borrow_mut())?,
+                ));
             }
         }
         if has_advanced || self.writer.is_open() {
@@ -33,9 +36,13 @@ impl Worker {
             self.counts.commits += 1;
         }
         for (store, last) in logged {
-            let ack = last.map(|it| self.instance.io.block_on(it)).transpose().map_err(Error::from)?;
+            let ack =
+                last.map(|it| self.instance.io.block_on(it)).transpose().map_err(Error::from)?;
             let mut cache = store.cache.borrow_mut();
-            cache.checkpoint.offsets.extend(ack.filter(|it| it.offset >= 0).map(|it| (it.partition, it.offset + 1)));
+            cache
+                .checkpoint
+                .offsets
+                .extend(ack.filter(|it| it.offset >= 0).map(|it| (it.partition, it.offset + 1)));
             following::apply(&mut cache, false)?;
         }
         for running in self.tasks.values_mut().filter_map(Holding::running) {
@@ -54,14 +61,20 @@ impl Worker {
         }
         self.follower.apply_all()?;
         for attempt in 0..3 {
-            let caches = || self.tasks.values().flat_map(|it| &it.stores).map(|it| it.cache.borrow_mut());
+            let caches =
+                || self.tasks.values().flat_map(|it| &it.stores).map(|it| it.cache.borrow_mut());
             if meter.get() <= limit / 4 * 3 {
                 break;
-            } else if attempt == 2 || caches().map(|it| it.changed_bytes()).sum::<usize>() > limit / 4 {
+            } else if attempt == 2
+                || caches().map(|it| it.changed_bytes()).sum::<usize>() > limit / 4
+            {
                 self.commit()?;
             }
             if meter.get() > limit / 4 * 3 {
-                self.tasks.values().flat_map(|it| &it.stores).for_each(|it| it.cache.borrow_mut().evict());
+                self.tasks
+                    .values()
+                    .flat_map(|it| &it.stores)
+                    .for_each(|it| it.cache.borrow_mut().evict());
             }
         }
         Ok(())
@@ -74,7 +87,11 @@ impl Worker {
         }
         (self.last_purge, self.purged) = (Instant::now(), committed.clone());
         let inputs = self.instance.topology.parts().iter().flat_map(|it| &it.inputs);
-        let own = Vec::from_iter(inputs.filter(|it| matches!(it, Topic::Repartition(_))).map(|it| it.name(&config.application_id)));
+        let own = Vec::from_iter(
+            inputs
+                .filter(|it| matches!(it, Topic::Repartition(_)))
+                .map(|it| it.name(&config.application_id)),
+        );
         committed.retain(|it| own.iter().any(|name| *name == *it.0.topic));
         self.instance.io.spawn(async move {
             for (partition, Commit { offset, .. }) in committed {
