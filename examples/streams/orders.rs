@@ -20,7 +20,7 @@ use moldau_streams::{Builder, Guarantee, Owner, Streams, json_data};
 use serde::{Deserialize, Serialize};
 
 #[derive(Parser)]
-struct Flags {
+struct Options {
     /// Where to serve, and where other instances send their callers
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:7070")]
     listen: String,
@@ -69,7 +69,7 @@ fn main() -> anyhow::Result<()> {
         )
         .store();
 
-    let flags = Flags::parse();
+    let flags = Options::parse();
     let mut config = flags.common.config("orders");
     (config.guarantee, config.standby_replicas) = (Guarantee::ExactlyOnce, 1);
     config.endpoint = Some(flags.listen.clone());

@@ -17,11 +17,13 @@ import org.apache.kafka.streams.kstream.KGroupedStream;
 import org.apache.kafka.streams.kstream.KStream;
 import org.apache.kafka.streams.kstream.KTable;
 import org.apache.kafka.streams.kstream.Materialized;
+import org.apache.kafka.streams.kstream.Reducer;
 import org.apache.kafka.streams.kstream.SessionWindows;
 import org.apache.kafka.streams.kstream.SlidingWindows;
 import org.apache.kafka.streams.kstream.TimeWindows;
 import org.apache.kafka.streams.kstream.ValueJoiner;
 import org.apache.kafka.streams.kstream.Windowed;
+import org.apache.kafka.streams.processor.StateStore;
 
 /**
  * What Kafka Streams makes of some input. A line {@code case NAME GRACE} starts a topology, and
@@ -32,6 +34,7 @@ import org.apache.kafka.streams.kstream.Windowed;
 public final class Reference {
     private static final Serde<String> TEXT = Serdes.String();
     private static final ValueJoiner<String, String, String> PAIR = (left, right) -> left + "+" + right;
+    private static final Reducer<String> JOINED = (earlier, later) -> earlier + later;
     private static final Aggregator<String, String, String> APPEND = (key, value, all) -> all + value;
 
     private final StreamsBuilder builder = new StreamsBuilder();
@@ -84,13 +87,13 @@ public final class Reference {
         var lopsided = around.before(ms(2)).after(ms(9));
         var tumbling = TimeWindows.ofSizeAndGrace(ms(10), grace);
         return switch (name) {
-            case "reduce" -> group("a").reduce(String::concat).toStream();
-            case "tumbling" -> flat(group("a").windowedBy(tumbling).emitStrategy(emit).reduce(String::concat));
-            case "hopping" -> flat(group("a").windowedBy(tumbling.advanceBy(ms(4))).emitStrategy(emit).reduce(String::concat));
+            case "reduce" -> group("a").reduce(JOINED).toStream();
+            case "tumbling" -> flat(group("a").windowedBy(tumbling).emitStrategy(emit).reduce(JOINED, kept()));
+            case "hopping" -> flat(group("a").windowedBy(tumbling.advanceBy(ms(4))).emitStrategy(emit).reduce(JOINED, kept()));
             case "sliding" -> flat(group("a").windowedBy(SlidingWindows.ofTimeDifferenceAndGrace(ms(10), grace))
-                    .emitStrategy(emit).reduce(String::concat));
+                    .emitStrategy(emit).reduce(JOINED, kept()));
             case "session" -> flat(group("a").windowedBy(SessionWindows.ofInactivityGapAndGrace(ms(5), grace))
-                    .emitStrategy(emit).reduce(String::concat));
+                    .emitStrategy(emit).reduce(JOINED, kept()));
             case "cogroup" -> cogroup().aggregate(() -> "").toStream();
             case "cogroup-tumbling" -> flat(cogroup().windowedBy(tumbling).aggregate(() -> ""));
             case "table-filter" -> table("a").filter((key, value) -> foreign(value) != null).toStream();
@@ -111,6 +114,11 @@ public final class Reference {
             case "foreign-left" -> table("a").leftJoin(table("b"), (String value) -> foreign(value), PAIR).toStream();
             default -> throw new IllegalArgumentException(name);
         };
+    }
+
+    /** By default a store may forget a window before its final result is out, and a session while it is open. */
+    private static <S extends StateStore> Materialized<String, String, S> kept() {
+        return Materialized.<String, String, S>with(TEXT, TEXT).withRetention(Duration.ofDays(1));
     }
 
     private CogroupedKStream<String, String> cogroup() {
@@ -135,7 +143,7 @@ public final class Reference {
 
     /** A value's first letter is a key, unless it is an x. */
     private static String foreign(String value) {
-        return value.startsWith("x") ? null : value.substring(0, 1);
+        return value == null || value.startsWith("x") ? null : value.substring(0, 1);
     }
 
     private static String orNull(String word) {

@@ -114,6 +114,7 @@ impl Broker {
             complaints: LogLimit::new(20, 1000),
             audit: Default::default(),
             metrics: Default::default(),
+            newest_image: ArcSwap::default(),
             view: ArcSwap::from_pointee(View::new(Image::default(), settings, &[])),
             storage,
             disk: Default::default(),

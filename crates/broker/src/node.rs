@@ -42,6 +42,8 @@ pub(crate) struct Node {
     pub(crate) is_serving: watch::Sender<bool>,
     pub(crate) events: Sender<Event>,
     pub(crate) view: ArcSwap<View>,
+    /// Ahead of the view's while that is being made, when replicas already turn clients away.
+    pub(crate) newest_image: ArcSwap<Image>,
     pub(crate) storage: Arc<Storage>,
     pub(crate) disk: Disk,
     pub(crate) pools: Pools,

@@ -17,6 +17,7 @@ use crate::view::{LocalTopic, View};
 /// Opens, updates and deletes partitions, then shows requests the result. A revisit also looks at
 /// the topics that have not changed, for offline partitions to bring back.
 pub(crate) fn reconcile(node: &Arc<Node>, image: Image, is_revisit: bool) {
+    node.newest_image.store(Arc::new(image.clone()));
     let old = node.view.load_full();
     let settings = node.settings_under(&image);
     let has_new_defaults = image.cluster_configs() != old.image.cluster_configs()

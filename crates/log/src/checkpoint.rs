@@ -64,9 +64,17 @@ impl Checkpoint {
             Ok(version) => return Err(LogError::NewerFormat { path: path(), version }),
             Err(error) => Err(error),
         };
-        decoded
-            .map(|checkpoint| (checkpoint, tail))
-            .map_err(|error| LogError::damaged(path(), error))
+        match decoded.map_err(|error| LogError::damaged(path(), error))? {
+            checkpoint if Self::is_in_order(&checkpoint) => Ok((checkpoint, tail)),
+            _ => Err(LogError::damaged(path(), "its offsets are out of order")),
+        }
+    }
+
+    /// Recovery removes whichever file it does not find among the segments by bisection.
+    fn is_in_order(&self) -> bool {
+        let bases = self.segments.iter().map(|segment| segment.id.base_offset);
+        bases.chain([self.end_offset]).is_sorted_by(|a, b| a < b)
+            && (0..=self.end_offset).contains(&self.start_offset)
     }
 
     pub(crate) fn write(&self, directory: &Directory, tail: Tail) -> Result<(), LogError> {

@@ -159,8 +159,13 @@ impl Person {
         name: &str,
     ) -> Result<(), ApiError> {
         self.may(operation, kind, name).await?.then_some(()).ok_or_else(|| {
-            let message =
-                format!("this needs {operation} on {kind} {name:?}; `moldau acl` can allow it");
+            // These two do not imply it, and the broker tells nothing to one who lacks it.
+            let is_alone =
+                [Operation::AlterConfigs, Operation::DescribeConfigs].contains(&operation);
+            let also = if is_alone { " and Describe" } else { "" };
+            let message = format!(
+                "this needs {operation}{also} on {kind} {name:?}; `moldau acl` can allow it"
+            );
             ApiError::coded(40301, message)
         })
     }

@@ -44,8 +44,11 @@ pub(crate) enum Program {
 impl Program {
     /// Builds Moldau from the working tree, with Cargo's progress on the terminal.
     pub(crate) fn build_moldau(profile: Profile) -> Result<Self> {
-        let release = (profile == Profile::Release).then_some("--release");
-        cargo::build(["--package", "moldau"].into_iter().chain(release)).map(Self::Moldau)
+        let arguments = match profile {
+            Profile::Debug => "--workspace --features xtask/share-test-build --bin moldau",
+            Profile::Release => "--release --package moldau",
+        };
+        cargo::build(arguments.split(' ')).map(Self::Moldau)
     }
 
     /// A Moldau that is built already.

@@ -117,6 +117,24 @@ fn a_checkpoint_is_rebuilt_from_the_segments() {
 }
 
 #[test]
+fn a_checkpoint_with_a_sound_checksum_and_wrong_contents_never_costs_a_log_that_has_opened() {
+    let (original, path) = (six_records().0, Path::new(NAME).join("checkpoint"));
+    let mut bytes = vec![0; original.size(&path).unwrap() as usize];
+    original.open(&path).unwrap().read_at(0, &mut bytes, Access::Blocking).unwrap();
+    for (position, bits) in (0..bytes.len() - 4).flat_map(|at| [1, 2, 4, 6, 128].map(|it| (at, it)))
+    {
+        let (disk, mut forged) = (original.after_kill(), bytes[..bytes.len() - 4].to_vec());
+        forged[position] ^= bits;
+        forged.extend(moldau_wire::crc32c(&forged).to_be_bytes());
+        disk.create(&path).unwrap().write_at(0, &mut [IoSlice::new(&forged)]).unwrap();
+        if let Ok((first, ..)) = recover(&in_memory(&disk)) {
+            let second = recover(&in_memory(&disk)).map(|it| (it.0.end_offset(), it.1.bytes_cut));
+            assert_eq!(second.ok(), Some((first.end_offset(), 0)), "{bits} at {position}");
+        }
+    }
+}
+
+#[test]
 fn a_compacted_log_is_rebuilt_without_what_compaction_had_yet_to_remove() {
     for is_installed in [false, true] {
         let disk = MemoryDisk::default();

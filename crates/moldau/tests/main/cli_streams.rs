@@ -14,7 +14,7 @@ fn a_reset_application_counts_from_the_start_and_its_namesake_is_left_alone() {
     );
     let lines = directory.path().join("lines");
     std::fs::write(&lines, "a\na\n").unwrap();
-    stdout(moldau(&node, "produce in --file").arg(lines));
+    stdout(moldau(&node, "produce in").arg("--file").arg(lines));
     let builder = Builder::new();
     builder
         .stream::<(), String>("in")

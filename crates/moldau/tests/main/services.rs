@@ -103,7 +103,7 @@ fn a_caller_has_the_rights_of_its_own_user() {
         .as_user("root", "open")
         .check("POST /subjects/pay-value/versions {'schema':`'long'`} => 200 {'id':1}");
 
-    stdout(&mut moldau(&node, "acl allow ann --operation alter-configs --topic lab"));
+    stdout(&mut moldau(&node, "acl allow ann --operation describe,alter-configs --topic lab"));
     registry.as_user("ann", "sesame").check(
         "PUT /mode/lab {'mode':'READONLY'} => 200
          PUT /mode/lab {'mode':'IMPORT'} => 40301",

@@ -54,6 +54,7 @@ impl<K, V, A: Item> Fold<K, V, A> {
 
 pub(super) struct WindowedAggregate<K, V, A> {
     pub(super) windows: Windows,
+    pub(super) is_null: fn(&V) -> bool,
     pub(super) fold: Fold<K, V, A>,
     pub(super) results: Results<Windowed<K>, A>,
 }
@@ -69,8 +70,16 @@ impl<K: Item, V: Item, A: Item> Processor<K, V> for WindowedAggregate<K, V, A> {
         let open = self.windows.earliest_open_end(time);
         match self.windows.kind {
             Kind::Hopping { size, advance } => self.hop(record, size, advance, open, cx)?,
+            Kind::Sliding { .. } if (self.is_null)(&record.value) => {
+                cx.scope.counts.null += 1;
+                return Ok(());
+            }
             Kind::Sliding { size } => self.slide(&record, size, open, cx)?,
             Kind::Session { gap } => self.extend_session(record, gap, open, cx)?,
+        }
+        // A result that is null has not been written, and so has not moved the clock.
+        if self.results.state.clock() < time {
+            self.results.state.advance(time)?;
         }
         self.results.close_before(open, cx).map(drop)
     }

@@ -13,12 +13,14 @@ use crate::state::{Shape, Store};
 use crate::window::Kind;
 use crate::{Data, Error, Format, Item, Record, Windowed, Windows};
 
-/// A stream's records by key, on their way to an aggregate. Null keys and values are left out.
+/// A stream's records by key, on their way to an aggregate. Null keys are left out. So are null
+/// values, except by tumbling, hopping and session windows, as in Kafka Streams.
 #[derive(Clone)]
 pub struct Grouped<K, V> {
     records: Stream<K, V>,
     name: String,
     choices: Choices,
+    is_null: fn(&V) -> bool,
 }
 
 /// The same by key and window.
@@ -27,14 +29,17 @@ pub struct WindowedGroups<K, V>(Grouped<K, V>, Windows);
 
 /// What a record of a [cogroup](Grouped::cogroup) does to the aggregate.
 #[derive(Clone)]
-pub struct Step<K, A>(Arc<Apply<K, A>>);
+pub struct Step<K, A> {
+    apply: Arc<Apply<K, A>>,
+    is_of_null: bool,
+}
 
 type Apply<K, A> = dyn Fn(&K, &mut A) + Send + Sync;
 
 impl<K, A> Step<K, A> {
     /// To be handed to `aggregate`.
     pub fn apply(key: &K, step: Self, aggregate: &mut A) {
-        (step.0)(key, aggregate);
+        (step.apply)(key, aggregate);
     }
 }
 
@@ -43,12 +48,12 @@ impl<K: Data, V: Data> Stream<K, V> {
     pub fn group_by_key(&self) -> Grouped<K, V> {
         let name = self.next.name_for(&self.builder, "group");
         let present = self.value_step("group", |it, cx| {
-            let is_null = it.key.is_null() || it.value.is_null();
+            let is_null = it.key.is_null();
             cx.scope.counts.null += u64::from(is_null);
             if is_null { Ok(()) } else { cx.forward(it) }
         });
         let records = Self { values: self.values.clone(), ..present }.in_key_partitions(&name);
-        Grouped { records, name, choices: self.next.clone() }
+        Grouped { records, name, choices: self.next.clone(), is_null: V::is_null }
     }
 }
 
@@ -108,14 +113,20 @@ impl<K: Data, V: Item> Grouped<K, V> {
         &self,
         add: impl Fn(&K, &V, &mut A) + Send + Sync + 'static,
     ) -> Grouped<K, Step<K, A>> {
-        let add = Arc::new(add);
+        let (add, is_null) = (Arc::new(add), self.is_null);
         let records = self.records.value_step("cogroup", move |it, cx| {
             let add = Arc::clone(&add);
-            cx.forward(
-                it.map_value(|_, value| Step(Arc::new(move |key, all| add(key, &value, all)))),
-            )
+            cx.forward(it.map_value(|_, value| Step {
+                is_of_null: is_null(&value),
+                apply: Arc::new(move |key, all| add(key, &value, all)),
+            }))
         });
-        Grouped { records, name: self.name.clone(), choices: self.choices.clone() }
+        Grouped {
+            records,
+            name: self.name.clone(),
+            choices: self.choices.clone(),
+            is_null: |it| it.is_of_null,
+        }
     }
 
     fn fold<A: Item>(&self, kind: &str, values: Format<A>, fold: Fold<K, V, A>) -> Table<K, A> {
@@ -124,9 +135,14 @@ impl<K: Data, V: Item> Grouped<K, V> {
             self.records.key_format(),
             values,
         ));
+        let is_null = self.is_null;
         self.records.tabulate(kind, store, &[], move |_| {
             let fold = fold.clone();
             Ok(rule(move |record: Record<K, V>, results, cx| {
+                if is_null(&record.value) {
+                    cx.scope.counts.null += 1;
+                    return Ok(());
+                }
                 let old = results.state.get_stamped(&record.key)?;
                 let (time, old) = (
                     old.as_ref().map_or(0, |it| it.timestamp).max(record.timestamp),
@@ -199,7 +215,7 @@ impl<K: Data, V: Item> WindowedGroups<K, V> {
         values: Format<A>,
         fold: Fold<K, V, A>,
     ) -> Table<Windowed<K>, A> {
-        let Self(Grouped { records, name, choices }, windows) = self.clone();
+        let Self(Grouped { records, name, choices, is_null }, windows) = self.clone();
         let keys = records.key_format();
         let timed =
             |size: i64| Format::time_windowed(keys.clone(), Duration::from_millis(size as u64));
@@ -224,7 +240,12 @@ impl<K: Data, V: Item> WindowedGroups<K, V> {
         let stores = Stores { table: store(&name, shape), agenda };
         let table = stores.table.clone();
         let changes = records.process(kind, &stores.ids(), move |setup| {
-            Ok(WindowedAggregate { windows, fold: fold.clone(), results: stores.open(setup)? })
+            Ok(WindowedAggregate {
+                windows,
+                is_null,
+                fold: fold.clone(),
+                results: stores.open(setup)?,
+            })
         });
         Table::in_store(Stream { keys: Some(public_keys), is_rekeyed: false, ..changes }, table)
     }

@@ -121,7 +121,10 @@ impl<K: Data, V: Data> Stream<K, V> {
         let store = |name: &str, shape| {
             self.next.place(Store::shaped(name, shape, keys.clone(), values.clone()))
         };
-        let shape = Shape { width: (4 * span).max(1), retention: Some(span + window.grace + 1) };
+        let shape = Shape {
+            width: (4 * span).max(1),
+            retention: Some(span.max(window.before.max(window.after) + 1) + window.grace),
+        };
         let lonely = is_kept.then(|| store(&format!("{name}-lonely"), Shape::AGENDA));
         Half { seen: store(name, shape), lonely, window }
     }
@@ -254,8 +257,9 @@ impl<K: Data, V: Data> Open<K, V> {
         let partners = other
             .seen
             .ending_in(&record.key, own_time - self.window.before..=own_time + self.window.after)?;
-        let is_closed = own_time < self.earliest_waiting(time);
-        cx.scope.counts.late += u64::from(is_closed);
+        cx.scope.counts.late += u64::from(own_time < self.earliest_waiting(time));
+        // As in Kafka Streams, one that arrives after its window's end does not wait out the grace.
+        let is_closed = own_time + self.window.after < time;
         match &mut self.lonely {
             Some(_) if partners.is_empty() && is_closed => return emit(None, own_time, cx),
             Some(lonely) if partners.is_empty() => {

@@ -347,6 +347,11 @@ impl Worker {
 
     fn close(mut self, outcome: Result<()>) -> Result<()> {
         let outcome = outcome.and_then(|()| match self.commit() {
+            // As after any rebalance or outage, whoever gets the tasks does that work again.
+            Err(Setback::OfThread(error)) if !is_fatal(&error) => {
+                tracing::warn!("stopping without a last commit: {error}");
+                Ok(())
+            }
             Err(Setback::OfTask(_, Failure { error, .. }) | Setback::OfThread(error)) => {
                 Err(error.within("the last commit has failed"))
             }

@@ -52,7 +52,7 @@ fn pair(left: impl Into<Text>, right: impl Into<Text>) -> Text {
 }
 
 fn concat(earlier: Text, later: Text) -> Text {
-    Some(earlier? + &later?)
+    Some([earlier, later].map(|it| it.unwrap_or("null".into())).concat())
 }
 
 fn foreign(value: &str) -> Text {
@@ -76,7 +76,12 @@ pub(super) fn results(builder: &Builder, name: &str, grace: u64) -> Stream<Text,
     let global = || builder.global_table::<Text, String>("b");
     let windowed = |windows: Windows| {
         let windows = if name.ends_with("-final") { windows.final_results() } else { windows };
-        flat(&stream("a").group_by_key().windowed_by(windows.grace(ms(grace))).reduce(concat))
+        flat(
+            &stream("a")
+                .group_by_key()
+                .windowed_by(windows.grace(ms(grace)).retain(ms(86_400_000)))
+                .reduce(concat),
+        )
     };
     let cogroup = || {
         let first = stream("a")

@@ -92,9 +92,10 @@ impl Handler for FetchRequest {
             if leaders::is_misdirected(reply.error_code) {
                 let (view, endpoints) = (cx.node.view.load(), &mut response.node_endpoints);
                 let leader = view.resolve(&wanted.topic).ok().and_then(|topic| {
+                    let image = cx.node.newest_image.load();
                     leaders::current_leader(
-                        &view.image,
-                        &topic.metadata,
+                        &image,
+                        image.topic_by_id(topic.metadata.id)?,
                         reply.index,
                         &cx.listener,
                         endpoints,

@@ -382,7 +382,7 @@ impl Producing {
         let ProduceResponse { topics, node_endpoints, .. } = &mut self.response;
         for ProducedTopic { name, topic_id, partitions } in topics {
             for reply in partitions.iter_mut().filter(|it| leaders::is_misdirected(it.error_code)) {
-                let image = &cx.node.view.load().image;
+                let image = &**cx.node.newest_image.load();
                 let leader =
                     (image.topic(name).or(image.topic_by_id(*topic_id))).and_then(|topic| {
                         leaders::current_leader(

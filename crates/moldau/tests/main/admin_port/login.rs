@@ -57,7 +57,12 @@ fn a_sasl_listener_puts_all_but_the_probes_behind_a_login() {
 fn a_token_logs_in_while_it_is_valid() {
     let issuer = TokenIssuer::new();
     let keys = format!("sasl.oauthbearer.jwks.endpoint.url={}", issuer.jwks_url());
-    let (_node, url) = start(&["sasl.enabled.mechanisms=OAUTHBEARER", &keys]);
+    let (_node, url) = start(&[
+        "sasl.enabled.mechanisms=OAUTHBEARER",
+        &keys,
+        "registry.listeners=",
+        "rest.listeners=",
+    ]);
     let expired = issuer.token_until("root", SystemTime::now() - Duration::from_secs(600));
     let forged = TokenIssuer::new().token("root");
     let tokens = [issuer.token("root"), issuer.token("alice"), expired, forged];

@@ -16,6 +16,8 @@ fn token_node(jwks_url: &str) -> Node {
     start(&[
         "listeners=SASL_PLAINTEXT://127.0.0.1:0",
         "sasl.enabled.mechanisms=OAUTHBEARER",
+        "registry.listeners=",
+        "rest.listeners=",
         "sasl.oauthbearer.clock.skew.seconds=0",
         &format!("sasl.oauthbearer.jwks.endpoint.url={jwks_url}"),
     ])
