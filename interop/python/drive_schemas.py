@@ -6,7 +6,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from confluent_kafka.schema_registry import (
     Schema,
@@ -45,16 +45,16 @@ def serializer(client: SchemaRegistryClient, kind: str, directory: Path) -> Conv
         write: Convert = ProtobufSerializer(order, client)
         return lambda value, context: write(json_format.ParseDict(value, order()), context)
     schema = order_schema(client, kind, directory)
-    write = AvroSerializer(client, schema) if kind == "AVRO" else JSONSerializer(schema, client)
-    return write
+    plain = AvroSerializer(client, schema) if kind == "AVRO" else JSONSerializer(schema, client)
+    return cast(Convert, plain)
 
 
 def deserializer(client: SchemaRegistryClient, kind: str, directory: Path) -> Convert:
     if kind == "PROTOBUF":
         read: Convert = ProtobufDeserializer(order_class(directory), {}, client)
         return lambda data, context: json_format.MessageToDict(read(data, context))
-    read = AvroDeserializer(client) if kind == "AVRO" else JSONDeserializer(None, None, client)
-    return read
+    plain = AvroDeserializer(client) if kind == "AVRO" else JSONDeserializer(None, None, client)
+    return cast(Convert, plain)
 
 
 def refusal(call: Callable[[], object]) -> int | None:
@@ -72,7 +72,7 @@ def manage(client: SchemaRegistryClient, subject: str) -> dict[str, object]:
         "refused": refusal(lambda: client.register_schema(subject, unfit)),
         "compatible": [client.test_compatibility(subject, it) for it in (second, unfit)],
     }
-    client.clear_caches()
+    client.clear_caches()  # type: ignore[no-untyped-call]
     seen["latest"] = client.get_latest_version(subject).schema_id == ids[1]
     seen["found"] = client.lookup_schema(subject, first).version
     seen["text"] = client.get_schema(ids[1]).schema_str

@@ -3,22 +3,17 @@
 use std::any::Any;
 use std::collections::BTreeMap;
 use std::fmt;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 
-use moldau_client::producer;
 use serde::{Deserialize, Serialize};
 
 use crate::processor::{
-    Clock, Environment, Hook, Hooks, Incoming, Made, Origin, Scope, Setup, borrowed,
+    Clock, Environment, Hook, Hooks, Incoming, Made, Origin, Scope, Setup, guarded,
 };
 use crate::state::SharedCache;
 use crate::topology::Role;
 use crate::window::{MAX_TIME, millis};
-use crate::{Counts, Error, ErrorKind, OnError, Result, Topology};
-
-/// A dead letter quotes so much of its error.
-const MAX_QUOTED_CHARS: usize = 1000;
+use crate::{Counts, Result, Topology};
 
 /// The unit of work that moves between threads and instances. It prints as `0_3`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -43,7 +38,6 @@ pub(crate) struct Task {
     steps: BTreeMap<usize, Rc<dyn Hooks>>,
     /// By the wall clock.
     last_input_at: i64,
-    excused: u64,
 }
 
 impl Task {
@@ -70,6 +64,7 @@ impl Task {
             timers: Default::default(),
             counts: Counts::default(),
             has_backlog: true,
+            excused: 0,
         };
         let mut sources = Vec::from_iter(part.inputs.iter().map(|_| Vec::new()));
         let (mut steps, mut inlets) = (BTreeMap::new(), BTreeMap::<usize, Box<dyn Any>>::new());
@@ -89,7 +84,7 @@ impl Task {
                 }
             }
         }
-        Ok(Self { scope, sources, steps, last_input_at: wall_time, excused: 0 })
+        Ok(Self { scope, sources, steps, last_input_at: wall_time })
     }
 
     pub(crate) fn topics(&self) -> &[String] {
@@ -112,7 +107,7 @@ impl Task {
             sources.iter_mut().try_fold(0, |time, it| Ok(it.load(topic, record)?.max(time)))
         }) {
             Ok(time) => Ok(Some(time)),
-            Err(error) => self.excuse(error, true, Some((input, record))).map(|()| None),
+            Err(error) => self.scope.excuse(error, true, Some((input, record))).map(|()| None),
         }
     }
 
@@ -130,7 +125,7 @@ impl Task {
             (scope.counts.processed + 1, scope.wall_time);
         let outcome = guarded(|| sources[input].iter_mut().try_for_each(|it| it.forward(scope)));
         scope.input = None;
-        outcome.or_else(|error| self.excuse(error, false, Some((input, &record()))))?;
+        outcome.or_else(|error| self.scope.excuse(error, false, Some((input, &record()))))?;
         self.punctuate(Clock::Stream, self.scope.stream_time)
     }
 
@@ -162,19 +157,7 @@ impl Task {
     }
 
     pub(crate) fn flush(&mut self) -> Result<()> {
-        /// Or a processor that always fails would be called for ever.
-        const MAX_FAILURES: usize = 10_000_000;
-        let mut failures = 0;
-        for step in Vec::from_iter(self.steps.values().cloned()) {
-            while let Err(error) = guarded(|| step.call(Hook::Flush, &mut self.scope)) {
-                failures += 1;
-                if failures > MAX_FAILURES {
-                    return Err(error);
-                }
-                self.excuse(error, false, None)?;
-            }
-        }
-        Ok(())
+        self.call_all(Hook::Flush)
     }
 
     #[inline]
@@ -193,98 +176,6 @@ impl Task {
 
     fn call(&mut self, node: usize, hook: Hook) -> Result<()> {
         guarded(|| self.steps[&node].call(hook, &mut self.scope))
-            .or_else(|it| self.excuse(it, false, None))
+            .or_else(|it| self.scope.excuse(it, false, None))
     }
-
-    /// Returns the error again unless the settings let the task go on.
-    #[cold]
-    fn excuse(
-        &mut self,
-        error: Error,
-        is_unreadable: bool,
-        record: Option<(usize, &Incoming<'_>)>,
-    ) -> Result<()> {
-        if error.kind() != ErrorKind::Record {
-            return Err(error);
-        }
-        let Scope { environment, counts, topics, task, .. } = &mut self.scope;
-        let (count, policy) = match is_unreadable {
-            true => (&mut counts.unreadable, &environment.config.on_unreadable),
-            false => (&mut counts.failed, &environment.config.on_failure),
-        };
-        *count += 1;
-        let place = record.map(|(input, it)| (&*topics[input], task.partition, it.offset));
-        let placed = match place {
-            Some((topic, partition, offset)) => {
-                error.clone().within(format_args!("offset {offset} of {topic}-{partition}"))
-            }
-            None => error.clone().within(format_args!("task {task}")),
-        };
-        match policy {
-            OnError::Stop => return Err(placed),
-            OnError::Skip => {}
-            OnError::DeadLetter(topic) => {
-                let room = environment.config.max_record_bytes();
-                environment.output.send(dead_letter(
-                    topic,
-                    &error,
-                    place,
-                    record.map(|it| it.1),
-                    room,
-                ))?;
-            }
-        }
-        self.excused += 1;
-        if self.excused <= 10 || self.excused.is_power_of_two() {
-            tracing::warn!("skipping a record, number {} of its task: {placed}", self.excused);
-        }
-        Ok(())
-    }
-}
-
-/// One that would be too large goes without the record, whose place it still names.
-fn dead_letter<'a>(
-    topic: &'a str,
-    error: &Error,
-    place: Option<(&str, i32, i64)>,
-    record: Option<&'a Incoming<'_>>,
-    room: usize,
-) -> producer::Record<'a> {
-    let mut letter = producer::Record::to(topic);
-    let size = |it: &Incoming<'_>| {
-        let headers = it
-            .headers
-            .iter()
-            .map(|(name, value)| 10 + name.len() + value.as_ref().map_or(0, Vec::len));
-        [it.key, it.value].into_iter().flatten().map(<[u8]>::len).chain(headers).sum::<usize>()
-    };
-    if let Some(it) = record.filter(|it| size(it) + 5 * MAX_QUOTED_CHARS < room) {
-        (letter.key, letter.value, letter.headers) =
-            (it.key.map(Into::into), it.value.map(Into::into), borrowed(&it.headers));
-    }
-    let mut facts = vec![("message", error.to_string().chars().take(MAX_QUOTED_CHARS).collect())];
-    if let Some((topic, partition, offset)) = place {
-        facts.extend([
-            ("topic", topic.to_owned()),
-            ("partition", partition.to_string()),
-            ("offset", offset.to_string()),
-        ]);
-    }
-    letter.headers.extend(facts.into_iter().map(|(name, value): (_, String)| {
-        producer::RecordHeader {
-            name: format!("__streams.errors.{name}").into(),
-            value: Some(value.into_bytes().into()),
-        }
-    }));
-    letter
-}
-
-/// A panic in the application's code is that record's failure.
-#[inline]
-fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let text =
-            panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
-        Err(Error::new(format!("it has panicked: {}", text.unwrap_or("no message"))))
-    })
 }

@@ -35,7 +35,6 @@ enum Timing<K, V> {
 struct Held<K, V> {
     /// By the store's tickets.
     updates: Vec<Option<Record<K, Change<V>>>>,
-    passed_on: usize,
     meter: Meter,
 }
 
@@ -53,7 +52,6 @@ impl<K: Item, V: Item> Stores<K, V> {
             Some(agenda) => Timing::Final(setup.open(agenda)?),
             None if setup.config().coalesce_updates => Timing::AtCommit(Held {
                 updates: Vec::new(),
-                passed_on: 0,
                 meter: setup.scope.environment.meter.clone(),
             }),
             None => Timing::AtOnce,
@@ -81,13 +79,11 @@ impl<K: Item, V: Item> Results<K, V> {
 
     pub(super) fn flush(&mut self, cx: &mut Changes<'_, K, V>) -> Result<()> {
         let Timing::AtCommit(held) = &mut self.timing else { return Ok(()) };
-        while let Some(slot) = held.updates.get_mut(held.passed_on) {
-            held.passed_on += 1;
-            slot.take().filter(|it| !it.value.is_empty()).map_or(Ok(()), |it| cx.forward(it))?;
-        }
+        let updates = held.updates.iter_mut().filter_map(Option::take);
+        let outcome =
+            cx.each_on_its_own(updates.filter(|it| !it.value.is_empty()), |it, cx| cx.forward(it));
         held.resize(0);
-        held.passed_on = 0;
-        Ok(())
+        outcome
     }
 
     /// Passes on the final results of the windows that end before `end`. Returns whether there were any.
@@ -96,26 +92,12 @@ impl<K: Item, V: Item> Results<K, V> {
         let closed = agenda.take_before(end, RESULTS_A_STEP)?;
         let count = closed.len();
         cx.scope.has_backlog |= count == RESULTS_A_STEP;
-        each_despite_failures(closed, |(key, it)| {
+        cx.each_on_its_own(closed, |row, cx| {
+            let (key, it) = row?;
             cx.forward(Record::new(key, Change { old: None, new: Some(it.value) }, it.timestamp))
         })?;
         Ok(count > 0)
     }
-}
-
-/// For rows that have left their store already: one that is skipped must not take the rest with it.
-pub(super) fn each_despite_failures<T>(
-    rows: Vec<Result<T>>,
-    mut each: impl FnMut(T) -> Result<()>,
-) -> Result<()> {
-    let mut first = Ok(());
-    for row in rows {
-        match row.and_then(&mut each) {
-            Err(error) if error.kind() != crate::ErrorKind::Record => return Err(error),
-            outcome => first = first.and(outcome),
-        }
-    }
-    first
 }
 
 impl<K, V> Held<K, V> {

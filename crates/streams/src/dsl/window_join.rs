@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::results::{RESULTS_A_STEP, each_despite_failures};
+use super::results::RESULTS_A_STEP;
 use super::{Side, Stream};
 use crate::processor::{Context, Processor, Setup};
 use crate::state::{Shape, State, Store, StoreId};
@@ -164,9 +164,9 @@ impl<K: Data, L: Data, R: Data, O: Item> Processor<K, Side<L, R>> for WindowJoin
 
     fn process(&mut self, record: Record<K, Side<L, R>>, cx: &mut Context<'_, K, O>) -> Result<()> {
         let (side, rest) = record.split();
-        let closed = self.advance(rest.timestamp, cx);
+        self.advance(rest.timestamp, cx)?;
         let (time, Self { left, right, join }) = (self.time().max(rest.timestamp), self);
-        let met = match side {
+        match side {
             Side::Left(value) => left.meet(
                 right,
                 rest.map_value(|_, ()| value),
@@ -181,14 +181,13 @@ impl<K: Data, L: Data, R: Data, O: Item> Processor<K, Side<L, R>> for WindowJoin
                 |own, other| join(other, Some(own)),
                 cx,
             ),
-        };
-        closed.and(met)
+        }
     }
 
     fn advance(&mut self, time: i64, cx: &mut Context<'_, K, O>) -> Result<()> {
         let (time, Self { left, right, join }) = (self.time().max(time), self);
-        let of_left = left.give_up(time, |it| join(Some(it), None), cx);
-        of_left.and(right.give_up(time, |it| join(None, Some(it)), cx))
+        left.give_up(time, |it| join(Some(it), None), cx)?;
+        right.give_up(time, |it| join(None, Some(it)), cx)
     }
 }
 
@@ -226,7 +225,8 @@ impl<K: Item, V: Item> Open<K, V> {
             lonely.advance(time)?;
         }
         cx.scope.has_backlog |= closed.len() == RESULTS_A_STEP;
-        each_despite_failures(closed, |(at, it)| {
+        cx.each_on_its_own(closed, |row, cx| {
+            let (at, it) = row?;
             alone(it.value)
                 .map_or(Ok(()), |joined| cx.forward(Record::new(at.key, joined, it.timestamp)))
         })

@@ -27,12 +27,14 @@
 //! ```
 
 mod ends;
+mod failure;
 mod node;
 mod scope;
 mod setup;
 mod timers;
 
 pub(crate) use self::ends::{Incoming, Origin, Route, Sink, Timestamps, borrowed, source};
+pub(crate) use self::failure::guarded;
 pub(crate) use self::node::{Hook, Hooks, Made, Make, processor};
 pub(crate) use self::scope::{Environment, Output, Scope};
 pub use self::setup::Setup;
@@ -71,8 +73,7 @@ pub trait Processor<K, V>: 'static {
         Ok(())
     }
 
-    /// A commit is next, so this is the last chance to forward what is held back in memory. After an
-    /// error that is skipped, it is called again.
+    /// A commit is next, so this is the last chance to forward what is held back in memory.
     fn flush(&mut self, cx: &mut Context<'_, Self::Key, Self::Value>) -> Result<()> {
         Ok(())
     }

@@ -37,4 +37,6 @@ pub(crate) struct Scope {
     pub(crate) counts: Counts,
     /// A node has more results due than it may emit between two commits, and wants `advance` called.
     pub(crate) has_backlog: bool,
+    /// How many failures it has let pass.
+    pub(crate) excused: u64,
 }

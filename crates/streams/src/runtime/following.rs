@@ -36,9 +36,9 @@ pub(super) fn open(
 ) -> Result<SharedCache> {
     let (checkpoint, id) = (base.checkpoint(), &instance.topics.described[topic].id);
     let is_old = wall_time() - checkpoint.written_at > millis(LONGEST_ABSENCE);
-    let fits = |(&partition, offset): (&i32, &i64)| {
-        ends.get(&TopicPartition::new(topic, partition))
-            .is_some_and(|end| offset == end || offset < end && !is_old)
+    let fits = |(&partition, &offset): (&i32, &i64)| {
+        let end = ends.get(&TopicPartition::new(topic, partition));
+        end.is_some_and(|end| can_catch_up(end - offset, is_old, instance.config.is_exactly_once()))
     };
     if checkpoint.topic_id != *id
         || checkpoint.offsets.is_empty()
@@ -49,6 +49,11 @@ pub(super) fn open(
     let cache = Cache::open(base.clone(), meter)?;
     cache.borrow_mut().checkpoint.topic_id.clone_from(id);
     Ok(cache)
+}
+
+/// A checkpoint that its writer has made ends before the marker of its last transaction.
+fn can_catch_up(lag: i64, is_old: bool, has_markers: bool) -> bool {
+    lag >= 0 && (!is_old || lag <= has_markers.into())
 }
 
 pub(super) fn apply(cache: &mut Cache, is_replay: bool) -> Result<()> {
@@ -128,5 +133,18 @@ impl Follower {
 
     pub(super) fn apply_all(&self) -> Result<()> {
         self.targets.values().flatten().try_for_each(|it| apply(&mut it.borrow_mut(), true))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn an_old_store_is_kept_if_it_lacks_only_a_marker() {
+        let kept = |is_old, has_markers| {
+            [-1, 0, 1, 2].map(|it| super::can_catch_up(it, is_old, has_markers))
+        };
+        assert_eq!(kept(true, true), [false, true, true, false]);
+        assert_eq!(kept(true, false), [false, true, false, false]);
+        assert_eq!(kept(false, false), [false, true, true, true]);
     }
 }

@@ -187,6 +187,15 @@ impl Running {
         if self.stopped_by.is_some() { Ok(()) } else { self.task.tick(wall_time, is_caught_up) }
     }
 
+    /// One that was stopped from its start holds nothing back, and its flush may be what has failed.
+    pub(super) fn flush(&mut self) -> Result<()> {
+        if self.stop_at.as_ref().is_some_and(|it| it.record.is_none()) {
+            Ok(())
+        } else {
+            self.task.flush()
+        }
+    }
+
     pub(super) fn has_advanced(&self) -> bool {
         self.inputs
             .iter()

@@ -70,6 +70,15 @@ impl Writer {
         }?)
     }
 
+    /// Without a transaction, a changelog must not get ahead of the outputs: replayed on that state, an
+    /// input would not cause them again.
+    pub(super) fn secure_outputs(&self) -> Result<()> {
+        if self.is_open() && !self.instance.config.is_exactly_once() {
+            self.instance.io.block_on(self.producer.borrow().flush())?;
+        }
+        Ok(())
+    }
+
     /// Sends a store's changes to its changelog, and returns the last one's delivery.
     pub(super) fn log(
         &self,

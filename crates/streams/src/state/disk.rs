@@ -6,6 +6,8 @@
 
 use std::ops::Bound;
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use fjall::config::{PartitioningPolicy, PinningPolicy};
 use fjall::{Database, Keyspace, KeyspaceCreateOptions, PersistMode, Slice};
@@ -19,6 +21,8 @@ use crate::{Error, ErrorKind, Result};
 const CATALOG: [u8; 4] = [0; 4];
 /// From so many rows on, a replay writes a table directly, past the journal and the memtable.
 const BULK: usize = 10_000;
+/// Of a row in the memtable, beside its key and value.
+const ROW_BYTES: usize = 72;
 /// The least that fjall allows.
 const JOURNAL_BYTES: u64 = 64 << 20;
 
@@ -26,7 +30,9 @@ const JOURNAL_BYTES: u64 = 64 << 20;
 pub(super) struct Disk {
     database: Database,
     tree: Keyspace,
-    memtable_bytes: u64,
+    memtable_bytes: usize,
+    /// What the memtable holds. fjall's own count never forgets what an ingestion has flushed.
+    unflushed: Arc<AtomicUsize>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -64,7 +70,7 @@ impl Disk {
         };
         let tree = database.keyspace("stores", options).map_err(failed)?;
         // A memtable takes about twice what it counts.
-        Ok(Self { database, tree, memtable_bytes: memory as u64 / 4 })
+        Ok(Self { database, tree, memtable_bytes: memory / 4, unflushed: Arc::default() })
     }
 
     pub(super) fn regions(&self) -> Result<Vec<(String, Region, Checkpoint)>> {
@@ -123,11 +129,15 @@ impl Region {
         checkpoint: &Checkpoint,
         is_replay: bool,
     ) -> Result<()> {
-        let Disk { database, tree, memtable_bytes } = &self.disk;
+        let Disk { database, tree, memtable_bytes, unflushed } = &self.disk;
         if is_replay && changes.len() >= BULK {
             changes.sort_unstable_by(|a, b| a.0.cmp(&b.0));
             self.ingest(changes.drain(..)).map_err(failed)?;
+            unflushed.store(0, Ordering::Relaxed);
         }
+        let sizes =
+            changes.iter().map(|(key, value)| key.len() + value.as_ref().map_or(0, |it| it.len()));
+        let added = sizes.sum::<usize>() + (changes.len() + 2) * ROW_BYTES;
         let mut batch = database.batch().durability(Some(PersistMode::Buffer));
         for (key, value) in changes {
             match value {
@@ -142,7 +152,8 @@ impl Region {
             serde_json::to_vec(&listing).map_err(failed)?,
         );
         batch.commit().map_err(failed)?;
-        if database.write_buffer_size() > *memtable_bytes {
+        if unflushed.fetch_add(added, Ordering::Relaxed) + added > *memtable_bytes {
+            unflushed.store(0, Ordering::Relaxed);
             tree.rotate_memtable_and_wait().map_err(failed)?;
         }
         Ok(())

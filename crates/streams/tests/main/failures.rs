@@ -1,10 +1,13 @@
 //! Records that cannot be read or processed.
 
 use moldau_client::admin::OffsetAt;
-use moldau_streams::{Builder, Config, Error, OnError, Source, Streams, TaskState};
+use moldau_streams::processor::{Context, Processor};
+use moldau_streams::{
+    Builder, Config, Error, OnError, Record, Result, Source, Streams, TaskState, Windows,
+};
 
 use crate::site::{Site, in_state, until};
-use crate::{assert_error, driver, send, taken};
+use crate::{assert_error, driver, ms, send, taken};
 
 /// A negative number is unreadable, 13 fails after it is counted, and 666 panics.
 fn fussy() -> Builder {
@@ -41,6 +44,54 @@ fn each_policy_counts_what_it_lets_pass() {
         ["message=map values: unlucky", "topic=in", "partition=0", "offset=5"]
     );
     assert_eq!((&*letters[0].value, &*letters[1].value), ("13", "666"));
+}
+
+#[test]
+fn of_windows_that_close_together_each_fails_on_its_own() {
+    let builder = Builder::new();
+    let counts = builder
+        .stream::<String, String>("in")
+        .group_by_key()
+        .windowed_by(Windows::tumbling(ms(10)).final_results())
+        .count();
+    counts
+        .updates()
+        .select_key(|it, _| it.key.clone())
+        .peek(|key, _| assert!(!key.starts_with("bad")))
+        .map_values(|it| it.to_string())
+        .to("out");
+    let mut driver = driver(&builder, |it| it.on_failure = OnError::DeadLetter("dead".into()));
+    send(&mut driver, "in", "bad1=x@1 bad2=x@2 good=x@3 later=x@30");
+    assert_eq!((&*taken::<String>(&mut driver, "out"), driver.counts().failed), ("good=1@3", 2));
+    let letters = driver.take::<Option<String>, Option<String>>("dead").unwrap();
+    assert_eq!(Vec::from_iter(letters.into_iter().map(|it| it.value)), [None, None]);
+}
+
+#[test]
+fn a_flush_that_always_fails_stops_its_task() {
+    struct Clogged;
+    impl Processor<String, String> for Clogged {
+        type Key = String;
+        type Value = String;
+
+        fn process(
+            &mut self,
+            _: Record<String, String>,
+            _: &mut Context<String, String>,
+        ) -> Result<()> {
+            Ok(())
+        }
+
+        fn flush(&mut self, _: &mut Context<String, String>) -> Result<()> {
+            Err(Error::new("clogged"))
+        }
+    }
+    let (site, builder) = (Site::with(&[("in", 1)]), Builder::new());
+    builder.stream::<String, String>("in").process("pipe", &[], |_| Ok(Clogged)).to("out");
+    site.write("in", [("a", "1")]);
+    let streams = Streams::start(&builder.build().unwrap(), site.config("a")).unwrap();
+    until(|| streams.failure().is_some(), true);
+    assert_error(streams.close(), "clogged");
 }
 
 #[test]

@@ -19,17 +19,19 @@ impl Worker {
         self.last_commit = Instant::now();
         self.follower.apply_all()?;
         let (mut offsets, mut logged, mut has_advanced) = (Vec::new(), Vec::new(), false);
+        let mut stores = Vec::new();
         for (&id, task) in &mut self.tasks {
             let Some(running) = task.running() else { continue };
-            running.task.flush().map_err(|error| Setback::OfTask(id, error.into()))?;
+            running.flush().map_err(|error| Setback::OfTask(id, error.into()))?;
             offsets.extend(running.offsets());
             has_advanced |= running.has_advanced();
-            for store in &task.stores {
-                logged.push((
-                    store,
-                    self.writer.log(&store.changelog, &mut store.cache.borrow_mut())?,
-                ));
-            }
+            stores.extend(&task.stores);
+        }
+        if stores.iter().any(|it| it.cache.borrow().has_changes()) {
+            self.writer.secure_outputs()?;
+        }
+        for store in stores {
+            logged.push((store, self.writer.log(&store.changelog, &mut store.cache.borrow_mut())?));
         }
         if has_advanced || self.writer.is_open() {
             self.writer.commit(&offsets, &self.consumer)?;
