@@ -76,6 +76,8 @@ declare_keys! {
         /// The most bytes in a reply to a follower.
         replica_fetch_response_max_bytes: i32 =
             key("replica.fetch.response.max.bytes").default("10485760").at_least(1);
+        /// No producer gets a lower id. `moldau migrate` raises it above those of the cluster that it copies.
+        producer_id_floor: i64 = key("producer.id.floor").default("0").between(0, 1 << 62).dynamic();
         /// The bytes a second that this broker sends to out-of-sync followers of the replicas in
         /// `leader.replication.throttled.replicas`.
         leader_replication_throttled_rate: i64 = key("leader.replication.throttled.rate")

@@ -35,6 +35,7 @@ const SECURITY: &[&str] = &[
     "create.topic.policy.class.name",
     "delegation.token.secret.key",
     "principal.builder.class",
+    "rest.extension.classes",
     "security.protocol",
     "security.providers",
 ];

@@ -6,6 +6,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use crate::catalog::BROKER_KEYS;
+use crate::connect::{self, WorkerFile};
 use crate::error::excerpt;
 use crate::key::Case;
 use crate::validate::declared_broker_key;
@@ -24,10 +25,13 @@ pub struct Sources {
 
 /// A node's static settings, and what its operator should hear about them.
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct Loaded {
     pub settings: Settings,
     /// One line for each thing that was set in vain.
     pub warnings: Vec<String>,
+    /// If the file is that of a Connect worker, the cluster that it names.
+    pub cluster_of_worker: Option<String>,
 }
 
 /// Where a setting was made.
@@ -61,12 +65,13 @@ impl Sources {
     /// Reads and checks every source.
     pub fn load(&self) -> Result<Loaded, LoadError> {
         let mut assignments = Assignments::new();
-        self.read_file(&mut assignments)?;
+        let worker = self.read_file(&mut assignments)?;
         self.read_environment(&mut assignments)?;
         self.read_command_line(&mut assignments)?;
 
         let mut values = ConfigMap::new();
-        let mut without_effect = Vec::new();
+        let (cluster_of_worker, without_effect) = worker.map(|it| (it.bootstrap_servers, it.without_effect)).unzip();
+        let mut without_effect = without_effect.unwrap_or_default();
         let mut warnings = Vec::new();
         for (name, (value, origin)) in &assignments {
             let checked = declared_broker_key(name).and_then(|key| {
@@ -98,17 +103,18 @@ impl Sources {
                 Some((_, origin)) => LoadError::Setting { origin: origin.clone(), problem },
                 None => LoadError::Conflict(problem),
             })?;
-        Ok(Loaded { settings, warnings })
+        Ok(Loaded { settings, warnings, cluster_of_worker })
     }
 
-    fn read_file(&self, assignments: &mut Assignments) -> Result<(), LoadError> {
-        let Some(path) = &self.file else { return Ok(()) };
-        let properties = properties::read(path)
+    fn read_file(&self, assignments: &mut Assignments) -> Result<Option<WorkerFile>, LoadError> {
+        let Some(path) = &self.file else { return Ok(None) };
+        let mut properties = properties::read(path)
             .map_err(|problem| LoadError::File { path: path.clone(), problem })?;
+        let worker = connect::adopt(&mut properties);
         for properties::Property { key, value, line } in properties {
             assignments.insert(key, (value, Origin::File { path: path.clone(), line }));
         }
-        Ok(())
+        Ok(worker)
     }
 
     fn read_environment(&self, assignments: &mut Assignments) -> Result<(), LoadError> {

@@ -36,17 +36,22 @@ pub enum Error {
 
 /// The properties of a file, in order. A key may occur more than once.
 pub fn read(path: &Path) -> Result<Vec<Property>, Error> {
+    parse_text(&read_text(File::open(path)?)?)
+}
+
+/// A file of settings in any format, whichever encoding and line endings it was saved with.
+pub fn read_text(input: impl Read) -> Result<String, Error> {
     let mut bytes = Vec::new();
-    File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    input.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > MAX_FILE_BYTES {
         return Err(Error::TooLarge);
     }
-    parse(&bytes)
+    let text = decode(&bytes).filter(|text| !text.contains('\0')).ok_or(Error::NotText)?;
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
 }
 
-fn parse(bytes: &[u8]) -> Result<Vec<Property>, Error> {
-    let text = decode(bytes).filter(|text| !text.contains('\0')).ok_or(Error::NotText)?;
-    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+/// The properties in what [`read_text`] has given.
+pub fn parse_text(text: &str) -> Result<Vec<Property>, Error> {
     let mut lines = text.split(['\n', '\r']).map(|line| line.trim_start_matches(BLANKS)).zip(1..);
     let mut properties = Vec::new();
     while let Some((mut part, line)) = lines.next() {
@@ -136,6 +141,10 @@ fn four_hex_digits(chars: &mut Chars<'_>) -> Option<u16> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn parse(bytes: &[u8]) -> Result<Vec<Property>, Error> {
+        parse_text(&read_text(bytes)?)
+    }
 
     fn pairs(bytes: impl AsRef<[u8]>) -> Vec<String> {
         let show = |Property { key, value, line }| format!("{line} {key}|{value}");

@@ -6,13 +6,13 @@ use crate::key::{Fallback, Key, declare_keys, key};
 use crate::value::{Value, choice};
 use crate::{Password, Settings};
 
-const URLS: &str = "a comma-separated list of http://HOST:PORT or https://HOST:PORT";
+pub(crate) const URLS: &str = "a comma-separated list of http://HOST:PORT or https://HOST:PORT";
 pub(crate) const CONFLUENT_URL: &str = "confluent.schema.registry.url";
 const URL_FALLBACKS: &[Fallback] =
     &[key(CONFLUENT_URL).of::<Password>("Stands in for `schema.registry.url`.").times(1)];
 
 /// Those that have settings for their client, as `SERVICE.client.KEY`.
-const WITH_CLIENTS: [&str; 2] = ["registry", "rest"];
+const WITH_CLIENTS: [&str; 3] = ["registry", "rest", "connect"];
 /// The client checks those itself, and any of them may be a secret.
 static CLIENT_KEY: Key = key("client").of::<Password>("A setting of a service's client.");
 

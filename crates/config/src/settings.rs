@@ -37,6 +37,7 @@ struct Resolved {
     limits: LimitsConfig,
     admin: AdminConfig,
     services: ServicesConfig,
+    connect: crate::ConnectConfig,
     topic_defaults: TopicConfig,
 }
 
@@ -98,6 +99,10 @@ impl Settings {
         &self.0.services
     }
 
+    pub fn connect(&self) -> &crate::ConnectConfig {
+        &self.0.connect
+    }
+
     /// The settings of a topic with these overrides. As with dynamic settings, an entry that
     /// [`validate_topic`](crate::validate_topic) would refuse is passed over.
     pub fn topic(&self, overrides: &ConfigMap) -> TopicConfig {
@@ -120,6 +125,7 @@ impl Settings {
             limits: LimitsConfig::read(|key| layers.effective(key)),
             admin: AdminConfig::read(|key| layers.effective(key)),
             services: ServicesConfig::read(|key| layers.effective(key)),
+            connect: crate::ConnectConfig::read(|key| layers.effective(key)),
             topic_defaults: TopicConfig::read(|key| layers.inherited(key)),
             layers,
         }))

@@ -137,6 +137,8 @@ declare_keys! {
             key("confluent.value.subject.name.strategy").default(BY_TOPIC);
         /// Whether validation looks only at the schema's `id`, or holds the whole `payload` against it.
         schema_validation_depth: ValidationDepth = key("schema.validation.depth").default("id");
+        /// What `moldau migrate` is filling the topic from. While it is set, producers are refused.
+        migration_source: String = key("migration.source").default("");
     }
 
     without_effect {
@@ -216,6 +218,13 @@ choice! {
         Topic = "io.confluent.kafka.serializers.subject.TopicNameStrategy",
         Record = "io.confluent.kafka.serializers.subject.RecordNameStrategy",
         TopicRecord = "io.confluent.kafka.serializers.subject.TopicRecordNameStrategy",
+    }
+}
+
+impl TopicConfig {
+    /// Whether it takes records only with the offsets that they have in another cluster.
+    pub fn is_migrating(&self) -> bool {
+        !self.migration_source.is_empty()
     }
 }
 

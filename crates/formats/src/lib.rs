@@ -21,6 +21,7 @@
 mod avro;
 mod comparison;
 mod conform;
+pub mod decimal;
 pub mod delimited;
 mod error;
 pub mod frame;

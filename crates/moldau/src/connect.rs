@@ -1,6 +1,6 @@
 //! The options with which every client command reaches a cluster.
 
-mod registry;
+mod services;
 
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
@@ -14,6 +14,8 @@ use moldau_config::ConfigMap;
 use moldau_config::properties::{self, Property};
 use moldau_formats::registry::Registry;
 
+use self::services::Access;
+pub(crate) use self::services::Api;
 use crate::output::printable;
 
 const DEFAULT_SERVER: &str = "127.0.0.1:9092";
@@ -31,7 +33,7 @@ const HARMLESS: &[&str] = &[
     "ssl.trustmanager.",
 ];
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub(crate) struct Connect {
     /// Brokers to ask first, separated by commas [default: 127.0.0.1:9092]
     #[arg(short, long, value_name = "HOST:PORT", aliases = ["brokers", "broker-list"])]
@@ -79,6 +81,11 @@ pub(crate) struct Connect {
 }
 
 impl Connect {
+    /// For a second cluster, which shares none of the flags.
+    pub(crate) fn other(servers: &str, command_config: Option<PathBuf>) -> Self {
+        Self { bootstrap_server: Some(servers.into()), command_config, ..Self::default() }
+    }
+
     pub(crate) async fn client(&self) -> anyhow::Result<Client> {
         self.client_with(&[], |_, _| Ok(())).await
     }
@@ -95,19 +102,23 @@ impl Connect {
 
     /// Asks no broker.
     pub(crate) fn registry(&self) -> anyhow::Result<Registry> {
-        let (config, mut settings) =
+        self.access()?.registry(self.registry.as_deref())
+    }
+
+    /// Another service, at `url` or else beside the first broker.
+    pub(crate) fn api(&self, url: Option<&str>, usual_port: u16) -> anyhow::Result<Api> {
+        self.access()?.api(url, usual_port)
+    }
+
+    fn access(&self) -> anyhow::Result<Access> {
+        let (brokers, mut settings) =
             self.gather(&[ProducerConfig::KEYS, ConsumerConfig::KEYS].concat(), |_, _| Ok(()))?;
         settings.extend(
             self.truststore
                 .iter()
                 .map(|it| ("ssl.truststore.location".into(), it.display().to_string())),
         );
-        registry::registry(
-            self.registry.as_deref(),
-            &config,
-            &settings,
-            self.login.clone().zip(self.password.get().cloned()),
-        )
+        Ok(Access { brokers, settings, login: self.login.clone().zip(self.password.get().cloned()) })
     }
 
     /// Also returns all the settings as text.
@@ -120,7 +131,7 @@ impl Connect {
         let mut apply = |key: &str, value: &str| {
             all.insert(key.into(), value.into());
             match key {
-                _ if registry::KEYS.contains(&key) => Ok(()),
+                _ if services::KEYS.contains(&key) => Ok(()),
                 _ if keys.contains(&key) => Ok(set(key, value)?),
                 _ if ClientConfig::KEYS.contains(&key) || is_about_security(key) => {
                     Ok(config.set(key, value)?)
@@ -211,7 +222,7 @@ fn read_kafka_file(path: &Path) -> anyhow::Result<Vec<Property>> {
     let (kept, foreign): (Vec<_>, Vec<_>) =
         lines.into_iter().partition(|Property { key, .. }| {
             ClientConfig::KEYS.contains(&&**key)
-                || registry::KEYS.contains(&&**key)
+                || services::KEYS.contains(&&**key)
                 || is_for_some_commands(key)
                 || (is_about_security(key) && !HARMLESS.iter().any(|start| key.starts_with(start)))
         });

@@ -48,8 +48,8 @@ async fn examine(node: NodeArgs) -> Report {
     let mut report = Report::default();
     let mut notes = report.about(Area::Settings);
     match node.load() {
-        Ok((options, warnings)) => {
-            warnings.iter().for_each(|warning| notes.warn(warning));
+        Ok((options, loaded)) => {
+            loaded.warnings.iter().for_each(|warning| notes.warn(warning));
             if let Err(error) = logging::check(options.settings.admin()) {
                 notes.fault(format!("{error:#}"));
             }

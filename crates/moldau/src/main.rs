@@ -5,12 +5,14 @@ mod arguments;
 mod bench;
 mod cluster;
 mod connect;
+mod connector;
 mod consume;
 mod doctor;
 mod group;
 mod interrupt;
 mod log;
 mod logging;
+mod migrate;
 mod moves;
 mod output;
 mod process;
@@ -47,10 +49,14 @@ enum Command {
     Group(group::Args),
     /// Register, check, show and delete schemas
     Schema(schema::Args),
+    /// Create, watch and steer connectors
+    Connector(connector::Args),
     /// Reset an application of the streams library
     Streams(streams::Args),
     /// Look at the cluster, operate it, or run one on this machine
     Cluster(cluster::Args),
+    /// Copy a live Kafka cluster into this one, with identical offsets
+    Migrate(migrate::Args),
     /// Create and delete users, and change their passwords
     User(user::Args),
     /// Say who may do what
@@ -81,8 +87,10 @@ fn main() -> ExitCode {
         Command::Consume(args) => block_on(consume::run(args)),
         Command::Group(args) => block_on(group::run(args)),
         Command::Schema(args) => block_on(schema::run(args)),
+        Command::Connector(args) => block_on(connector::run(args)),
         Command::Streams(args) => block_on(streams::run(args)),
         Command::Cluster(args) => block_on(cluster::run(args)),
+        Command::Migrate(args) => block_on(migrate::run(args)),
         Command::User(args) => block_on(user::run(args)),
         Command::Acl(args) => block_on(acl::run(args)),
         Command::Quota(args) => block_on(quota::run(args)),

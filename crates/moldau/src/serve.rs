@@ -24,7 +24,7 @@ pub(crate) struct Args {
     #[arg(long, conflicts_with = "data_dir")]
     ephemeral: bool,
 
-    /// The services to run, separated by commas: broker, registry, rest [default: all, or only the
+    /// The services to run, separated by commas: broker, registry, rest, connect [default: all, or only the
     /// broker if process.roles is set]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     services: Option<Vec<String>>,
@@ -41,7 +41,7 @@ pub(crate) struct Args {
 /// What describes a node, to `serve` and to `doctor`.
 #[derive(clap::Args)]
 pub(crate) struct NodeArgs {
-    /// Read settings from a file in the format of Kafka's server.properties
+    /// Read settings from a file in the format of Kafka's server.properties, or of a Connect worker's
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
 
@@ -58,26 +58,37 @@ pub(crate) struct NodeArgs {
     host: Option<String>,
 }
 
-impl NodeArgs {
-    /// With a warning for each thing that was set in vain.
-    pub(crate) fn load(self) -> Result<(Options, Vec<String>), LoadError> {
-        let environment = std::env::vars_os().collect();
-        let Loaded { settings, warnings } =
-            Sources { file: self.config, environment, set: self.set }.load()?;
-        let mut options = Options::default();
-        options.storage = self.data_dir.map_or(Storage::Configured, Storage::Directory);
-        (options.settings, options.host) = (settings, self.host);
-        Ok((options, warnings))
+impl Args {
+    fn wants_broker(&self) -> bool {
+        let is_named = self.services.iter().flatten().any(|it| it.trim().eq_ignore_ascii_case("broker"));
+        is_named || self.ephemeral || self.node.data_dir.is_some()
     }
 }
 
-pub(crate) fn run(args: Args) -> anyhow::Result<()> {
-    let services = chosen_services(&args)?;
+impl NodeArgs {
+    /// With a warning for each thing that was set in vain.
+    pub(crate) fn load(&self) -> Result<(Options, Loaded), LoadError> {
+        let environment = std::env::vars_os().collect();
+        let loaded = Sources { file: self.config.clone(), environment, set: self.set.clone() }.load()?;
+        let mut options = Options::default();
+        options.storage = self.data_dir.clone().map_or(Storage::Configured, Storage::Directory);
+        (options.settings, options.settings_file) = (loaded.settings.clone(), self.config.clone());
+        options.host.clone_from(&self.host);
+        Ok((options, loaded))
+    }
+}
+
+pub(crate) fn run(mut args: Args) -> anyhow::Result<()> {
     process::abort_on_panic();
     process::raise_open_file_limit();
     let stop_asked = process::catch_stop_signals().context("cannot catch signals")?;
 
-    let (mut options, warnings) = args.node.load()?;
+    let (mut options, Loaded { warnings, cluster_of_worker, .. }) = args.node.load()?;
+    if cluster_of_worker.is_some() && !args.wants_broker() {
+        args.bootstrap_server = args.bootstrap_server.or(cluster_of_worker);
+        args.services.get_or_insert(vec![ServiceKind::Connect.name().into()]);
+    }
+    options.services = chosen_services(&args)?;
     let log_level = logging::configure(options.settings.admin())?;
     for warning in warnings {
         warn!("{warning}");
@@ -85,7 +96,6 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     if args.ephemeral {
         options.storage = Storage::Ephemeral;
     }
-    options.services = services;
     if let Some(servers) = &args.bootstrap_server {
         let alone = Alone::start(&options, servers, Some(log_level))?;
         _ = io::stdout().write_all(greeting::of_services(&alone, servers, args.json).as_bytes());

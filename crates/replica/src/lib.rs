@@ -8,6 +8,7 @@ mod check;
 mod commit;
 mod damage;
 mod follower;
+mod import;
 mod lag;
 mod leader;
 mod maintenance;

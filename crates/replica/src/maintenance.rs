@@ -82,7 +82,8 @@ impl Replica {
         hash_secret: u128,
         now: i64,
     ) -> Option<Compaction> {
-        if !self.config.cleanup_policy.compact || self.check_open().is_err() {
+        // A copy stays whole until it has been compared with its source.
+        if !self.config.cleanup_policy.compact || self.config.is_migrating() || self.check_open().is_err() {
             return None;
         }
         let policy = CompactionPolicy {

@@ -230,6 +230,10 @@ impl Replica {
     pub fn append(&mut self, batch: &CheckedBatch<'_>, now: i64) -> Result<Appended, Rejection> {
         self.check_leading(-1)?;
         let header = batch.header;
+        if self.config.is_migrating() {
+            let cause = "the topic is a copy, and is read-only until `moldau migrate --promote`";
+            return Err(Rejection::new(ErrorCode::POLICY_VIOLATION, cause));
+        }
         if header.size > self.config.segment_bytes as usize {
             let cause = "the batch is larger than a segment; raise the topic's segment.bytes";
             return Err(Rejection::new(ErrorCode::RECORD_LIST_TOO_LARGE, cause));
@@ -257,10 +261,16 @@ impl Replica {
     ) -> Result<Appended, ErrorCode> {
         let (base_offset, leader_epoch) = (self.log.end_offset(), self.state.leader_epoch);
         let header = BatchHeader { base_offset, leader_epoch, ..batch.header };
-        let written = self.log.append(&header, &batch.payload, &self.segment_policy(), now);
+        self.write_placed(&header, &batch.payload, marker, now)
+    }
+
+    /// `header` has its offset and its leader epoch.
+    #[inline]
+    pub(crate) fn write_placed(&mut self, header: &BatchHeader, payload: &[u8], marker: Option<Marker>, now: i64) -> Result<Appended, ErrorCode> {
+        let written = self.log.append(header, payload, &self.segment_policy(), now);
         written.map_err(|error| self.report(&error))?;
-        self.producers.note(&header, marker);
-        self.transactions.note(&header, marker);
+        self.producers.note(header, marker);
+        self.transactions.note(header, marker);
         self.unsynced_since.get_or_insert(now);
         if let Role::Leader(leader) = &mut self.role {
             leader.note_append(header.next_offset(), now);

@@ -25,6 +25,11 @@ pub struct Options {
     /// Those beside the broker. With `None`, a node that has its process to itself runs all, or none
     /// if `process.roles` is set; any other runs those whose listeners are set.
     pub services: Option<Vec<ServiceKind>>,
+    /// Where the settings have come from, which connectors must not read.
+    pub settings_file: Option<PathBuf>,
+    /// Sources and sinks of your own, beside the built-in ones.
+    #[cfg(feature = "connect")]
+    pub connectors: Vec<moldau_connect::Plugin>,
 }
 
 /// Where a node keeps its data.
@@ -147,7 +152,7 @@ impl Node {
             events,
             schema_guard: Arc::new(RegistryGuard::new(registry.clone())),
         })?;
-        let services = services.start(&settings, &brokers, registry.as_ref())?;
+        let services = services.start(options, &brokers, registry.as_ref())?;
         let admin = (!admin_listeners.is_empty()).then(|| {
             AdminPort::start(
                 admin_listeners,

@@ -2,6 +2,8 @@
 
 mod alone;
 mod brokers;
+#[cfg(feature = "connect")]
+mod connect;
 
 use std::fmt;
 use std::io::{self, ErrorKind};
@@ -14,6 +16,7 @@ use tracing::warn;
 
 pub use self::alone::Alone;
 pub(crate) use self::brokers::{Brokers, needs_certificates, with_own_login};
+use crate::Options;
 use crate::listeners::{default_endpoint, is_wildcard};
 
 /// A service other than the broker.
@@ -22,6 +25,7 @@ use crate::listeners::{default_endpoint, is_wildcard};
 pub enum ServiceKind {
     Registry,
     Rest,
+    Connect,
 }
 
 /// Why a service did not start.
@@ -36,6 +40,8 @@ pub enum ServiceError {
     Listen(ServiceKind, ListenError),
     #[error("the {title}'s client: {1}; see `{0}.client.*`", title = .0.title())]
     Client(ServiceKind, moldau_client::Error),
+    #[error("the settings of the {title}: {1}", title = .0.title())]
+    Settings(ServiceKind, String),
     #[error("`schema.registry.url`: {0}")]
     RegistryUrl(moldau_formats::Error),
     #[error("this Moldau was built without the feature `{0}`; leave that out of --services")]
@@ -47,7 +53,7 @@ pub enum ServiceError {
 }
 
 impl ServiceKind {
-    pub const ALL: &[Self] = &[Self::Registry, Self::Rest];
+    pub const ALL: &[Self] = &[Self::Registry, Self::Rest, Self::Connect];
 
     /// In `--services`, and the first word of its settings.
     pub fn name(self) -> &'static str {
@@ -63,6 +69,7 @@ impl ServiceKind {
         match self {
             Self::Registry => ("registry", "Schema Registry", 8081, cfg!(feature = "registry")),
             Self::Rest => ("rest", "REST Proxy", 8082, cfg!(feature = "rest")),
+            Self::Connect => ("connect", "Connect API", 8083, cfg!(feature = "connect")),
         }
     }
 
@@ -70,6 +77,7 @@ impl ServiceKind {
         match self {
             Self::Registry => settings.services().registry_listeners.as_ref(),
             Self::Rest => settings.services().rest_listeners.as_ref(),
+            Self::Connect => settings.connect().listeners.as_ref(),
         }
     }
 }
@@ -206,13 +214,13 @@ impl Bound {
 
     pub(crate) fn start(
         self,
-        settings: &Settings,
+        options: &Options,
         brokers: &Brokers<'_>,
         registry: Option<&Registry>,
     ) -> Result<Running, ServiceError> {
         let mut running = Running { urls: self.urls().collect(), ..Running::default() };
         for Waiting { kind, listeners, is_insisted_on } in self.0 {
-            let server = match build(kind, settings, brokers, registry) {
+            let server = match build(kind, &listeners, options, brokers, registry) {
                 Err(error @ ServiceError::Client(..)) if !is_insisted_on => {
                     warn!("this node has no {}, because of {error}", kind.title());
                     running.urls.retain(|it| it.0 != kind);
@@ -228,14 +236,15 @@ impl Bound {
     }
 }
 
-#[cfg_attr(not(feature = "rest"), allow(unused_variables))]
+#[cfg_attr(not(feature = "connect"), allow(unused_variables))]
 fn build(
     kind: ServiceKind,
-    settings: &Settings,
+    listeners: &[Listener],
+    options: &Options,
     brokers: &Brokers<'_>,
     registry: Option<&Registry>,
 ) -> Result<Service<BrokerLogin>, ServiceError> {
-    let failed = |error| ServiceError::Client(kind, error);
+    let (settings, failed) = (brokers.settings(), |error| ServiceError::Client(kind, error));
     let (client, login) =
         (brokers.client(kind).map_err(failed), brokers.login(kind).map_err(failed)?);
     match kind {
@@ -244,6 +253,11 @@ fn build(
         #[cfg(feature = "rest")]
         ServiceKind::Rest => {
             Ok(moldau_rest::service(login, registry.cloned(), settings.services()))
+        }
+        #[cfg(feature = "connect")]
+        ServiceKind::Connect => {
+            let worker = connect::options(listeners, options, brokers, registry);
+            moldau_connect::service(&client?, login, worker).map_err(|it| ServiceError::Settings(kind, it.to_string()))
         }
         #[allow(unreachable_patterns)]
         _ => Err(ServiceError::NotBuilt(kind)),

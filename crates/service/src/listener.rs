@@ -58,6 +58,11 @@ impl Listener {
         })
     }
 
+    /// Whether only this machine can reach it.
+    pub fn is_loopback(&self) -> bool {
+        self.is_loopback
+    }
+
     /// Such as `http://127.0.0.1:9644`, with the real port.
     pub fn url(&self) -> String {
         format!("http{}://{}", if self.tls.is_some() { "s" } else { "" }, self.address)

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::BoxFuture;
 use tokio::net::TcpListener;
+use tokio::runtime::Runtime;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tracing::warn;
@@ -18,6 +19,7 @@ use crate::connection::{self, Door};
 
 /// They start on demand and end when idle.
 const MAX_BLOCKING_THREADS: usize = 4;
+const STACK_BYTES: usize = 8 << 20;
 /// After a failed accept, which usually means that the process is out of file descriptors.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 const WARNING_INTERVAL: Duration = Duration::from_secs(60);
@@ -29,6 +31,34 @@ thread_local! {
 /// Whether a panic on this thread fails only one request, so that a panic hook may let it unwind.
 pub fn is_service_thread() -> bool {
     IS_SERVICE_THREAD.get()
+}
+
+/// Runs `work` on a new thread of a service, with a runtime that ends with it.
+pub fn spawn_with_runtime(name: &str, work: impl FnOnce(&Runtime) + Send + 'static) -> io::Result<()> {
+    let own_name = name.to_owned();
+    let (sender, outcome) = std::sync::mpsc::channel();
+    std::thread::Builder::new().name(name.into()).stack_size(STACK_BYTES).spawn(move || {
+        IS_SERVICE_THREAD.set(true);
+        // Made here, because one that is dropped in the caller's async context would panic.
+        match runtime(&own_name) {
+            Ok(runtime) => {
+                _ = sender.send(Ok(()));
+                work(&runtime);
+                runtime.shutdown_background();
+            }
+            Err(error) => _ = sender.send(Err(error)),
+        }
+    })?;
+    outcome.recv().map_err(io::Error::other)?
+}
+
+fn runtime(name: &str) -> io::Result<Runtime> {
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .max_blocking_threads(MAX_BLOCKING_THREADS)
+        .thread_name(format!("{name}-work"))
+        .on_thread_start(|| IS_SERVICE_THREAD.set(true))
+        .build()
 }
 
 /// A running service. Dropping it closes its listeners, and blocks until the requests under way are
@@ -45,15 +75,11 @@ impl Server {
         name: &'static str,
         doors: Vec<(std::net::TcpListener, Door)>,
         answers: Answers,
-        farewell: Option<BoxFuture<'static, ()>>,
+        [companion, farewell]: [Option<BoxFuture<'static, ()>>; 2],
         stop_time: Duration,
     ) -> io::Result<Self> {
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .enable_all()
-            .max_blocking_threads(MAX_BLOCKING_THREADS)
-            .thread_name(format!("{name}-work"))
-            .on_thread_start(|| IS_SERVICE_THREAD.set(true))
-            .build()?;
+        let runtime = runtime(name)?;
+        companion.map(|work| runtime.spawn(work));
         let (is_stopping, mut watcher) = watch::channel(false);
         let census = Census::default();
         for (socket, door) in doors {

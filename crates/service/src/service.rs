@@ -27,6 +27,7 @@ pub struct Service<L> {
     open: OpenApiRouter,
     guarded: OpenApiRouter,
     rewrite: fn(&mut Parts),
+    companion: Option<BoxFuture<'static, ()>>,
     farewell: Option<BoxFuture<'static, ()>>,
 }
 
@@ -41,6 +42,7 @@ impl<L: Login> Service<L> {
             open,
             guarded,
             rewrite: |_| {},
+            companion: None,
             farewell: None,
         }
     }
@@ -65,6 +67,12 @@ impl<L: Login> Service<L> {
         Self { rewrite, ..self }
     }
 
+    /// Runs `work` on the service's thread from its start, until it has stopped.
+    #[must_use]
+    pub fn alongside(self, work: impl Future<Output = ()> + Send + 'static) -> Self {
+        Self { companion: Some(Box::pin(work)), ..self }
+    }
+
     /// Runs `farewell` when the service has answered its last request, for [`Limits::stop_time`] at most.
     #[must_use]
     pub fn before_stopping(self, farewell: impl Future<Output = ()> + Send + 'static) -> Self {
@@ -76,7 +84,7 @@ impl<L: Login> Service<L> {
         let (name, limits, rewrite) = (self.name, self.limits.clone(), self.rewrite);
         let (farewell, answers, body_bytes) =
             (self.farewell.take(), Answers::new(name), Arc::default());
-        let has_login = self.login.anonymous().is_none();
+        let (companion, has_login) = (self.companion.take(), self.login.anonymous().is_none());
         let router = TowerToHyperService::new(self.into_router(has_login));
         let doors = listeners.into_iter().map(|listener| {
             warn_if_exposed(name, &listener, has_login);
@@ -94,7 +102,7 @@ impl<L: Login> Service<L> {
             (socket, Door { tls, gate })
         });
         let doors = doors.collect();
-        Server::start(name, doors, answers, farewell, limits.stop_time)
+        Server::start(name, doors, answers, [companion, farewell], limits.stop_time)
     }
 
     fn into_router(mut self, has_login: bool) -> Router {

@@ -97,7 +97,8 @@ pub(crate) async fn stock_producer_ids(node: &Arc<Node>) {
 }
 
 async fn refill(node: &Arc<Node>, ids: &mut Range<i64>) {
-    if ids.is_empty()
+    let floor = node.view.load().settings.broker().producer_id_floor;
+    if (ids.is_empty() || ids.start < floor)
         && let Ok(block) = ask(node, &AllocateProducerIdsRequest {}, PATIENCE).await
     {
         *ids = block.start..block.end;

@@ -29,6 +29,7 @@ mod find_coordinator;
 mod forwarded;
 mod guard;
 mod heartbeat;
+mod import_records;
 mod init_producer_id;
 mod join_group;
 mod leaders;
@@ -298,6 +299,7 @@ handlers![
     DescribeRebalancesRequest,
     AlterNodeRequest,
     DescribeTrafficRequest,
+    ImportRecordsRequest,
     RaftRequest,
     FindQuorumRequest,
     AskControllerRequest,

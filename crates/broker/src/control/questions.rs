@@ -114,7 +114,8 @@ questions! { |request, desk, version|
     DescribeQuorumRequest => just(describe_quorum(desk.node, request));
     ChangeIsrRequest => controller::change_isr(desk.image, desk.settings, request);
     AllocateProducerIdsRequest => {
-        let Proposal { records, reply } = controller::allocate_producer_ids(desk.image);
+        let floor = desk.settings.broker().producer_id_floor;
+        let Proposal { records, reply } = controller::allocate_producer_ids(desk.image, floor);
         Proposal { records, reply: AllocateProducerIdsResponse { start: reply.start, end: reply.end } }
     };
     RegisterNodeRequest;

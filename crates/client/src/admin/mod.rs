@@ -3,6 +3,7 @@
 
 mod acls;
 mod backlog;
+mod batches;
 mod cluster;
 mod configs;
 mod group_offsets;
@@ -26,6 +27,7 @@ use moldau_wire::ErrorCode;
 
 pub use acls::{Acl, AclFilter, ResourcePattern};
 pub use backlog::Backlog;
+pub use batches::Batches;
 pub use cluster::{Broker, Cluster, LogDir};
 pub use configs::{Config, ConfigChange, ConfigSource, Resource, Synonym};
 pub use groups::{Group, GroupListing, Member};

@@ -135,7 +135,7 @@ impl Admin {
         .await
     }
 
-    async fn leader(&self, partition: &TopicPartition) -> Result<Connection> {
+    pub(super) async fn leader(&self, partition: &TopicPartition) -> Result<Connection> {
         let leaders = self.by_leader(std::slice::from_ref(partition)).await?;
         self.client.broker(only(leaders.into_keys().collect())?).await
     }

@@ -47,7 +47,7 @@ fn a_file_for_kafka_loads_with_one_warning() {
         log.preallocate=true
         transaction.state.log.min.isr=1
         compression.type=ZSTD  ";
-    let Loaded { settings, warnings } = load(file, "", &[]).unwrap();
+    let Loaded { settings, warnings, .. } = load(file, "", &[]).unwrap();
     assert_eq!(settings.topic(&map("")).compression_type, CompressionType::Zstd);
     assert_eq!(settings.broker().listeners[1].to_string(), "CONTROLLER://:9093");
     assert_eq!(
@@ -61,7 +61,7 @@ fn variables_that_are_not_settings_are_passed_over() {
     let environment = "KAFKA_HEAP_OPTS=-Xmx1G KAFKA_OPTS=x KAFKA_JMX_HOSTNAME=a MOLDAU_LOG=debug
         KAFKA_PORT=tcp://10.0.0.1:9092 KAFKA_PORT_9092_TCP_ADDR=10.0.0.1 KAFKA_SSL_SERVICE_HOST=a
         PATH=/bin CLUSTER_ID=abc KAFKA_CFG_NODE_ID=3";
-    let Loaded { settings, warnings } = load("", environment, &[]).unwrap();
+    let Loaded { settings, warnings, .. } = load("", environment, &[]).unwrap();
     assert_eq!(*settings.static_values(), map("cluster.id=abc node.id=3"));
     assert!(warnings.is_empty(), "{warnings:?}");
 }

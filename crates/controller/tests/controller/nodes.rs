@@ -101,6 +101,6 @@ fn only_an_empty_node_retires_and_it_returns_only_blank() {
 #[test]
 fn blocks_of_producer_ids_never_overlap() {
     let mut cluster = Cluster::of(1);
-    assert_eq!(cluster.commit(allocate_producer_ids(&cluster.image)), 0..1000);
-    assert_eq!(cluster.commit(allocate_producer_ids(&cluster.image)), 1000..2000);
+    assert_eq!(cluster.commit(allocate_producer_ids(&cluster.image, 0)), 0..1000);
+    assert_eq!(cluster.commit(allocate_producer_ids(&cluster.image, 0)), 1000..2000);
 }

@@ -28,7 +28,7 @@ fn random_request(cluster: &mut Cluster, rng: &mut Rng) {
             cluster.alter(&brokers.map(|name| resource(BROKER, name, &change)));
         }
         5 => _ = cluster.alter(&[resource(TOPIC, a, &[("cleanup.policy", operation, value)])]),
-        6 => _ = cluster.commit(allocate_producer_ids(&cluster.image)),
+        6 => _ = cluster.commit(allocate_producer_ids(&cluster.image, 0)),
         _ => cluster.start(rng.i32(1..4)),
     }
 }

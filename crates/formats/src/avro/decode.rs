@@ -3,7 +3,7 @@
 use super::{Id, Logical, Node, Notation, Schema, Shape, varint};
 use crate::limits::{DEPTH, spend};
 use crate::primitive::utf8;
-use crate::value::decimal_from_bytes;
+use crate::decimal;
 use crate::{Date, Error, ErrorKind, Result, Struct, Time, Timestamp, Value};
 
 /// Nulls and empty records take no bytes, so a few bytes could stand for any number of them.
@@ -173,7 +173,7 @@ impl<'a> Decoder<'a> {
 fn bytes(node: &Node, bytes: &[u8], notation: Notation) -> Result<Value> {
     match (notation, node.logical) {
         (Notation::Json, _) => Ok(Value::String(bytes.iter().map(|&it| char::from(it)).collect())),
-        (_, Some(Logical::Decimal { scale, .. })) => decimal_from_bytes(bytes, scale.into()),
+        (_, Some(Logical::Decimal { scale, .. })) => decimal::from_bytes(bytes, scale.into()),
         _ => Ok(Value::Bytes(bytes.into())),
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{Field, Id, Logical, Node, Notation, Record, Schema, Shape, split_name, varint};
 use crate::limits::{DEPTH, DIGITS, spend};
-use crate::value::unscaled_bytes;
+use crate::decimal;
 use crate::{Error, ErrorKind, Result, Value, to_value};
 
 /// Defaults can hold records whose fields have defaults, and so multiply.
@@ -110,7 +110,7 @@ impl<'a> Encoder<'a> {
             }
             (Value::Bytes(bytes), _) => bytes.clone(),
             (_, Some(Logical::Decimal { precision, scale })) => {
-                let bytes = unscaled_bytes(&value.to_decimal_of(precision, scale)?);
+                let bytes = decimal::to_bytes(&value.to_decimal_of(precision, scale)?);
                 let sign = if bytes[0] < 0x80 { 0 } else { 0xff };
                 let padding = size.unwrap_or(0).min(DIGITS).saturating_sub(bytes.len());
                 [vec![sign; padding], bytes].concat()

@@ -167,7 +167,7 @@ fn spelt_default(value: &Value) -> Option<Json> {
         |bytes: &[u8]| String::from_iter(bytes.iter().map(|&it| char::from(it))).into();
     match value {
         Value::Bytes(bytes) => Some(characters(bytes)),
-        Value::Decimal(number) => Some(characters(&crate::value::unscaled_bytes(number))),
+        Value::Decimal(number) => Some(characters(&crate::decimal::to_bytes(number))),
         _ => schema_json::scalar(value),
     }
 }

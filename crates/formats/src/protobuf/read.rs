@@ -9,7 +9,7 @@ use prost_reflect::{
 };
 
 use super::{DATE, DECIMAL, Schema, TIME, TIMESTAMP, is_wrapper};
-use crate::value::decimal_from_bytes;
+use crate::decimal;
 use crate::{Date, Error, Result, Struct, Time, Timestamp, Value};
 
 const NANOS_PER_SECOND: i64 = 1_000_000_000;
@@ -139,7 +139,7 @@ impl Schema {
                 text.parse::<Date>().map_or(whole, Value::from)
             }
             (DECIMAL, Some(Value::Bytes(unscaled))) => {
-                decimal_from_bytes(unscaled, number("scale"))?
+                decimal::from_bytes(unscaled, number("scale"))?
             }
             (_, Some(wrapped)) if is_wrapper(&descriptor) => wrapped.clone(),
             _ => whole,

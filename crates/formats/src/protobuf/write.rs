@@ -6,7 +6,7 @@ use prost_reflect::{DynamicMessage, FieldDescriptor, Kind, MessageDescriptor, Va
 use super::read::{check_required, walk};
 use super::{DATE, DECIMAL, Schema, TIME, TIMESTAMP, is_wrapper};
 use crate::limits::DEPTH;
-use crate::value::unscaled_bytes;
+use crate::decimal;
 use crate::{Error, ErrorKind, Result, Value, json};
 
 const NANOS_PER_SECOND: i64 = 1_000_000_000;
@@ -159,7 +159,7 @@ fn well_known(message: &MessageDescriptor, value: &Value) -> Result<Value> {
                 ("precision", number.digits() as i64),
                 ("scale", number.fractional_digit_count()),
             ]);
-            all.push(("value".into(), Value::Bytes(unscaled_bytes(&number))));
+            all.push(("value".into(), Value::Bytes(decimal::to_bytes(&number))));
             all
         }
         _ if is_wrapper(message) => vec![("value".into(), value.clone())],

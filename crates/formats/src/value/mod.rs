@@ -14,7 +14,7 @@ use bigdecimal::BigDecimal;
 
 pub use self::from_serde::to_value;
 pub use self::into_serde::from_value;
-pub(crate) use self::number::{decimal_from_bytes, parse_decimal, unscaled_bytes};
+pub(crate) use self::number::parse_decimal;
 pub use self::time::{Date, Time, Timestamp};
 use crate::{Error, Result};
 

@@ -1,13 +1,9 @@
 //! Numbers of one kind as another, where no digit is lost that the other kind could hold.
 
-use bigdecimal::num_bigint::BigInt;
 use bigdecimal::{BigDecimal, ToPrimitive};
 
 use crate::limits::DIGITS;
 use crate::{Error, Result, Value};
-
-/// Just over what [`DIGITS`] digits take.
-const MAX_DECIMAL_BYTES: usize = DIGITS / 2;
 
 impl Value {
     /// A whole number within the range of `T`.
@@ -68,16 +64,4 @@ pub(crate) fn parse_decimal(text: &str) -> Result<BigDecimal> {
     number.filter(|it| it.fractional_digit_count().unsigned_abs() <= DIGITS as u64).ok_or_else(
         || Error::misfit(format!("a decimal number of up to {DIGITS} digits"), &text.into()),
     )
-}
-
-/// From big-endian two's complement, as Avro, Protobuf and Connect store it.
-pub(crate) fn decimal_from_bytes(unscaled: &[u8], scale: i64) -> Result<Value> {
-    if unscaled.len() > MAX_DECIMAL_BYTES || scale.unsigned_abs() > DIGITS as u64 {
-        return Err(Error::data(format!("a decimal has more than {DIGITS} digits")));
-    }
-    Ok(BigDecimal::new(BigInt::from_signed_bytes_be(unscaled), scale).into())
-}
-
-pub(crate) fn unscaled_bytes(number: &BigDecimal) -> Vec<u8> {
-    number.as_bigint_and_scale().0.to_signed_bytes_be()
 }

@@ -18,6 +18,12 @@ pub(crate) enum Brokers<'a> {
 }
 
 impl Brokers<'_> {
+    /// As they are in force.
+    pub(crate) fn settings(&self) -> &Settings {
+        let (Self::Own(settings, _) | Self::At(settings, _)) = self;
+        settings
+    }
+
     /// With the service's own principal.
     pub(crate) fn client(&self, kind: ServiceKind) -> Result<Client> {
         Client::new(self.config(kind, self.own_listener())?)
@@ -40,7 +46,7 @@ impl Brokers<'_> {
     }
 
     fn config(&self, kind: ServiceKind, listener: Option<&Listening>) -> Result<ClientConfig> {
-        let (Self::Own(settings, _) | Self::At(settings, _)) = self;
+        let settings = self.settings();
         let mut config = match (self, listener) {
             (_, Some(listener)) => as_a_node(settings, listener, kind)?,
             (Self::At(_, servers), _) => named(servers, kind),

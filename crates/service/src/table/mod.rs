@@ -77,6 +77,8 @@ struct Shared<R> {
     rests_until: parking_lot::Mutex<Option<Instant>>,
     /// `Some` while this node may still be the writer.
     pen: Mutex<Option<Producer>>,
+    /// For [`Table::put`].
+    pencil: Mutex<Option<Producer>>,
 }
 
 #[derive(Default)]
@@ -97,6 +99,7 @@ impl<R: Rows> Table<R> {
             probe: Mutex::default(),
             rests_until: None.into(),
             pen: Mutex::default(),
+            pencil: Mutex::default(),
         }))
     }
 
@@ -121,6 +124,17 @@ impl<R: Rows> Table<R> {
             *self.0.rests_until.lock() = Some(Instant::now() + REST);
         }
         Ok(self.known())
+    }
+
+    /// Resolves once [`known`](Self::known) is no longer `rows`.
+    pub async fn changed_from(&self, rows: &Arc<R>) {
+        _ = self.0.view.subscribe().wait_for(|view| !Arc::ptr_eq(&view.rows, rows)).await;
+    }
+
+    /// Writes without taking the id, so in no order with the writes of other nodes. It is for a
+    /// table in which each row has one natural author.
+    pub async fn put(&self, changes: &[Change]) -> Result<(), TableError> {
+        if changes.is_empty() { Ok(()) } else { self.0.within(PATIENCE, self.0.put(changes)).await }
     }
 
     /// Writes what `decide` returns, all or none of it, directly after the rows that it has seen. If

@@ -76,6 +76,31 @@ impl<R: Rows> Shared<R> {
         }
     }
 
+    pub(super) async fn put(&self, changes: &[Change]) -> Result<(), TableError> {
+        let mut slot = self.pencil.lock().await;
+        let producer = match slot.take() {
+            Some(producer) => producer,
+            None => {
+                self.prepare_topic().await?;
+                let mut config = ProducerConfig::default();
+                config.auto_create_topics = false;
+                Producer::new(&self.client, config)?
+            }
+        };
+        for change in changes {
+            producer.send(self.record(change)).await?;
+        }
+        producer.flush().await?;
+        *slot = Some(producer);
+        self.catch_up().await.map(drop)
+    }
+
+    fn record<'a>(&'a self, Change { key, value }: &'a Change) -> Record<'a> {
+        let mut record = Record::to(&self.partition.topic).partition(0).key(key);
+        record.value = value.as_deref().map(Into::into);
+        record
+    }
+
     async fn decide<T, E, D>(
         &self,
         view: View<R>,
@@ -156,9 +181,7 @@ impl<R: Rows> Shared<R> {
         }
         producer.begin_transaction().await?;
         let (mark_bytes, mut first) = (mark.to_be_bytes(), None);
-        for Change { key, value } in changes {
-            let mut record = Record::to(&self.partition.topic).partition(0).key(key);
-            record.value = value.as_deref().map(Into::into);
+        for record in changes.iter().map(|it| self.record(it)) {
             let record = if first.is_none() { record.header(MARK, &mark_bytes) } else { record };
             first = first.or(Some(producer.send(record).await?));
         }

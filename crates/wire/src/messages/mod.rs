@@ -13,6 +13,7 @@ mod produce;
 mod replicas;
 mod security;
 mod topics;
+mod import;
 mod traffic;
 mod transactions;
 
@@ -29,6 +30,7 @@ pub use produce::*;
 pub use replicas::*;
 pub use security::*;
 pub use topics::*;
+pub use import::*;
 pub use traffic::*;
 pub use transactions::*;
 
@@ -142,6 +144,7 @@ apis! {
     20002 AlterNode 0..=0, 0, AlterNodeRequest => OutcomeResponse;
     20003 DescribeRebalances 0..=0, 0, DescribeRebalancesRequest => DescribeRebalancesResponse;
     20004 DescribeTraffic 0..=0, 0, DescribeTrafficRequest => DescribeTrafficResponse;
+    20005 ImportRecords 0..=0, 0, ImportRecordsRequest => ImportRecordsResponse;
 
     21000 Raft 0..=0, 0, RaftRequest => RaftResponse;
     21001 FindQuorum 0..=0, 0, FindQuorumRequest => FindQuorumResponse;

@@ -326,6 +326,7 @@ fn cluster() -> Vec<Rule> {
         rule(TO_SEE, |_| new!(DescribeTrafficRequest)),
         rule(TO_SEE, |_| new!(ListPartitionReassignmentsRequest)),
         rule(TO_SEE, |_| new!(PlanMovesRequest)),
+        rule(TO_ALTER, |_| new!(ImportRecordsRequest, topic: TOPIC)),
         rule(TO_ALTER, |_| new!(ElectLeadersRequest, topics: partition())),
         rule(TO_ALTER, |_| {
             let partitions = new!([PartitionToReassign, replicas: vec![1]]);
