@@ -5,6 +5,7 @@
 mod brokers;
 mod clients;
 mod cold_read;
+mod connect;
 mod coordinators;
 mod fetch;
 mod footprint;
@@ -116,6 +117,8 @@ enum Subject {
     Client,
     /// Measure the Schema Registry and the REST Proxy
     Services,
+    /// Measure the Connect worker beside Kafka's
+    Connect,
     /// Measure the streams library beside Kafka Streams
     Streams {
         /// The jobs to run [default: all]
@@ -158,6 +161,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
         None => run_table(BENCHMARKS, &args.names, &args),
         Some(Subject::Cluster { names }) => run_table(CLUSTER_BENCHMARKS, names, &args),
         Some(Subject::Services) => services::run(&args.moldau()?, args.rounds_or(3)),
+        Some(Subject::Connect) => connect::run(&args.moldau()?, args.only != Some(Only::Moldau), args.rounds_or(3)),
         Some(Subject::Streams { names }) => {
             streams::run(&args.moldau()?, names, args.only != Some(Only::Moldau), args.rounds_or(3))
         }

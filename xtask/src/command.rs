@@ -85,6 +85,15 @@ impl Process {
         Ok(())
     }
 
+    /// `kill -9`. It is an error if the program had ended by itself.
+    pub(crate) fn kill(&mut self) -> Result<()> {
+        if let Some(status) = self.exit_status()? {
+            return Err(self.failure(&format!("ended by itself ({status})")));
+        }
+        self.child.kill()?;
+        Ok(self.child.wait().map(drop)?)
+    }
+
     /// Waits for its end, whatever the exit status.
     pub(crate) fn wait(&mut self, limit: Duration) -> Result<ExitStatus> {
         let deadline = Instant::now() + limit;

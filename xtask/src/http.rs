@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use reqwest::{Client, Method};
+use reqwest::{Client, Method, StatusCode};
 use serde_json::Value;
 use tokio::runtime::Runtime;
 
@@ -50,7 +50,7 @@ impl Api {
         self.json(Method::POST, path, body.to_string())
     }
 
-    fn json(&self, method: Method, path: &str, body: String) -> Result<Value> {
+    pub(crate) fn json(&self, method: Method, path: &str, body: String) -> Result<Value> {
         let reply = block_on(self.call(method, path, body))?;
         Ok(if reply.is_empty() { Value::Null } else { serde_json::from_slice(&reply)? })
     }
@@ -62,17 +62,21 @@ impl Api {
         path: &str,
         body: impl Into<reqwest::Body>,
     ) -> Result<bytes::Bytes> {
-        let request = self.client.request(method.clone(), format!("{}{path}", self.url));
-        let request =
-            request.header("content-type", &self.media_type).header("accept", &self.media_type);
-        let response = request.body(body).timeout(self.patience).send().await;
-        let response = response.with_context(|| format!("{method} {path}"))?;
-        let (status, reply) = (response.status(), response.bytes().await?);
+        let (status, reply) = self.exchange(method.clone(), path, body).await?;
         ensure!(
             status.is_success(),
             "{method} {path}: {status} {}",
             String::from_utf8_lossy(&reply)
         );
         Ok(reply)
+    }
+
+    pub(crate) async fn exchange(&self, method: Method, path: &str, body: impl Into<reqwest::Body>) -> Result<(StatusCode, bytes::Bytes)> {
+        let request = self.client.request(method.clone(), format!("{}{path}", self.url));
+        let request =
+            request.header("content-type", &self.media_type).header("accept", &self.media_type);
+        let response = request.body(body).timeout(self.patience).send().await;
+        let response = response.with_context(|| format!("{method} {path}"))?;
+        Ok((response.status(), response.bytes().await?))
     }
 }

@@ -9,6 +9,7 @@ mod check;
 mod client;
 mod cluster;
 mod compare;
+mod connect;
 mod consumer_protocol;
 mod exactly_once;
 mod franz_suite;
@@ -18,6 +19,7 @@ mod kcat;
 mod layouts;
 mod live;
 mod logins;
+mod migrate;
 mod restart;
 mod rust_client;
 mod schemas;
@@ -37,7 +39,7 @@ use libtest_mimic::{Arguments, Trial};
 
 use self::broker::{Broker, SharedBroker};
 use self::client::Client;
-use self::exactly_once::{connect, copier};
+use self::exactly_once::copier;
 use crate::cluster::Cluster;
 use crate::kill_loop;
 use crate::server::{Profile, Program};
@@ -151,6 +153,11 @@ fn tests(args: &Args, program: Program) -> Vec<Trial> {
     alerts::add(&mut suite, &program);
     if !args.kafka {
         schemas::add(&mut suite, &program, args.corpus.as_deref(), args.quick);
+        connect::add(&mut suite, &program, args.corpus.as_deref(), args.quick);
+    }
+    if !args.kafka && !args.quick {
+        let program = program.clone();
+        suite.add_standalone("migrate", move || migrate::from_kafka(&program));
     }
 
     let subject = program.clone();
@@ -171,7 +178,7 @@ const QUICK: [&str; 4] = [
 fn add_on_one_node_and_three(suite: &mut Suite) {
     suite.add_on_both("franz_suite", franz_suite::passes);
     suite.add_on_both("exactly_once::streams", exactly_once::streams::exact_through_kills);
-    suite.add_on_both("exactly_once::connect", connect::file_to_file);
+    suite.add_on_both("exactly_once::connect", exactly_once::connect::file_to_file);
     suite.add_on_both("exactly_once::copier", copier::standalone);
     suite.add_on_both("exactly_once::group_copier", copier::in_a_group);
     for client in Client::WITH_TRANSACTIONS {

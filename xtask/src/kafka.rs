@@ -12,8 +12,10 @@ pub(crate) const VERSION: &str = "4.4.0";
 /// The newest release whose file connectors Maven Central has. They do not load in a later worker.
 const CONNECT_VERSION: &str = "4.3.1";
 
-const SLF4J_API: &str = "org.slf4j:slf4j-api:2.0.20";
-const SLF4J_SIMPLE: &str = "org.slf4j:slf4j-simple:2.0.20";
+pub(crate) const WORKER_LAUNCHER: &str = "org.apache.kafka.connect.cli.ConnectDistributed";
+
+pub(crate) const SLF4J_API: &str = "org.slf4j:slf4j-api:2.0.20";
+pub(crate) const SLF4J_SIMPLE: &str = "org.slf4j:slf4j-simple:2.0.20";
 
 /// The jars of the broker and its tools.
 pub(crate) fn classpath() -> Result<String> {

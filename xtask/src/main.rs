@@ -17,6 +17,7 @@ mod paths;
 mod server;
 mod services;
 mod topic;
+mod worker;
 
 use clap::Parser;
 

@@ -137,9 +137,7 @@ impl Server {
 
     /// `kill -9`. It is an error if the broker had died by itself.
     pub(crate) fn kill(&mut self) -> Result<()> {
-        self.ensure_running()?;
-        self.process.signal(Signal::KILL)?;
-        self.process.wait(PATIENCE).map(drop)
+        self.process.kill()
     }
 
     /// Starts the broker again on the same port and data, first stopping it if it still runs.

@@ -13,7 +13,7 @@ pub(super) fn cpu_during<T>(
     brokers: &impl Brokers,
     work: impl FnOnce() -> Result<T>,
 ) -> Result<(Duration, T)> {
-    let total = || brokers.nodes().into_iter().map(cpu_time).sum::<Result<Duration>>();
+    let total = || brokers.nodes().into_iter().map(|it| cpu_time(it.pid())).sum::<Result<Duration>>();
     let before = total()?;
     let result = work()?;
     Ok((total()? - before, result))
@@ -22,14 +22,14 @@ pub(super) fn cpu_during<T>(
 /// User and system time of all its threads, ended ones included. Unlike the ticks of
 /// `/proc/PID/stat`, this clock counts nanoseconds.
 #[cfg(target_os = "linux")]
-fn cpu_time(server: &Server) -> Result<Duration> {
-    let pid = nix::unistd::Pid::from_raw(server.pid().try_into()?);
+pub(super) fn cpu_time(pid: u32) -> Result<Duration> {
+    let pid = nix::unistd::Pid::from_raw(pid.try_into()?);
     let now = nix::time::clock_getcpuclockid(pid).and_then(nix::time::clock_gettime);
-    Ok(now.context("cannot read the broker's CPU clock")?.into())
+    Ok(now.context("cannot read a process's CPU clock")?.into())
 }
 
 #[cfg(not(target_os = "linux"))]
-fn cpu_time(_: &Server) -> Result<Duration> {
+pub(super) fn cpu_time(_: u32) -> Result<Duration> {
     anyhow::bail!("the benchmarks need Linux")
 }
 

@@ -1,7 +1,7 @@
 //! Each client logs in with each mechanism, and is refused with credentials that are not good.
 
 mod stores;
-mod venue;
+pub(super) mod venue;
 
 use std::process::Command;
 use std::time::{Duration, SystemTime};

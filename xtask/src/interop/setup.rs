@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 use crate::command::Run;
 use crate::{kafka, maven, paths};
@@ -45,11 +45,40 @@ pub(super) fn avro_judge() -> Result<Command> {
     java_program_on(&jars, "avro", "Verdicts", VERSION)
 }
 
+pub(super) fn opensearch() -> Result<Command> {
+    const VERSION: &str = "2.19.6";
+    let jars = maven::classpath(&[
+        &format!("org.opensearch:opensearch:{VERSION}"),
+        &format!("org.opensearch.plugin:transport-netty4-client:{VERSION}"),
+        "org.apache.logging.log4j:log4j-api:2.25.3",
+        "org.apache.logging.log4j:log4j-core:2.25.3",
+    ])?;
+    java_program_on(&jars, "servers", "SearchNode", VERSION)
+}
+
+pub(super) fn hdfs() -> Result<Command> {
+    const VERSION: &str = "3.5.0";
+    let [api, cluster, runtime] = ["api", "minicluster", "runtime"].map(|it| format!("org.apache.hadoop:hadoop-client-{it}:{VERSION}"));
+    let jars = maven::classpath(&[&api, &cluster, &runtime, "junit:junit:4.13.2", kafka::SLF4J_API, kafka::SLF4J_SIMPLE])?;
+    java_program_on(&jars, "servers", "HadoopNodes", VERSION)
+}
+
+pub(super) fn seaweedfs() -> Result<Command> {
+    let Err(_) = require("weed", "") else { return Ok(Command::new("weed")) };
+    require("micromamba", "SeaweedFS, or micromamba, with which it is fetched from conda-forge")?;
+    let dir = cached("seaweedfs", &[], |dir| {
+        let mut mamba = Command::new("micromamba");
+        mamba.args(["create", "--yes", "--channel", "conda-forge", "seaweedfs", "--prefix"]);
+        mamba.arg(dir.join("env")).run(BUILD_LIMIT).map(drop)
+    })?;
+    Ok(Command::new(dir.join("env/bin/weed")))
+}
+
 fn java_program_on(jars: &str, dir: &str, class: &str, version: &str) -> Result<Command> {
     let file = format!("{dir}/{class}.java");
     let classes = cached(&format!("{dir}-{version}"), &[&file], |classes| {
         let mut javac = Command::new("javac");
-        javac.args(["-Xlint:all", "-Werror", "-cp", jars, "-d"]).arg(classes);
+        javac.args(["-Xlint:all,-path,-classfile", "-Werror", "-cp", jars, "-d"]).arg(classes);
         javac.arg(source(&file)).run(BUILD_LIMIT).map(drop)
     })?;
     let mut java = kafka::java(&format!("{}:{jars}", classes.display()));
@@ -170,10 +199,14 @@ pub(crate) fn require_java_and_maven() -> Result<()> {
 }
 
 fn require(program: &str, what: &str) -> Result<()> {
+    locate(program, &[], what).map(drop)
+}
+
+/// Looks on the `PATH`, and then in `elsewhere`.
+pub(super) fn locate(program: &str, elsewhere: &[PathBuf], what: &str) -> Result<PathBuf> {
     let path = env::var_os("PATH").unwrap_or_default();
-    let found = env::split_paths(&path).any(|dir| dir.join(program).is_file());
-    ensure!(found, "`{program}` is not on the PATH: install {what}");
-    Ok(())
+    let mut files = env::split_paths(&path).chain(elsewhere.iter().cloned()).map(|dir| dir.join(program));
+    files.find(|it| it.is_file()).with_context(|| format!("`{program}` is not on the PATH: install {what}"))
 }
 
 /// A directory that `build` has filled, once for each state of the `inputs` under `interop/`.

@@ -56,6 +56,19 @@ impl Node {
         node
     }
 
+    /// The same, with no listener set.
+    pub(crate) fn start_bare(args: &[&str]) -> Self {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_moldau"));
+        command.arg("serve").args(args).env_clear();
+        let mut node = Self::spawn(command);
+        node.wait_until_ready();
+        node
+    }
+
+    pub(crate) fn home(&self) -> &Path {
+        self.home.path()
+    }
+
     pub(crate) fn spawn(mut command: Command) -> Self {
         let home = tempfile::tempdir().unwrap();
         Self { child: spawn_in(home.path(), &mut command), command, home }

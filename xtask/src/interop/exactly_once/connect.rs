@@ -2,25 +2,24 @@
 
 use std::collections::HashSet;
 use std::fs::{self, File};
-use std::io::{Read, Write};
-use std::net::{SocketAddr, TcpStream};
-use std::path::Path;
+use std::io::Write;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use rustix::process::Signal;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{await_committed, while_feeding};
 use crate::cluster::Cluster;
 use crate::command::Process;
-use crate::interop::check::{PATIENCE, eventually, same_items};
+use crate::interop::check::{eventually, same_items};
 use crate::interop::cluster::crash_each_node;
 use crate::interop::kcat::{self, Isolation};
-use crate::interop::setup;
 use crate::interop::target::Target;
-use crate::kafka;
-use crate::server::free_address;
+use crate::server::Program;
+use crate::worker::Worker;
+
+const EXACTLY_ONCE: &str = "exactly.once.source.support=enabled\nconsumer.isolation.level=read_committed";
 
 /// The topic gets each line exactly once, and the sink's file at least once, through kills of both
 /// workers and of every node.
@@ -31,10 +30,9 @@ pub(in crate::interop) fn file_to_file(cluster: &mut Cluster) -> Result<()> {
     let (source, sink) = (dir.path().join("source.txt"), dir.path().join("sink.txt"));
     let mut input = File::create(&source)?;
 
-    let (bootstrap, replicas) = (cluster.bootstrap(), cluster.ids().count());
-    let addresses = [free_address()?, free_address()?];
-    let start = |place: usize| start_worker(&bootstrap, replicas, addresses[place], dir.path());
-    let mut workers = [start(0)?, start(1)?];
+    let bootstrap = cluster.bootstrap();
+    let start = || Worker::start(&Program::Kafka, &bootstrap, dir.path(), EXACTLY_ONCE);
+    let (first, second) = (start()?, start()?);
     let connectors = [
         (
             "source",
@@ -44,9 +42,9 @@ pub(in crate::interop) fn file_to_file(cluster: &mut Cluster) -> Result<()> {
         ("sink", json!({"connector.class": "FileStreamSink", "file": sink, "topics": "lines"})),
     ];
     for (name, config) in connectors {
-        eventually(|| put_connector(addresses[0], name, &config))
-            .map_err(|error| workers[0].failure(&format!("takes no connector: {error:#}")))?;
+        first.explain(eventually(|| first.put(name, &config)))?;
     }
+    let mut workers = [first.process, second.process];
     let catch_up = |fed: &AtomicUsize, workers: &mut [Process]| {
         await_committed(&topic, fed.load(Ordering::Relaxed) + 1, workers)
     };
@@ -57,7 +55,7 @@ pub(in crate::interop) fn file_to_file(cluster: &mut Cluster) -> Result<()> {
         for victim in 0..2 {
             workers[victim].signal(Signal::KILL)?;
             catch_up(fed, &mut workers[1 - victim..][..1]).context("with one worker killed")?;
-            workers[victim] = start(victim)?;
+            workers[victim] = start()?.process;
         }
         crash_each_node(cluster, || catch_up(fed, &mut workers))
     })?;
@@ -75,48 +73,4 @@ pub(in crate::interop) fn file_to_file(cluster: &mut Cluster) -> Result<()> {
 
 fn line(n: usize) -> String {
     format!("line {n}")
-}
-
-fn start_worker(
-    bootstrap: &str,
-    replicas: usize,
-    address: SocketAddr,
-    dir: &Path,
-) -> Result<Process> {
-    let mut settings = format!(
-        "bootstrap.servers={bootstrap}\n\
-         listeners=http://{address}\n\
-         group.id=workers\n\
-         exactly.once.source.support=enabled\n\
-         key.converter=org.apache.kafka.connect.storage.StringConverter\n\
-         value.converter=org.apache.kafka.connect.storage.StringConverter\n\
-         consumer.isolation.level=read_committed\n\
-         consumer.session.timeout.ms=10000\n\
-         scheduled.rebalance.max.delay.ms=0\n\
-         plugin.discovery=service_load\n"
-    );
-    for store in ["config", "offset", "status"] {
-        settings += &format!("{store}.storage.topic=connect-{store}\n");
-        settings += &format!("{store}.storage.replication.factor={replicas}\n");
-    }
-    let file = dir.join(format!("worker-{}.properties", address.port()));
-    fs::write(&file, settings)?;
-    let mut java = kafka::java(&kafka::connect_classpath()?);
-    setup::start_jvm_quickly(&mut java);
-    Process::spawn(java.arg("org.apache.kafka.connect.cli.ConnectDistributed").arg(file))
-}
-
-fn put_connector(worker: SocketAddr, name: &str, config: &Value) -> Result<()> {
-    let (mut socket, body) = (TcpStream::connect(worker)?, config.to_string());
-    socket.set_read_timeout(Some(PATIENCE))?;
-    write!(
-        socket,
-        "PUT /connectors/{name}/config HTTP/1.0\r\nContent-Type: application/json\r\n\
-         Content-Length: {}\r\n\r\n{body}",
-        body.len()
-    )?;
-    let mut reply = String::new();
-    socket.read_to_string(&mut reply)?;
-    ensure!(matches!(reply.split(' ').nth(1), Some("200" | "201")), "the worker answered {reply}");
-    Ok(())
 }

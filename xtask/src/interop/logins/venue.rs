@@ -15,9 +15,9 @@ use crate::server::{Program, Seat, Server, free_address};
 use crate::topic::Topic;
 
 /// The only one who may use the topic, so a record shows that a login led to this name.
-pub(super) const USER: &str = "ann";
-pub(super) const PASSWORD: &str = "open, sesame=1";
-pub(super) const TOPIC: &str = "visitors";
+pub(in crate::interop) const USER: &str = "ann";
+pub(in crate::interop) const PASSWORD: &str = "open, sesame=1";
+pub(in crate::interop) const TOPIC: &str = "visitors";
 
 const PROTOCOLS: [&str; 3] = ["SSL", "SASL_SSL", "SASL_PLAINTEXT"];
 const PACKAGE: &str = "org.apache.kafka.common.security";
@@ -41,16 +41,16 @@ const SETTINGS: &[(&str, &str)] = &[
     ("sasl.enabled.mechanisms", "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER"),
 ];
 
-pub(super) struct Venue {
-    pub(super) server: Server,
-    pub(super) authority: Authority,
-    pub(super) issuer: TokenIssuer,
-    pub(super) runtime: Runtime,
+pub(in crate::interop) struct Venue {
+    pub(in crate::interop) server: Server,
+    pub(in crate::interop) authority: Authority,
+    pub(in crate::interop) issuer: TokenIssuer,
+    pub(in crate::interop) runtime: Runtime,
     addresses: [SocketAddr; 3],
 }
 
 impl Venue {
-    pub(super) fn open(program: &Program) -> Result<Self> {
+    pub(in crate::interop) fn open(program: &Program) -> Result<Self> {
         let (authority, issuer, runtime) = (Authority::new(), TokenIssuer::new(), Runtime::new()?);
         let addresses = [free_address()?, free_address()?, free_address()?];
         let listeners = PROTOCOLS.iter().zip(addresses).map(|(name, at)| format!(",{name}://{at}"));
@@ -70,7 +70,7 @@ impl Venue {
         Ok(Self { server, authority, issuer, runtime, addresses })
     }
 
-    pub(super) fn address(&self, protocol: &str) -> String {
+    pub(in crate::interop) fn address(&self, protocol: &str) -> String {
         let index = PROTOCOLS.iter().position(|&name| name == protocol);
         self.addresses[index.expect("a protocol with a listener")].to_string()
     }

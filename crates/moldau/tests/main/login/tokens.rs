@@ -18,6 +18,7 @@ fn token_node(jwks_url: &str) -> Node {
         "sasl.enabled.mechanisms=OAUTHBEARER",
         "registry.listeners=",
         "rest.listeners=",
+        "connect.listeners=",
         "sasl.oauthbearer.clock.skew.seconds=0",
         &format!("sasl.oauthbearer.jwks.endpoint.url={jwks_url}"),
     ])
