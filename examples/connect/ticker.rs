@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use anyhow::Context as _;
 use moldau_config::Sources;
-use moldau_connect::{Batch, Config, Connector, Context, Datum, Plugin, Record, Result, Setting, Source};
+use moldau_connect::{
+    Batch, Config, Connector, Context, Datum, Plugin, Record, Result, Setting, Source,
+};
 use moldau_formats::Kind;
 use moldau_server::{Alone, Options, ServiceKind};
 use serde_json::{Value, json};
@@ -43,7 +45,11 @@ impl Source for Ticker {
 
     async fn start(cx: Context) -> Result<Self> {
         let count = cx.offset(&partition()).and_then(|it| it["count"].as_i64()).unwrap_or(0);
-        Ok(Self { topic: cx.config.text("topic").into(), interval: cx.config.millis("interval.ms"), count })
+        Ok(Self {
+            topic: cx.config.text("topic").into(),
+            interval: cx.config.millis("interval.ms"),
+            count,
+        })
     }
 
     async fn poll(&mut self, batch: &mut Batch) -> Result<Duration> {

@@ -161,7 +161,9 @@ pub(crate) fn run(args: Args) -> Result<()> {
         None => run_table(BENCHMARKS, &args.names, &args),
         Some(Subject::Cluster { names }) => run_table(CLUSTER_BENCHMARKS, names, &args),
         Some(Subject::Services) => services::run(&args.moldau()?, args.rounds_or(3)),
-        Some(Subject::Connect) => connect::run(&args.moldau()?, args.only != Some(Only::Moldau), args.rounds_or(3)),
+        Some(Subject::Connect) => {
+            connect::run(&args.moldau()?, args.only != Some(Only::Moldau), args.rounds_or(3))
+        }
         Some(Subject::Streams { names }) => {
             streams::run(&args.moldau()?, names, args.only != Some(Only::Moldau), args.rounds_or(3))
         }

@@ -71,7 +71,12 @@ impl Api {
         Ok(reply)
     }
 
-    pub(crate) async fn exchange(&self, method: Method, path: &str, body: impl Into<reqwest::Body>) -> Result<(StatusCode, bytes::Bytes)> {
+    pub(crate) async fn exchange(
+        &self,
+        method: Method,
+        path: &str,
+        body: impl Into<reqwest::Body>,
+    ) -> Result<(StatusCode, bytes::Bytes)> {
         let request = self.client.request(method.clone(), format!("{}{path}", self.url));
         let request =
             request.header("content-type", &self.media_type).header("accept", &self.media_type);

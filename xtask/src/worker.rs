@@ -36,9 +36,16 @@ pub(crate) struct Worker {
 
 impl Worker {
     /// It runs in `dir`, and has these lines in its file too.
-    pub(crate) fn start(program: &Program, bootstrap: &str, dir: &Path, lines: &str) -> Result<Self> {
+    pub(crate) fn start(
+        program: &Program,
+        bootstrap: &str,
+        dir: &Path,
+        lines: &str,
+    ) -> Result<Self> {
         let (address, replicas) = (free_address()?, bootstrap.split(',').count());
-        let mut settings = format!("bootstrap.servers={bootstrap}\nlisteners=http://{address}\n{SETTINGS}{lines}\n");
+        let mut settings = format!(
+            "bootstrap.servers={bootstrap}\nlisteners=http://{address}\n{SETTINGS}{lines}\n"
+        );
         for store in ["config", "offset", "status"] {
             settings += &format!("{store}.storage.topic=connect-{store}\n");
             settings += &format!("{store}.storage.replication.factor={replicas}\n");
@@ -71,7 +78,9 @@ impl Worker {
     }
 
     pub(crate) fn put(&self, name: &str, config: &Value) -> Result<()> {
-        self.api.json(Method::PUT, &format!("/connectors/{name}/config"), config.to_string()).map(drop)
+        self.api
+            .json(Method::PUT, &format!("/connectors/{name}/config"), config.to_string())
+            .map(drop)
     }
 
     /// Adds its log to an error.

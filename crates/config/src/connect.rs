@@ -1,16 +1,17 @@
 //! The keys of the Connect worker, and reading a file that was written for Kafka's.
 
+use crate::Password;
 use crate::admin::are_http;
 use crate::endpoint::Endpoint;
 use crate::key::{Key, declare_keys, key};
 use crate::properties::Property;
 use crate::services::URLS;
 use crate::value::choice;
-use crate::Password;
 
 /// Of the keys that the worker checks itself. Any of them may be a secret.
 const FAMILIES: [&str; 4] = ["key.converter.", "value.converter.", "producer.", "consumer."];
-static FAMILY_KEY: Key = key("connect").of::<Password>("A setting of a converter or of a task's client.");
+static FAMILY_KEY: Key =
+    key("connect").of::<Password>("A setting of a converter or of a task's client.");
 
 declare_keys! {
     /// A Connect worker's settings.
@@ -76,9 +77,14 @@ pub(crate) struct WorkerFile {
 pub(crate) fn adopt(properties: &mut Vec<Property>) -> Option<WorkerFile> {
     let value = |key: &str| properties.iter().rfind(|it| it.key == key).map(|it| it.value.clone());
     ["key.converter", "value.converter", "offset.storage.topic"].into_iter().find_map(value)?;
-    let mut file = WorkerFile { bootstrap_servers: value("bootstrap.servers").unwrap_or("localhost:9092".into()), ..WorkerFile::default() };
+    let mut file = WorkerFile {
+        bootstrap_servers: value("bootstrap.servers").unwrap_or("localhost:9092".into()),
+        ..WorkerFile::default()
+    };
     let (host, port) = (value("rest.host.name"), value("rest.port"));
-    let older_listener = port.filter(|_| value("listeners").is_none()).map(|it| format!("http://{}:{it}", host.as_deref().unwrap_or("127.0.0.1")));
+    let older_listener = port
+        .filter(|_| value("listeners").is_none())
+        .map(|it| format!("http://{}:{it}", host.as_deref().unwrap_or("127.0.0.1")));
     properties.retain_mut(|Property { key, value, .. }| {
         match (&**key, &older_listener) {
             ("bootstrap.servers", _) | ("rest.host.name", Some(_)) => return false,
@@ -98,18 +104,24 @@ pub(crate) fn adopt(properties: &mut Vec<Property>) -> Option<WorkerFile> {
 }
 
 fn our_key(name: &str) -> Option<String> {
-    let (ours, has_prefix) = (format!("connect.{name}"), |all: &[&str]| all.iter().any(|it| name.starts_with(it)));
-    let is_of_login = |name: &str| ["security.", "ssl.", "sasl."].iter().any(|it| name.starts_with(it));
+    let (ours, has_prefix) =
+        (format!("connect.{name}"), |all: &[&str]| all.iter().any(|it| name.starts_with(it)));
+    let is_of_login =
+        |name: &str| ["security.", "ssl.", "sasl."].iter().any(|it| name.starts_with(it));
     match name {
         "config.providers.env.param.allowlist.pattern" => Some("connect.env.pattern".into()),
         "config.providers.file.param.allowed.paths" => Some("connect.file.roots".into()),
         // Left as it is, it stops the start: the API would be more open than its operator believes.
         "rest.extension.classes" => Some(name.into()),
-        _ if has_prefix(&["listeners.https."]) => Some(name.replacen("listeners.https.", "listener.name.connect.", 1)),
+        _ if has_prefix(&["listeners.https."]) => {
+            Some(name.replacen("listeners.https.", "listener.name.connect.", 1))
+        }
         _ if is_of_login(name) => Some(format!("connect.client.{name}")),
         // All clients log in as the worker does.
         _ if name.split_once('.').is_some_and(|it| is_of_login(it.1)) => None,
-        _ if has_prefix(&["connect.", "schema.registry."]) && crate::broker_key(name).is_some() => Some(name.into()),
+        _ if has_prefix(&["connect.", "schema.registry."]) && crate::broker_key(name).is_some() => {
+            Some(name.into())
+        }
         _ => (KEYS.iter().any(|it| it.name == ours) || has_prefix(&FAMILIES)).then_some(ours),
     }
 }

@@ -70,7 +70,8 @@ impl Sources {
         self.read_command_line(&mut assignments)?;
 
         let mut values = ConfigMap::new();
-        let (cluster_of_worker, without_effect) = worker.map(|it| (it.bootstrap_servers, it.without_effect)).unzip();
+        let (cluster_of_worker, without_effect) =
+            worker.map(|it| (it.bootstrap_servers, it.without_effect)).unzip();
         let mut without_effect = without_effect.unwrap_or_default();
         let mut warnings = Vec::new();
         for (name, (value, origin)) in &assignments {

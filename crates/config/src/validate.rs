@@ -35,8 +35,10 @@ pub fn validate_broker(overrides: &ConfigMap) -> Result<(), ConfigError> {
 /// The broker key of this name, or the reason why there is none.
 pub(crate) fn declared_broker_key(name: &str) -> Result<&'static Key, ConfigError> {
     let scoped = || Some(security::split_scope(name)?.1);
-    broker_key(name).or_else(scoped).or_else(|| crate::services::client_key(name).or(crate::connect::family_key(name))).ok_or_else(
-        || {
+    broker_key(name)
+        .or_else(scoped)
+        .or_else(|| crate::services::client_key(name).or(crate::connect::family_key(name)))
+        .ok_or_else(|| {
             let key = excerpt(name);
             if kafka_only::is_security(name) {
                 ConfigError::Security { key }
@@ -45,8 +47,7 @@ pub(crate) fn declared_broker_key(name: &str) -> Result<&'static Key, ConfigErro
             } else {
                 ConfigError::UnknownKey { key, nearest: nearest_broker_key(name) }
             }
-        },
-    )
+        })
 }
 
 /// Checks a node's static settings against each other.

@@ -80,7 +80,9 @@ impl Catalog {
     /// None while it is stopped.
     pub(crate) fn tasks_of(&self, name: &str, site: &Site) -> Vec<TaskId> {
         let config = self.configs.get(name).filter(|_| self.target(name) != Target::Stopped);
-        (0..config.map_or(0, |it| site.task_count(it))).map(|task| TaskId { connector: name.into(), task }).collect()
+        (0..config.map_or(0, |it| site.task_count(it)))
+            .map(|task| TaskId { connector: name.into(), task })
+            .collect()
     }
 
     pub(crate) fn tasks(&self, site: &Site) -> Vec<TaskId> {
@@ -96,21 +98,37 @@ impl Catalog {
         })
     }
 
-    pub(crate) fn configuring(&self, name: &str, config: &ConfigMap, task_count: usize) -> Vec<Change> {
+    pub(crate) fn configuring(
+        &self,
+        name: &str,
+        config: &ConfigMap,
+        task_count: usize,
+    ) -> Vec<Change> {
         let mut layouts = self.layouts(name).to_vec();
         layouts.retain(|it| *it != task_count);
         layouts.insert(0, task_count);
         layouts.truncate(LAYOUTS_KEPT);
-        vec![change(LAYOUTS, name, Some(json!(layouts))), change(CONFIG, name, Some(json!({"properties": config})))]
+        vec![
+            change(LAYOUTS, name, Some(json!(layouts))),
+            change(CONFIG, name, Some(json!({"properties": config}))),
+        ]
     }
 
     pub(crate) fn deleting(&self, name: &str) -> Vec<Change> {
-        let restarts = self.restarts.keys().filter(|it| it.connector == name).map(|it| change(RESTART, it, None));
+        let restarts = self
+            .restarts
+            .keys()
+            .filter(|it| it.connector == name)
+            .map(|it| change(RESTART, it, None));
         [CONFIG, TARGET].map(|it| change(it, name, None)).into_iter().chain(restarts).collect()
     }
 
     fn read(&mut self, key: &str, value: Option<Json>, offset: i64) -> Option<()> {
-        fn set<K: Ord + Clone, V: Clone>(rows: &mut OrdMap<K, V>, key: K, value: Option<Option<V>>) -> Option<()> {
+        fn set<K: Ord + Clone, V: Clone>(
+            rows: &mut OrdMap<K, V>,
+            key: K,
+            value: Option<Option<V>>,
+        ) -> Option<()> {
             match value {
                 Some(readable) => _ = rows.insert(key, readable?),
                 None => _ = rows.remove(&key),
@@ -120,11 +138,16 @@ impl Catalog {
         if let Some(name) = key.strip_prefix(CONFIG) {
             let texts = |it: Json| {
                 let given = it["properties"].as_object()?.iter();
-                Some(Arc::new(given.filter_map(|(key, it)| Some((key.clone(), it.as_str()?.into()))).collect()))
+                Some(Arc::new(
+                    given
+                        .filter_map(|(key, it)| Some((key.clone(), it.as_str()?.into())))
+                        .collect(),
+                ))
             };
             set(&mut self.configs, name.into(), value.map(texts))
         } else if let Some(name) = key.strip_prefix(TARGET) {
-            let state = |it: Json| Target::deserialize(it.get("state.v2").unwrap_or(&it["state"])).ok();
+            let state =
+                |it: Json| Target::deserialize(it.get("state.v2").unwrap_or(&it["state"])).ok();
             set(&mut self.targets, name.into(), value.map(state))
         } else if let Some(id) = key.strip_prefix(RESTART) {
             set(&mut self.restarts, TaskId::parse(id)?, value.map(|_| Some(offset)))
@@ -141,7 +164,11 @@ impl Rows for Catalog {
         let key = String::from_utf8_lossy(record.key().unwrap_or_default());
         let value = record.value().map(|it| serde_json::from_slice(it).unwrap_or_default());
         if self.read(&key, value, record.offset()).is_none() {
-            tracing::warn!("skipping offset {} of {}, which is unreadable", record.offset(), record.topic());
+            tracing::warn!(
+                "skipping offset {} of {}, which is unreadable",
+                record.offset(),
+                record.topic()
+            );
         }
     }
 }

@@ -18,7 +18,9 @@ pub struct Config {
 impl Config {
     /// Of those `values` whose keys begin with `prefix`.
     pub(crate) fn new(settings: impl Into<Vec<Setting>>, values: &ConfigMap, prefix: &str) -> Self {
-        let own = values.iter().filter_map(|(key, it)| Some((key.strip_prefix(prefix)?.into(), it.clone())));
+        let own = values
+            .iter()
+            .filter_map(|(key, it)| Some((key.strip_prefix(prefix)?.into(), it.clone())));
         Self { settings: settings.into(), values: own.collect() }
     }
 
@@ -78,7 +80,8 @@ impl Config {
 
     /// Tells whether the whole of a name matches one of the regular expressions that `key` lists.
     pub fn patterns(&self, key: &str) -> Result<impl Fn(&str) -> bool + Send + Sync + use<>> {
-        let each = self.list(key).iter().map(|it| whole_match(key, it)).collect::<Result<Vec<_>>>()?;
+        let each =
+            self.list(key).iter().map(|it| whole_match(key, it)).collect::<Result<Vec<_>>>()?;
         Ok(move |name: &str| each.iter().any(|it| it.is_match(name)))
     }
 
@@ -89,7 +92,7 @@ impl Config {
 }
 
 pub(crate) fn whole_match(key: &str, pattern: &str) -> Result<Regex> {
-    Regex::new(pattern)
-        .and_then(|_| Regex::new(&format!("^(?:{pattern})$")))
-        .map_err(|cause| Error::setting(key, format!("{pattern:?} is no regular expression: {cause}")))
+    Regex::new(pattern).and_then(|_| Regex::new(&format!("^(?:{pattern})$"))).map_err(|cause| {
+        Error::setting(key, format!("{pattern:?} is no regular expression: {cause}"))
+    })
 }

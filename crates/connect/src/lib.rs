@@ -53,7 +53,11 @@ pub use time_pattern::TimePattern;
 pub const NAME: &str = "connect";
 
 /// `client` is the service's own. Its tasks connect in the same way.
-pub fn service(client: &Client, login: BrokerLogin, options: Options) -> Result<Service<BrokerLogin>> {
+pub fn service(
+    client: &Client,
+    login: BrokerLogin,
+    options: Options,
+) -> Result<Service<BrokerLogin>> {
     let site = Arc::new(site::Site::new(client, options)?);
     let mut limits = Limits::default();
     limits.stop_time += task::TIME_TO_STOP;

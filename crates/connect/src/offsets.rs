@@ -27,10 +27,16 @@ pub(crate) fn canonical(partition: &Json) -> String {
 
 /// Each partition and its offset, by the partition's canonical text. It waits for open transactions,
 /// since a committed one may lie behind them.
-pub(crate) async fn read(site: &Site, client: &Client, connector: &str) -> Result<BTreeMap<String, (Json, Json)>> {
+pub(crate) async fn read(
+    site: &Site,
+    client: &Client,
+    connector: &str,
+) -> Result<BTreeMap<String, (Json, Json)>> {
     let admin = Admin::new(client);
     let partitions = match admin.describe_topic(&site.config.offset_topic).await {
-        Err(error) if error.code() == Some(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION) => return Ok(BTreeMap::new()),
+        Err(error) if error.code() == Some(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION) => {
+            return Ok(BTreeMap::new());
+        }
         topic => topic?.topic_partitions(),
     };
     let ends = admin.list_offsets(&partitions, OffsetAt::Latest).await?;
@@ -41,28 +47,52 @@ pub(crate) async fn read(site: &Site, client: &Client, connector: &str) -> Resul
     let mut found = BTreeMap::<String, (i32, i64, Json, Json)>::new();
     while ends.iter().any(|(at, &end)| end > 0 && consumer.position(at).is_none_or(|it| it < end)) {
         // A position also moves past markers, of which a poll says nothing.
-        let Ok(records) = tokio::time::timeout(std::time::Duration::from_millis(100), consumer.poll(1000)).await else { continue };
+        let Ok(records) =
+            tokio::time::timeout(std::time::Duration::from_millis(100), consumer.poll(1000)).await
+        else {
+            continue;
+        };
         for record in records?.iter() {
             let key = serde_json::from_slice::<(String, Json)>(record.key().unwrap_or_default());
             let Some((_, partition)) = key.ok().filter(|it| it.0 == connector) else { continue };
-            let offset = record.value().and_then(|it| serde_json::from_slice(it).ok()).unwrap_or_default();
+            let offset =
+                record.value().and_then(|it| serde_json::from_slice(it).ok()).unwrap_or_default();
             // Kafka's worker may have spelt the key otherwise, and so put it into another partition.
             let text = canonical(&partition);
-            if found.get(&text).is_none_or(|it| it.0 == record.partition() || it.1 <= record.timestamp()) {
+            if found
+                .get(&text)
+                .is_none_or(|it| it.0 == record.partition() || it.1 <= record.timestamp())
+            {
                 found.insert(text, (record.partition(), record.timestamp(), partition, offset));
             }
         }
     }
-    Ok(found.into_iter().filter(|it| !it.1.3.is_null()).map(|(text, it)| (text, (it.2, it.3))).collect())
+    Ok(found
+        .into_iter()
+        .filter(|it| !it.1.3.is_null())
+        .map(|(text, it)| (text, (it.2, it.3)))
+        .collect())
 }
 
 pub(crate) async fn prepare_topic(site: &Site, client: &Client) -> Result<()> {
-    let topic = NewTopic::new(&site.config.offset_topic).partitions(1).config("cleanup.policy", "compact");
-    create_topic(client, &site.config.offset_topic, topic.config("segment.bytes", SEGMENT_BYTES.to_string()), None).await
+    let topic =
+        NewTopic::new(&site.config.offset_topic).partitions(1).config("cleanup.policy", "compact");
+    create_topic(
+        client,
+        &site.config.offset_topic,
+        topic.config("segment.bytes", SEGMENT_BYTES.to_string()),
+        None,
+    )
+    .await
 }
 
 /// `offsets` go by their partitions' canonical texts. Null forgets one.
-pub(crate) async fn send(site: &Site, producer: &Producer, connector: &str, offsets: &BTreeMap<String, Json>) -> Result<()> {
+pub(crate) async fn send(
+    site: &Site,
+    producer: &Producer,
+    connector: &str,
+    offsets: &BTreeMap<String, Json>,
+) -> Result<()> {
     for (partition, offset) in offsets {
         let key = format!("[{},{partition}]", json!(connector));
         let mut record = Record::to(&site.config.offset_topic).key(&key);
@@ -78,8 +108,15 @@ pub(crate) fn transactional_id(site: &Site, connector: &str, index: usize, count
 }
 
 /// Ends the transactions of the tasks that a connector has had, when it had one of these `counts`.
-pub(crate) async fn fence(site: &Site, client: &Client, connector: &str, counts: impl Iterator<Item = usize>) -> Result<()> {
-    for (index, count) in Vec::from_iter(counts.flat_map(|count| (0..count).map(move |index| (index, count)))) {
+pub(crate) async fn fence(
+    site: &Site,
+    client: &Client,
+    connector: &str,
+    counts: impl Iterator<Item = usize>,
+) -> Result<()> {
+    for (index, count) in
+        Vec::from_iter(counts.flat_map(|count| (0..count).map(move |index| (index, count))))
+    {
         let mut config = ProducerConfig::default();
         config.transactional_id = Some(transactional_id(site, connector, index, count));
         Producer::new(client, config)?.init_transactions().await?;

@@ -30,11 +30,14 @@ impl Roots {
     pub fn resolve(&self, path: impl AsRef<Path>) -> Result<PathBuf> {
         let (path, Bounds { base, roots, excluded }) = (path.as_ref(), &*self.0);
         let refusal = |why: &str| Error::new(format!("{} {why}", path.display()));
-        let real = real_path(&base.join(path)).map_err(|it| refusal(&format!("cannot be resolved: {it}")))?;
+        let real = real_path(&base.join(path))
+            .map_err(|it| refusal(&format!("cannot be resolved: {it}")))?;
         let is_hidden = |part: Component<'_>| part.as_os_str().as_encoded_bytes().starts_with(b".");
         let inside = Vec::from_iter(roots.iter().filter_map(|root| real.strip_prefix(root).ok()));
         if excluded.iter().any(|it| real.starts_with(it)) {
-            Err(refusal("belongs to the node's data, settings or keys, which no connector may touch"))
+            Err(refusal(
+                "belongs to the node's data, settings or keys, which no connector may touch",
+            ))
         } else if inside.is_empty() {
             let directory = real.parent().filter(|_| !real.is_dir()).unwrap_or(&real);
             let all = roots.iter().map(|it| &**it).chain([directory]);
@@ -43,7 +46,9 @@ impl Roots {
                 "is outside the directories that connectors may use; start the node with --set connect.file.roots={list}"
             )))
         } else if inside.iter().all(|rest| rest.components().any(is_hidden)) {
-            Err(refusal("is hidden: connectors use no file or directory whose name begins with a dot"))
+            Err(refusal(
+                "is hidden: connectors use no file or directory whose name begins with a dot",
+            ))
         } else {
             Ok(real)
         }
@@ -55,7 +60,9 @@ fn real_path(path: &Path) -> std::io::Result<PathBuf> {
     let (mut existing, mut missing) = (path, Vec::new());
     loop {
         match (existing.canonicalize(), existing.parent(), existing.file_name()) {
-            (Ok(real), ..) => return Ok(missing.iter().rev().fold(real, |path, name| path.join(name))),
+            (Ok(real), ..) => {
+                return Ok(missing.iter().rev().fold(real, |path, name| path.join(name)));
+            }
             // A link that leads nowhere would be followed as soon as its file is created.
             (Err(error), Some(parent), Some(name))
                 if error.kind() == ErrorKind::NotFound && !existing.is_symlink() =>
@@ -87,7 +94,12 @@ mod tests {
         let roots = Roots::new(&root, &[".".into()], &["data".into()]);
 
         let real = root.canonicalize().unwrap();
-        for path in [PathBuf::from("a/b.txt"), "./a/b.txt".into(), "out/../root/a/b.txt".into(), root.join("a/b.txt")] {
+        for path in [
+            PathBuf::from("a/b.txt"),
+            "./a/b.txt".into(),
+            "out/../root/a/b.txt".into(),
+            root.join("a/b.txt"),
+        ] {
             assert_eq!(roots.resolve(path).unwrap(), real.join("a/b.txt"));
         }
         for (path, reason) in [

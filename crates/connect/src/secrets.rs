@@ -33,16 +33,21 @@ pub(crate) struct Secrets(Vec<String>);
 
 impl Vault {
     /// A value that cannot be filled in stays as it is, and gives an error.
-    pub(crate) fn fill(&self, stored: &ConfigMap, settings: &[Setting]) -> (ConfigMap, Secrets, Vec<Error>) {
+    pub(crate) fn fill(
+        &self,
+        stored: &ConfigMap,
+        settings: &[Setting],
+    ) -> (ConfigMap, Secrets, Vec<Error>) {
         let (mut filled, mut secrets, mut errors) = (stored.clone(), Vec::new(), Vec::new());
         for (key, value) in &mut filled {
-            let replace = |found: &regex_lite::Captures<'_>| match self.look_up(&found[1], &found[2]) {
-                Ok(secret) => secrets.push_mut(secret).clone(),
-                Err(error) => {
-                    errors.push(Error::setting(key, error));
-                    found[0].to_owned()
-                }
-            };
+            let replace =
+                |found: &regex_lite::Captures<'_>| match self.look_up(&found[1], &found[2]) {
+                    Ok(secret) => secrets.push_mut(secret).clone(),
+                    Err(error) => {
+                        errors.push(Error::setting(key, error));
+                        found[0].to_owned()
+                    }
+                };
             *value = PLACEHOLDER.replace_all(value, replace).into_owned();
             secrets.extend(is_secret(key, settings).then(|| value.trim().to_owned()));
             secrets.extend(passwords_in(value).map(|it| value[it].to_owned()));
@@ -57,25 +62,33 @@ impl Vault {
             ("env", _) if !self.variables.is_match(place) => Err(Error::new(format!(
                 "connectors may not read the variable {place}; rename it, or start the node with --set connect.env.pattern={place}"
             ))),
-            ("env", _) => std::env::var(place)
-                .map_err(|_| Error::new(format!("this worker has no environment variable {place}"))),
+            ("env", _) => std::env::var(place).map_err(|_| {
+                Error::new(format!("this worker has no environment variable {place}"))
+            }),
             ("file", Some((path, key))) => {
                 let real = self.roots.resolve(path)?;
                 if !real.is_file() {
                     return Err(Error::new(format!("this worker has no file {path}")));
                 }
-                let all = properties::read(&real).map_err(|it| Error::new(format!("cannot read {path}: {it}")))?;
+                let all = properties::read(&real)
+                    .map_err(|it| Error::new(format!("cannot read {path}: {it}")))?;
                 let found = all.into_iter().rfind(|it| it.key == key);
-                found.map(|it| it.value).ok_or_else(|| Error::new(format!("{path} has no key {key:?}")))
+                found
+                    .map(|it| it.value)
+                    .ok_or_else(|| Error::new(format!("{path} has no key {key:?}")))
             }
-            _ => Err(Error::new("a secret comes from ${env:NAME} or ${file:PATH:KEY}, and from nowhere else")),
+            _ => Err(Error::new(
+                "a secret comes from ${env:NAME} or ${file:PATH:KEY}, and from nowhere else",
+            )),
         }
     }
 }
 
 impl Secrets {
     pub(crate) fn scrub(&self, error: Error) -> Error {
-        error.map_message(|text| self.0.iter().fold(text.to_owned(), |text, it| text.replace(it, MASK)))
+        error.map_message(|text| {
+            self.0.iter().fold(text.to_owned(), |text, it| text.replace(it, MASK))
+        })
     }
 }
 
@@ -112,7 +125,11 @@ pub(crate) fn masked(stored: &ConfigMap, settings: &[Setting]) -> ConfigMap {
 }
 
 /// Lets people send back the settings that they were shown. They cannot send a secret elsewhere that way.
-pub(crate) fn unmasked(mut given: ConfigMap, stored: Option<&ConfigMap>, settings: &[Setting]) -> Result<ConfigMap> {
+pub(crate) fn unmasked(
+    mut given: ConfigMap,
+    stored: Option<&ConfigMap>,
+    settings: &[Setting],
+) -> Result<ConfigMap> {
     let (none, addresses) = (ConfigMap::new(), |all: &ConfigMap| {
         let is_address = |key: &str| ADDRESS_WORDS.iter().any(|it| key.contains(it));
         ConfigMap::from_iter(masked(all, settings).into_iter().filter(|it| is_address(&it.0)))
@@ -120,9 +137,13 @@ pub(crate) fn unmasked(mut given: ConfigMap, stored: Option<&ConfigMap>, setting
     let stored = stored.unwrap_or(&none);
     let (shown, has_moved) = (masked(stored, settings), addresses(&given) != addresses(stored));
     for (key, value) in &mut given {
-        let is_mask = is_secret(key, settings) && value == MASK || passwords_in(value).any(|it| value[it] == *MASK);
+        let is_mask = is_secret(key, settings) && value == MASK
+            || passwords_in(value).any(|it| value[it] == *MASK);
         if is_mask && (has_moved || shown.get(key) != Some(value)) {
-            return Err(Error::setting(key, "this is only the mask of a secret; give the secret again"));
+            return Err(Error::setting(
+                key,
+                "this is only the mask of a secret; give the secret again",
+            ));
         } else if is_mask {
             value.clone_from(&stored[key]);
         }
@@ -146,12 +167,18 @@ mod tests {
             ("aws.secret.access.key", "${env:CONNECTOR_KEY}"),
         ]);
         let mut shown = masked(&stored, &[]);
-        assert_eq!(shown["connection.url"], "jdbc:mysql://ann:********@db/shop?password=********&ssl=1");
+        assert_eq!(
+            shown["connection.url"],
+            "jdbc:mysql://ann:********@db/shop?password=********&ssl=1"
+        );
         assert_eq!(shown["connection.password"], MASK);
         assert_eq!(shown["aws.secret.access.key"], "${env:CONNECTOR_KEY}");
         assert_eq!(unmasked(shown.clone(), Some(&stored), &[]).unwrap(), stored);
 
         shown.insert("connection.url".into(), "jdbc:mysql://other/shop".into());
-        assert_eq!(unmasked(shown, Some(&stored), &[]).unwrap_err().key(), Some("connection.password"));
+        assert_eq!(
+            unmasked(shown, Some(&stored), &[]).unwrap_err().key(),
+            Some("connection.password")
+        );
     }
 }

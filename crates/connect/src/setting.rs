@@ -56,7 +56,11 @@ impl Setting {
     }
 
     /// One of `choices`, in any case, and by default the first. A Java class is matched by its last part.
-    pub const fn choice(name: &'static str, choices: &'static [&'static str], help: &'static str) -> Self {
+    pub const fn choice(
+        name: &'static str,
+        choices: &'static [&'static str],
+        help: &'static str,
+    ) -> Self {
         Self::of(Kind::Choice(choices), name, help).default(choices[0])
     }
 

@@ -49,13 +49,21 @@ impl Rejects {
 }
 
 pub(crate) trait AnySink {
-    fn put<'a>(&'a mut self, records: &'a [Received], rejects: &'a mut Rejects) -> LocalBoxFuture<'a, Result<()>>;
+    fn put<'a>(
+        &'a mut self,
+        records: &'a [Received],
+        rejects: &'a mut Rejects,
+    ) -> LocalBoxFuture<'a, Result<()>>;
     fn flush<'a>(&'a mut self, offsets: &'a mut Offsets) -> LocalBoxFuture<'a, Result<()>>;
     fn forget(&mut self, partition: &TopicPartition);
 }
 
 impl<S: Sink> AnySink for S {
-    fn put<'a>(&'a mut self, records: &'a [Received], rejects: &'a mut Rejects) -> LocalBoxFuture<'a, Result<()>> {
+    fn put<'a>(
+        &'a mut self,
+        records: &'a [Received],
+        rejects: &'a mut Rejects,
+    ) -> LocalBoxFuture<'a, Result<()>> {
         Box::pin(Sink::put(self, records, rejects))
     }
 

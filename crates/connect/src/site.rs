@@ -53,7 +53,14 @@ impl Options {
     /// With the address as the member's name, and no connectors.
     pub fn new(settings: &Settings, address: &str) -> Self {
         let (plugins, roots, registry) = Default::default();
-        Self { settings: settings.clone(), plugins, roots, registry, address: address.into(), member: address.into() }
+        Self {
+            settings: settings.clone(),
+            plugins,
+            roots,
+            registry,
+            address: address.into(),
+            member: address.into(),
+        }
     }
 }
 
@@ -66,10 +73,17 @@ impl Site {
             ("value.converter".into(), config.value_converter.clone()),
         ]);
         for (key, value) in settings.static_values() {
-            let own = key.strip_prefix(NAME).and_then(|it| it.strip_prefix('.')).and_then(|it| it.split_once('.'));
+            let own = key
+                .strip_prefix(NAME)
+                .and_then(|it| it.strip_prefix('.'))
+                .and_then(|it| it.split_once('.'));
             let known = match own {
-                Some(("producer", rest)) => ProducerConfig::KEYS.contains(&rest).then(|| format!("producer.override.{rest}")),
-                Some(("consumer", rest)) => ConsumerConfig::KEYS.contains(&rest).then(|| format!("consumer.override.{rest}")),
+                Some(("producer", rest)) => ProducerConfig::KEYS
+                    .contains(&rest)
+                    .then(|| format!("producer.override.{rest}")),
+                Some(("consumer", rest)) => ConsumerConfig::KEYS
+                    .contains(&rest)
+                    .then(|| format!("consumer.override.{rest}")),
                 Some((part @ ("key" | "value"), rest)) => Some(format!("{part}.{rest}")),
                 _ => continue,
             };
@@ -82,7 +96,10 @@ impl Site {
         let site = Self {
             catalog: Table::new(client, &config.config_topic, &transactional_id),
             statuses: Table::new(client, &config.status_topic, &transactional_id),
-            vault: Vault { roots, variables: whole_match("connect.env.pattern", &config.env_pattern)? },
+            vault: Vault {
+                roots,
+                variables: whole_match("connect.env.pattern", &config.env_pattern)?,
+            },
             client: client.clone(),
             board: Board::default(),
             news: Notify::new(),
@@ -97,7 +114,8 @@ impl Site {
     }
 
     pub(crate) fn plugin(&self, class: &str) -> Result<Plugin> {
-        let is_named = |it: &&Plugin| it.classes.iter().any(|own| names_class(class.trim(), own, "Connector"));
+        let is_named =
+            |it: &&Plugin| it.classes.iter().any(|own| names_class(class.trim(), own, "Connector"));
         self.plugins.iter().find(is_named).copied().ok_or_else(|| {
             let names = self.plugins.iter().flat_map(|it| it.classes).filter_map(|it| it.rsplit('.').next());
             Error::setting(

@@ -82,9 +82,15 @@ impl Rows for Statuses {
                 Some(status) => self.tasks.insert(id, status),
                 None => self.tasks.remove(&id),
             };
-        } else if let Some((topic, connector)) = key.strip_prefix(TOPIC).and_then(|it| it.split_once(OF_CONNECTOR)) {
+        } else if let Some((topic, connector)) =
+            key.strip_prefix(TOPIC).and_then(|it| it.split_once(OF_CONNECTOR))
+        {
             let pair = (connector.to_owned(), topic.to_owned());
-            _ = if record.value().is_some() { self.topics.insert(pair) } else { self.topics.remove(&pair) };
+            _ = if record.value().is_some() {
+                self.topics.insert(pair)
+            } else {
+                self.topics.remove(&pair)
+            };
         }
     }
 }

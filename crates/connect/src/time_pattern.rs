@@ -16,7 +16,8 @@ pub struct TimePattern {
 impl TimePattern {
     /// `zone` is a name like `UTC` or `Europe/Prague`.
     pub fn new(pattern: &str, zone: &str) -> Result<Self> {
-        let (mut format, mut chars, mut is_quoted) = (String::new(), pattern.chars().peekable(), false);
+        let (mut format, mut chars, mut is_quoted) =
+            (String::new(), pattern.chars().peekable(), false);
         while let Some(char) = chars.next() {
             match char {
                 '\'' if chars.next_if_eq(&'\'').is_some() => format.push('\''),
@@ -38,14 +39,19 @@ impl TimePattern {
     pub fn zone(name: &str) -> Result<TimeZone> {
         match name {
             "UTC" | "GMT" | "Z" => Ok(TimeZone::UTC),
-            _ => TimeZone::get(name)
-                .map_err(|_| Error::new(format!("this system has no time zone {name:?}; name one like Europe/Prague"))),
+            _ => TimeZone::get(name).map_err(|_| {
+                Error::new(format!(
+                    "this system has no time zone {name:?}; name one like Europe/Prague"
+                ))
+            }),
         }
     }
 
     /// Fails beyond the year 9999.
     pub fn format(&self, at: Timestamp) -> Result<String> {
-        let zoned = jiff::Timestamp::from_nanosecond(at.nanos()).map_err(Error::new)?.to_zoned(self.zone.clone());
+        let zoned = jiff::Timestamp::from_nanosecond(at.nanos())
+            .map_err(Error::new)?
+            .to_zoned(self.zone.clone());
         strtime::format(&self.format, &zoned).map_err(Error::new)
     }
 
@@ -54,14 +60,23 @@ impl TimePattern {
         let read = || {
             let with_offset = text.strip_suffix('Z').filter(|_| self.format.ends_with('z'));
             let utc = if self.format.ends_with(":z") { "+00:00" } else { "+0000" };
-            let parts = strtime::parse(&self.format, with_offset.map_or(text.into(), |it| format!("{it}{utc}")))?;
+            let parts = strtime::parse(
+                &self.format,
+                with_offset.map_or(text.into(), |it| format!("{it}{utc}")),
+            )?;
             let date = parts.to_date().or_else(|_| {
-                jiff::civil::Date::new(parts.year().unwrap_or(1970), parts.month().unwrap_or(1), parts.day().unwrap_or(1))
+                jiff::civil::Date::new(
+                    parts.year().unwrap_or(1970),
+                    parts.month().unwrap_or(1),
+                    parts.day().unwrap_or(1),
+                )
             })?;
             let zone = parts.offset().map_or(self.zone.clone(), TimeZone::fixed);
             zone.to_timestamp(date.to_datetime(parts.to_time().unwrap_or_default()))
         };
-        let at = read().map_err(|it| Error::new(format!("{text:?} does not fit the pattern for times: {it}")))?;
+        let at = read().map_err(|it| {
+            Error::new(format!("{text:?} does not fit the pattern for times: {it}"))
+        })?;
         Ok(Timestamp::from_nanos(at.as_nanosecond()))
     }
 }
@@ -108,12 +123,18 @@ mod tests {
     fn patterns_write_and_read_as_in_java() {
         let at = Timestamp::from_millis(1_767_323_045_067);
         let write = |pattern| TimePattern::new(pattern, "UTC").unwrap().format(at).unwrap();
-        assert_eq!(write("'year'=YYYY/'month'=MM/d 'o''clock' 100%"), "year=2026/month=01/2 o'clock 100%");
+        assert_eq!(
+            write("'year'=YYYY/'month'=MM/d 'o''clock' 100%"),
+            "year=2026/month=01/2 o'clock 100%"
+        );
         let iso = TimePattern::new("yyyy-MM-dd'T'HH:mm:ss.SSSXXX", "UTC").unwrap();
         for text in ["2026-01-02T03:04:05.067Z", "2026-01-02T04:04:05.067+01:00"] {
             assert_eq!(iso.parse(text).unwrap(), at);
         }
-        assert_eq!(TimePattern::new("HH:mm", "UTC").unwrap().parse("01:00").unwrap().millis(), 3_600_000);
+        assert_eq!(
+            TimePattern::new("HH:mm", "UTC").unwrap().parse("01:00").unwrap().millis(),
+            3_600_000
+        );
         assert!(TimePattern::new("year", "UTC").is_err());
     }
 }

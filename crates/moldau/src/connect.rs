@@ -118,7 +118,11 @@ impl Connect {
                 .iter()
                 .map(|it| ("ssl.truststore.location".into(), it.display().to_string())),
         );
-        Ok(Access { brokers, settings, login: self.login.clone().zip(self.password.get().cloned()) })
+        Ok(Access {
+            brokers,
+            settings,
+            login: self.login.clone().zip(self.password.get().cloned()),
+        })
     }
 
     /// Also returns all the settings as text.

@@ -99,10 +99,23 @@ struct Definition {
 }
 
 impl Common {
-    async fn call(&self, method: Method, path: &[&str], query: &str, body: Option<&Value>) -> anyhow::Result<Value> {
-        let response = self.connect.api(self.url.as_deref(), USUAL_PORT)?.call(method, path, query, body).await?;
+    async fn call(
+        &self,
+        method: Method,
+        path: &[&str],
+        query: &str,
+        body: Option<&Value>,
+    ) -> anyhow::Result<Value> {
+        let response = self
+            .connect
+            .api(self.url.as_deref(), USUAL_PORT)?
+            .call(method, path, query, body)
+            .await?;
         if let Some(keys) = response.headers().get("moldau-ignored-keys") {
-            tracing::warn!("these keys have no effect: {}", printable(&String::from_utf8_lossy(keys.as_bytes())));
+            tracing::warn!(
+                "these keys have no effect: {}",
+                printable(&String::from_utf8_lossy(keys.as_bytes()))
+            );
         }
         Api::json(response).await
     }
@@ -119,15 +132,21 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
             let values = settings.read()?;
             store(&common, Method::PUT, &required(&values, "name")?, values).await
         }
-        Action::Set { name, definition } => store(&definition.common, Method::PATCH, &name, definition.settings.read()?).await,
-        Action::Validate(Definition { settings, common }) => validate(&common, settings.read()?).await,
+        Action::Set { name, definition } => {
+            store(&definition.common, Method::PATCH, &name, definition.settings.read()?).await
+        }
+        Action::Validate(Definition { settings, common }) => {
+            validate(&common, settings.read()?).await
+        }
         Action::Describe(named) => describe(&named).await,
         Action::Pause(named) => steer(&named, Method::PUT, &["pause"], "Pausing").await,
         Action::Resume(named) => steer(&named, Method::PUT, &["resume"], "Resuming").await,
         Action::Stop(named) => steer(&named, Method::PUT, &["stop"], "Stopping").await,
         Action::Restart(named) => steer(&named, Method::POST, &["restart"], "Restarting").await,
         Action::Delete(named) => steer(&named, Method::DELETE, &[], "Deleted").await,
-        Action::Offsets { named, reset, set, execute } => offsets(&named, reset, set, execute).await,
+        Action::Offsets { named, reset, set, execute } => {
+            offsets(&named, reset, set, execute).await
+        }
         Action::Plugins { class: None, common } => {
             let all = common.get(&["connector-plugins"], "connectorsOnly=false").await?;
             common.output.print(&all, |it| table(it, &["type", "class"]))
@@ -140,7 +159,11 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
 }
 
 fn required(values: &Map<String, Value>, key: &str) -> anyhow::Result<String> {
-    values.get(key).and_then(Value::as_str).map(Into::into).with_context(|| format!("the settings have no `{key}`; add {key}=..."))
+    values
+        .get(key)
+        .and_then(Value::as_str)
+        .map(Into::into)
+        .with_context(|| format!("the settings have no `{key}`; add {key}=..."))
 }
 
 fn items(array: &Value) -> impl Iterator<Item = &Value> {
@@ -153,64 +176,113 @@ async fn list(common: &Common) -> anyhow::Result<()> {
         let (status, count) = (&it["status"], |state: &str| items(&it["status"]["tasks"]).filter(|it| it["state"] == state).count());
         json!({"name": name, "type": status["type"], "state": status["connector"]["state"], "tasks": items(&status["tasks"]).count(), "running": count("RUNNING"), "failed": count("FAILED")})
     });
-    common.output.print(&rows.collect(), |it| table(it, &["name", "type", "state", "tasks", "running", "failed"]))
+    common.output.print(&rows.collect(), |it| {
+        table(it, &["name", "type", "state", "tasks", "running", "failed"])
+    })
 }
 
-async fn store(common: &Common, method: Method, name: &str, values: Map<String, Value>) -> anyhow::Result<()> {
+async fn store(
+    common: &Common,
+    method: Method,
+    name: &str,
+    values: Map<String, Value>,
+) -> anyhow::Result<()> {
     common.call(method, &["connectors", name, "config"], "", Some(&values.into())).await?;
     let began = Instant::now();
     let status = loop {
         tokio::time::sleep(Duration::from_millis(300)).await;
         let status = common.get(&["connectors", name, "status"], "").await;
-        let is_starting = |task: &Value| task["state"] == "UNASSIGNED" || task["state"] == "RESTARTING";
-        if status.as_ref().is_ok_and(|it| !items(&it["tasks"]).any(is_starting)) || began.elapsed() > TIME_TO_START {
+        let is_starting =
+            |task: &Value| task["state"] == "UNASSIGNED" || task["state"] == "RESTARTING";
+        if status.as_ref().is_ok_and(|it| !items(&it["tasks"]).any(is_starting))
+            || began.elapsed() > TIME_TO_START
+        {
             break status?;
         }
     };
     common.output.print(&status, summary)?;
-    ensure!(items(&status["tasks"]).all(|it| it["state"] != "FAILED"), "{name:?} is stored, but a task has failed; it will try again");
+    ensure!(
+        items(&status["tasks"]).all(|it| it["state"] != "FAILED"),
+        "{name:?} is stored, but a task has failed; it will try again"
+    );
     Ok(())
 }
 
 fn summary(status: &Value) -> String {
     let text = |it: &Value| printable(it.as_str().unwrap_or_default());
-    let traces = items(&status["tasks"]).filter(|it| it["trace"].is_string()).map(|it| format!("\n\nTask {}: {}", it["id"], text(&it["trace"])));
-    let (name, kind, state) = (text(&status["name"]), text(&status["type"]), text(&status["connector"]["state"]));
-    format!("The {kind} {name} is {state}.\n\n{}{}", table(&status["tasks"], &["id", "state", "worker_id"]), String::from_iter(traces))
+    let traces = items(&status["tasks"])
+        .filter(|it| it["trace"].is_string())
+        .map(|it| format!("\n\nTask {}: {}", it["id"], text(&it["trace"])));
+    let (name, kind, state) =
+        (text(&status["name"]), text(&status["type"]), text(&status["connector"]["state"]));
+    format!(
+        "The {kind} {name} is {state}.\n\n{}{}",
+        table(&status["tasks"], &["id", "state", "worker_id"]),
+        String::from_iter(traces)
+    )
 }
 
 async fn describe(Named { name, common }: &Named) -> anyhow::Result<()> {
     let mut report = common.get(&["connectors", name, "status"], "").await?;
     ensure!(report.is_object(), "the reply is not a status; check --url");
     report["config"] = common.get(&["connectors", name, "config"], "").await?;
-    report["topics"] = common.get(&["connectors", name, "topics"], "").await?[name]["topics"].clone();
+    report["topics"] =
+        common.get(&["connectors", name, "topics"], "").await?[name]["topics"].clone();
     common.output.print(&report, |report| {
-        let settings = report["config"].as_object().into_iter().flatten().map(|(key, value)| json!({"key": key, "value": value}));
+        let settings = report["config"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(key, value)| json!({"key": key, "value": value}));
         format!("{}\n\n{}", summary(report), table(&settings.collect(), &["key", "value"]))
     })
 }
 
 async fn validate(common: &Common, values: Map<String, Value>) -> anyhow::Result<()> {
     let class = required(&values, "connector.class")?;
-    let verdict = common.call(Method::PUT, &["connector-plugins", &class, "config", "validate"], "", Some(&values.into())).await?;
-    let each = items(&verdict["configs"]).flat_map(|it| items(&it["value"]["errors"]).map(|error| json!({"key": it["value"]["name"], "problem": error})));
+    let verdict = common
+        .call(
+            Method::PUT,
+            &["connector-plugins", &class, "config", "validate"],
+            "",
+            Some(&values.into()),
+        )
+        .await?;
+    let each = items(&verdict["configs"]).flat_map(|it| {
+        items(&it["value"]["errors"])
+            .map(|error| json!({"key": it["value"]["name"], "problem": error}))
+    });
     let problems = Vec::from_iter(each);
-    common.output.print(&json!(problems), |it| if problems.is_empty() { "They are valid.".into() } else { table(it, &["key", "problem"]) })?;
+    common.output.print(&json!(problems), |it| {
+        if problems.is_empty() { "They are valid.".into() } else { table(it, &["key", "problem"]) }
+    })?;
     ensure!(problems.is_empty(), "the settings are invalid");
     Ok(())
 }
 
-async fn steer(Named { name, common }: &Named, method: Method, action: &[&str], verb: &str) -> anyhow::Result<()> {
+async fn steer(
+    Named { name, common }: &Named,
+    method: Method,
+    action: &[&str],
+    verb: &str,
+) -> anyhow::Result<()> {
     let query = if method == Method::POST { "includeTasks=true" } else { "" };
     common.call(method, &[&["connectors", name], action].concat(), query, None).await?;
     common.output.print(&json!({"name": name}), |_| format!("{verb} {name:?}."))
 }
 
-async fn offsets(Named { name, common }: &Named, reset: bool, set: Vec<Value>, execute: bool) -> anyhow::Result<()> {
+async fn offsets(
+    Named { name, common }: &Named,
+    reset: bool,
+    set: Vec<Value>,
+    execute: bool,
+) -> anyhow::Result<()> {
     let (path, is_change) = (["connectors", name, "offsets"], reset || !set.is_empty());
     match (execute, reset) {
         (true, true) => _ = common.call(Method::DELETE, &path, "", None).await?,
-        (true, false) if is_change => _ = common.call(Method::PATCH, &path, "", Some(&json!({"offsets": set}))).await?,
+        (true, false) if is_change => {
+            _ = common.call(Method::PATCH, &path, "", Some(&json!({"offsets": set}))).await?
+        }
         (true, false) => bail!("--execute needs --reset or --set"),
         (false, _) => {}
     }

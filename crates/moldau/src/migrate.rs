@@ -71,9 +71,12 @@ struct Migration {
 }
 
 pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
-    let pattern = regex_lite::Regex::new(&format!("^(?:{})$", args.topics)).context("--topics is no regular expression")?;
+    let pattern = regex_lite::Regex::new(&format!("^(?:{})$", args.topics))
+        .context("--topics is no regular expression")?;
     let side = |client: Client| Side { admin: Admin::new(&client), client };
-    let source = side(Connect::other(&args.from, args.from_config.clone()).client().await.context("--from")?);
+    let source = side(
+        Connect::other(&args.from, args.from_config.clone()).client().await.context("--from")?,
+    );
     let migration = Migration { source, target: side(args.connect.client().await?), pattern };
     migration.check_clusters().await?;
 
@@ -103,7 +106,11 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
 }
 
 fn describe(plan: &Value) -> String {
-    let omissions = plan["not_copied"].as_array().into_iter().flatten().map(|it| format!("\n- {}", printable(it.as_str().unwrap_or_default())));
+    let omissions = plan["not_copied"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .map(|it| format!("\n- {}", printable(it.as_str().unwrap_or_default())));
     format!(
         "{}\n\nWith them go their groups' offsets, {} ACLs and {} quotas.\n\nNot copied:{}",
         table(&plan["topics"], &["topic", "partitions", "settings"]),
@@ -115,19 +122,34 @@ fn describe(plan: &Value) -> String {
 
 impl Migration {
     async fn check_clusters(&self) -> anyhow::Result<()> {
-        let (source, target) = (self.source.admin.describe_cluster().await?, self.target.admin.describe_cluster().await?);
-        ensure!(source.brokers != target.brokers, "--from names this very cluster; name the one to copy into with -b");
-        let unsupported = self.target.admin.health().await.err().filter(|it| it.kind() == ErrorKind::Protocol);
-        ensure!(unsupported.is_none(), "only Moldau takes records at given offsets; name it with -b");
+        let (source, target) = (
+            self.source.admin.describe_cluster().await?,
+            self.target.admin.describe_cluster().await?,
+        );
+        ensure!(
+            source.brokers != target.brokers,
+            "--from names this very cluster; name the one to copy into with -b"
+        );
+        let unsupported =
+            self.target.admin.health().await.err().filter(|it| it.kind() == ErrorKind::Protocol);
+        ensure!(
+            unsupported.is_none(),
+            "only Moldau takes records at given offsets; name it with -b"
+        );
         Ok(())
     }
 
     /// Copies until the source is quiet and nothing is left. Returns the last survey, and how many
     /// records have been compared.
-    async fn follow(&self, args: &Args, mut survey: Survey) -> anyhow::Result<(Survey, Option<usize>)> {
+    async fn follow(
+        &self,
+        args: &Args,
+        mut survey: Survey,
+    ) -> anyhow::Result<(Survey, Option<usize>)> {
         let (mut copier, mut progress) = (Copier::new(self).await?, Progress::default());
         let mut verifier = (!args.skip_verify).then(|| Verifier::new(self)).transpose()?;
-        let (mut surveyed_at, mut written_at, mut was_ready) = (Instant::now(), Instant::now(), false);
+        let (mut surveyed_at, mut written_at, mut was_ready) =
+            (Instant::now(), Instant::now(), false);
         self.prepare_topics(&survey).await?;
         loop {
             if was_ready || surveyed_at.elapsed() > BETWEEN_SURVEYS {
@@ -135,19 +157,35 @@ impl Migration {
                 self.prepare_topics(&survey).await?;
             }
             let round = async {
-                let has_moved = copier.catch_up(&survey, |done, left| progress.show(&format!("Copied {}; {left} offsets to go", DecimalBytes(done)))).await?;
+                let has_moved = copier
+                    .catch_up(&survey, |done, left| {
+                        progress
+                            .show(&format!("Copied {}; {left} offsets to go", DecimalBytes(done)))
+                    })
+                    .await?;
                 written_at = if has_moved { Instant::now() } else { written_at };
                 let mut obstacles = self.copy_groups(copier.ends()).await?;
                 if let Some(verifier) = &mut verifier {
-                    verifier.advance(&survey, |count| progress.show(&format!("Compared {count} records"))).await?;
+                    verifier
+                        .advance(&survey, |count| {
+                            progress.show(&format!("Compared {count} records"))
+                        })
+                        .await?;
                 }
                 obstacles.extend(copier.open_transactions().await?);
-                let is_quiet = !has_moved && written_at.elapsed().as_secs() >= args.quiet_for.into();
-                obstacles.extend((!is_quiet).then(|| format!("{} seconds without a write; stop the producers", args.quiet_for)));
+                let is_quiet =
+                    !has_moved && written_at.elapsed().as_secs() >= args.quiet_for.into();
+                obstacles.extend((!is_quiet).then(|| {
+                    format!("{} seconds without a write; stop the producers", args.quiet_for)
+                }));
                 anyhow::Ok(obstacles)
             };
             let obstacles = match round.await {
-                Err(error) if error.downcast_ref::<moldau_client::Error>().is_some_and(moldau_client::Error::is_retriable) => {
+                Err(error)
+                    if error
+                        .downcast_ref::<moldau_client::Error>()
+                        .is_some_and(moldau_client::Error::is_retriable) =>
+                {
                     tracing::warn!("still trying: {error:#}");
                     BTreeSet::from(["both clusters to answer".into()])
                 }
@@ -158,7 +196,10 @@ impl Migration {
                 progress.show("");
                 return Ok((survey, verifier.map(|it| it.count())));
             } else if !was_ready {
-                progress.show(&format!("Caught up. Waiting for {}", Vec::from_iter(obstacles.into_iter().take(4)).join(", and for ")));
+                progress.show(&format!(
+                    "Caught up. Waiting for {}",
+                    Vec::from_iter(obstacles.into_iter().take(4)).join(", and for ")
+                ));
                 tokio::time::sleep(BETWEEN_ROUNDS).await;
             }
         }
@@ -175,10 +216,16 @@ impl Progress {
     fn show(&mut self, text: &str) {
         let (mut out, text) = (std::io::stderr(), printable(text));
         let interval = Duration::from_millis(if out.is_terminal() { 200 } else { 3000 });
-        if !text.is_empty() && self.last.as_ref().is_some_and(|it| it.0.elapsed() < interval || it.1 == text) {
+        if !text.is_empty()
+            && self.last.as_ref().is_some_and(|it| it.0.elapsed() < interval || it.1 == text)
+        {
             return;
         }
-        _ = if out.is_terminal() { write!(out, "\r\x1b[J{}", &text[..text.floor_char_boundary(150)]) } else { writeln!(out, "{text}") };
+        _ = if out.is_terminal() {
+            write!(out, "\r\x1b[J{}", &text[..text.floor_char_boundary(150)])
+        } else {
+            writeln!(out, "{text}")
+        };
         self.last = Some((Instant::now(), text));
     }
 }

@@ -60,7 +60,8 @@ pub(crate) struct NodeArgs {
 
 impl Args {
     fn wants_broker(&self) -> bool {
-        let is_named = self.services.iter().flatten().any(|it| it.trim().eq_ignore_ascii_case("broker"));
+        let is_named =
+            self.services.iter().flatten().any(|it| it.trim().eq_ignore_ascii_case("broker"));
         is_named || self.ephemeral || self.node.data_dir.is_some()
     }
 }
@@ -69,7 +70,8 @@ impl NodeArgs {
     /// With a warning for each thing that was set in vain.
     pub(crate) fn load(&self) -> Result<(Options, Loaded), LoadError> {
         let environment = std::env::vars_os().collect();
-        let loaded = Sources { file: self.config.clone(), environment, set: self.set.clone() }.load()?;
+        let loaded =
+            Sources { file: self.config.clone(), environment, set: self.set.clone() }.load()?;
         let mut options = Options::default();
         options.storage = self.data_dir.clone().map_or(Storage::Configured, Storage::Directory);
         (options.settings, options.settings_file) = (loaded.settings.clone(), self.config.clone());

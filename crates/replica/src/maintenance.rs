@@ -83,7 +83,10 @@ impl Replica {
         now: i64,
     ) -> Option<Compaction> {
         // A copy stays whole until it has been compared with its source.
-        if !self.config.cleanup_policy.compact || self.config.is_migrating() || self.check_open().is_err() {
+        if !self.config.cleanup_policy.compact
+            || self.config.is_migrating()
+            || self.check_open().is_err()
+        {
             return None;
         }
         let policy = CompactionPolicy {

@@ -266,7 +266,13 @@ impl Replica {
 
     /// `header` has its offset and its leader epoch.
     #[inline]
-    pub(crate) fn write_placed(&mut self, header: &BatchHeader, payload: &[u8], marker: Option<Marker>, now: i64) -> Result<Appended, ErrorCode> {
+    pub(crate) fn write_placed(
+        &mut self,
+        header: &BatchHeader,
+        payload: &[u8],
+        marker: Option<Marker>,
+        now: i64,
+    ) -> Result<Appended, ErrorCode> {
         let written = self.log.append(header, payload, &self.segment_policy(), now);
         written.map_err(|error| self.report(&error))?;
         self.producers.note(header, marker);

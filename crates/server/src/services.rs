@@ -257,7 +257,8 @@ fn build(
         #[cfg(feature = "connect")]
         ServiceKind::Connect => {
             let worker = connect::options(listeners, options, brokers, registry);
-            moldau_connect::service(&client?, login, worker).map_err(|it| ServiceError::Settings(kind, it.to_string()))
+            moldau_connect::service(&client?, login, worker)
+                .map_err(|it| ServiceError::Settings(kind, it.to_string()))
         }
         #[allow(unreachable_patterns)]
         _ => Err(ServiceError::NotBuilt(kind)),

@@ -34,7 +34,10 @@ pub fn is_service_thread() -> bool {
 }
 
 /// Runs `work` on a new thread of a service, with a runtime that ends with it.
-pub fn spawn_with_runtime(name: &str, work: impl FnOnce(&Runtime) + Send + 'static) -> io::Result<()> {
+pub fn spawn_with_runtime(
+    name: &str,
+    work: impl FnOnce(&Runtime) + Send + 'static,
+) -> io::Result<()> {
     let own_name = name.to_owned();
     let (sender, outcome) = std::sync::mpsc::channel();
     std::thread::Builder::new().name(name.into()).stack_size(STACK_BYTES).spawn(move || {

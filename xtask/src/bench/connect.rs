@@ -25,39 +25,60 @@ const FIGURES: [Figure; 3] = [
 ];
 
 pub(super) fn run(moldau: &Program, with_kafka: bool, rounds: usize) -> Result<()> {
-    let (workers, mut outcomes) = ([with_kafka.then_some(&Program::Kafka), Some(moldau)], [Vec::new(), Vec::new()]);
+    let (workers, mut outcomes) =
+        ([with_kafka.then_some(&Program::Kafka), Some(moldau)], [Vec::new(), Vec::new()]);
     for place in (0..rounds).flat_map(|_| [0, 1]) {
         let Some(worker) = workers[place] else { continue };
         let values = measure(moldau, worker)?;
-        eprintln!("{}: {}", worker.name(), Vec::from_iter(FIGURES.iter().zip(values).map(|(figure, it)| figure.show(it))).join("; "));
+        eprintln!(
+            "{}: {}",
+            worker.name(),
+            Vec::from_iter(FIGURES.iter().zip(values).map(|(figure, it)| figure.show(it)))
+                .join("; ")
+        );
         outcomes[place].push(values);
     }
     println!("{TABLE_HEAD}");
     for (index, figure) in FIGURES.iter().enumerate() {
-        let [theirs, ours] = outcomes.each_ref().map(|all| (!all.is_empty()).then(|| quantile(&mut Vec::from_iter(all.iter().map(|it| it[index])), 0.5)));
+        let [theirs, ours] = outcomes.each_ref().map(|all| {
+            (!all.is_empty())
+                .then(|| quantile(&mut Vec::from_iter(all.iter().map(|it| it[index])), 0.5))
+        });
         println!("{}", figure.row(theirs, ours));
     }
     Ok(())
 }
 
 fn measure(broker: &Program, worker: &Program) -> Result<[f64; 3]> {
-    let (broker, dir) = (Server::start(broker, &[("log.flush.policy", "background")])?, tempfile::tempdir()?);
+    let (broker, dir) =
+        (Server::start(broker, &[("log.flush.policy", "background")])?, tempfile::tempdir()?);
     let worker = Worker::start(worker, &broker.address().to_string(), dir.path(), "")?;
     let [input, output] = ["in", "out"].map(|it| dir.path().join(it));
     let mut file = BufWriter::with_capacity(1 << 20, File::create(&input)?);
-    worker.put("source", &json!({"connector.class": "FileStreamSource", "file": input, "topic": "lines"}))?;
-    worker.put("sink", &json!({"connector.class": "FileStreamSink", "file": output, "topics": "lines"}))?;
+    worker.put(
+        "source",
+        &json!({"connector.class": "FileStreamSource", "file": input, "topic": "lines"}),
+    )?;
+    worker.put(
+        "sink",
+        &json!({"connector.class": "FileStreamSink", "file": output, "topics": "lines"}),
+    )?;
     let mut copy = |numbers: std::ops::Range<usize>| {
-        let (started, cpu, count) = (Instant::now(), cpu_time(worker.process.id())?, numbers.len() as f64);
-        numbers.clone().try_for_each(|it| writeln!(file, "{it:0width$}", width = LINE_BYTES - 1))?;
+        let (started, cpu, count) =
+            (Instant::now(), cpu_time(worker.process.id())?, numbers.len() as f64);
+        numbers
+            .clone()
+            .try_for_each(|it| writeln!(file, "{it:0width$}", width = LINE_BYTES - 1))?;
         file.flush()?;
         while fs::metadata(&output).map_or(0, |it| it.len()) < (numbers.end * LINE_BYTES) as u64 {
             ensure!(started.elapsed() < LIMIT, "the copy has stalled");
             thread::sleep(Duration::from_millis(10));
         }
-        Ok([cpu_time(worker.process.id())? - cpu, started.elapsed()].map(|it| count / it.as_secs_f64()))
+        Ok([cpu_time(worker.process.id())? - cpu, started.elapsed()]
+            .map(|it| count / it.as_secs_f64()))
     };
-    let [by_cpu, by_clock] = worker.explain(copy(0..LINES / 3).and_then(|_| copy(LINES / 3..LINES)))?;
+    let [by_cpu, by_clock] =
+        worker.explain(copy(0..LINES / 3).and_then(|_| copy(LINES / 3..LINES)))?;
     ensure!(fs::read(input)? == fs::read(output)?, "the copy differs");
     Ok([by_cpu, by_clock, peak_resident_mib(worker.process.id())?])
 }

@@ -13,7 +13,8 @@ pub(super) fn cpu_during<T>(
     brokers: &impl Brokers,
     work: impl FnOnce() -> Result<T>,
 ) -> Result<(Duration, T)> {
-    let total = || brokers.nodes().into_iter().map(|it| cpu_time(it.pid())).sum::<Result<Duration>>();
+    let total =
+        || brokers.nodes().into_iter().map(|it| cpu_time(it.pid())).sum::<Result<Duration>>();
     let before = total()?;
     let result = work()?;
     Ok((total()? - before, result))

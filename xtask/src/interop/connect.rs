@@ -87,7 +87,8 @@ impl Stage {
     }
 
     fn create_topic(&self, name: &str, partitions: i32) -> Result<()> {
-        Topic::create(&mut Connection::open(self.broker.address())?, name, partitions, &[]).map(drop)
+        Topic::create(&mut Connection::open(self.broker.address())?, name, partitions, &[])
+            .map(drop)
     }
 
     /// A connector with the settings of both objects.

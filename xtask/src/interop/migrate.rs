@@ -26,13 +26,16 @@ use crate::server::{Program, free_address};
 use crate::services::Services;
 use crate::topic::Topic;
 
-const COMPACTED: [(&str, &str); 3] = [("cleanup.policy", "compact"), ("segment.ms", "100"), ("min.cleanable.dirty.ratio", "0.01")];
+const COMPACTED: [(&str, &str); 3] =
+    [("cleanup.policy", "compact"), ("segment.ms", "100"), ("min.cleanable.dirty.ratio", "0.01")];
 const READ_BEFORE: usize = 40;
 const COMMITTED: usize = 65;
 
 pub(super) fn from_kafka(moldau: &Program) -> Result<()> {
-    let (kafka, services) = (Venue::open(&Program::Kafka)?, Services::in_a_node(moldau, tools::access::SETTINGS)?);
-    let [old, new] = [&kafka.server, &services.broker].map(|it| OtherTopic { bootstrap: it.address().to_string(), topic: "ledger" });
+    let (kafka, services) =
+        (Venue::open(&Program::Kafka)?, Services::in_a_node(moldau, tools::access::SETTINGS)?);
+    let [old, new] = [&kafka.server, &services.broker]
+        .map(|it| OtherTopic { bootstrap: it.address().to_string(), topic: "ledger" });
     let mut transactor = furnish(moldau, &kafka, &old)?;
     let mut keys = read_in_a_group(&old, READ_BEFORE)?;
 
@@ -40,19 +43,33 @@ pub(super) fn from_kafka(moldau: &Program) -> Result<()> {
     fs::write(dir.path().join("from.properties"), login(&kafka))?;
     let migrate = || {
         let mut command: Command = moldau.command()?;
-        command.args(["migrate", "--from", &kafka.address("SASL_SSL"), "--from-config", "from.properties"]);
+        command.args([
+            "migrate",
+            "--from",
+            &kafka.address("SASL_SSL"),
+            "--from-config",
+            "from.properties",
+        ]);
         command.args(["-b", &new.bootstrap, "--quiet-for", "2"]).current_dir(&dir);
         anyhow::Ok(command)
     };
     let plan = migrate()?.arg("--dry-run").run(PATIENCE)?;
     ensure!(plan.contains("cleanup.policy=compact") && plan.contains("The users ann"), "{plan}");
-    let (mut producer, mut running) = (Client::ConfluentKafka.start_producer(&old.aim_at("live"))?, Process::spawn(&mut migrate()?)?);
+    let (mut producer, mut running) = (
+        Client::ConfluentKafka.start_producer(&old.aim_at("live"))?,
+        Process::spawn(&mut migrate()?)?,
+    );
     while_feeding(
         |number| producer.send(&[Content::new(number, "live")]),
         |fed| {
             for _ in 0..3 {
                 let wanted = fed.load(Ordering::Relaxed) + 5;
-                let copied = eventually(|| same(kcat::read(&new.aim_at("live"), Isolation::Committed)?.len() >= wanted, true));
+                let copied = eventually(|| {
+                    same(
+                        kcat::read(&new.aim_at("live"), Isolation::Committed)?.len() >= wanted,
+                        true,
+                    )
+                });
                 copied.map_err(|it| running.failure(&format!("does not copy: {it:#}")))?;
                 running.kill()?;
                 running = Process::spawn(&mut migrate()?)?;
@@ -80,17 +97,30 @@ pub(super) fn from_kafka(moldau: &Program) -> Result<()> {
 
 /// Returns a producer whose transaction is open.
 fn furnish(moldau: &Program, kafka: &Venue, old: &OtherTopic) -> Result<Live> {
-    let everything = [ResourceType::Topic, ResourceType::Group, ResourceType::TransactionalId].map(|it| ResourcePattern::literal(it, "*"));
-    let resources = everything.into_iter().chain([ResourcePattern::literal(ResourceType::Cluster, "kafka-cluster")]);
-    block_on(admin(old)?.create_acls(&Vec::from_iter(resources.map(|it| Acl::allow(format!("User:{USER}"), Operation::All, it)))))?;
-    old.tool("configs", "--alter --user bob --add-config producer_byte_rate=1024")?.run(PATIENCE)?;
+    let everything = [ResourceType::Topic, ResourceType::Group, ResourceType::TransactionalId]
+        .map(|it| ResourcePattern::literal(it, "*"));
+    let resources = everything
+        .into_iter()
+        .chain([ResourcePattern::literal(ResourceType::Cluster, "kafka-cluster")]);
+    block_on(admin(old)?.create_acls(&Vec::from_iter(
+        resources.map(|it| Acl::allow(format!("User:{USER}"), Operation::All, it)),
+    )))?;
+    old.tool("configs", "--alter --user bob --add-config producer_byte_rate=1024")?
+        .run(PATIENCE)?;
 
     let registry = Api::at(free_address()?)?;
-    let _registry = Process::spawn(&mut moldau.services_for(kafka.server.address(), &[("registry.listeners", &registry.url)])?)?;
-    eventually(|| registry.post("/subjects/ledger-value/versions", &json!({"schema": "\"string\""})))?;
+    let _registry = Process::spawn(
+        &mut moldau
+            .services_for(kafka.server.address(), &[("registry.listeners", &registry.url)])?,
+    )?;
+    eventually(|| {
+        registry.post("/subjects/ledger-value/versions", &json!({"schema": "\"string\""}))
+    })?;
 
     let mut connection = Connection::open(kafka.server.address())?;
-    for (name, partitions, settings) in [("ledger", 3, &[][..]), ("live", 2, &[]), ("latest", 1, &COMPACTED)] {
+    for (name, partitions, settings) in
+        [("ledger", 3, &[][..]), ("live", 2, &[]), ("latest", 1, &COMPACTED)]
+    {
         Topic::create(&mut connection, name, partitions, settings)?;
     }
     let latest = old.aim_at("latest");
@@ -102,7 +132,9 @@ fn furnish(moldau: &Program, kafka: &Venue, old: &OtherTopic) -> Result<Live> {
     })?;
 
     let mut transactor = Client::Java(kafka::VERSION).start_transactor(old)?;
-    for (keys, steps) in [(0..30, "commit"), (50..60, "flush abort"), (100..130, "commit"), (200..205, "flush")] {
+    for (keys, steps) in
+        [(0..30, "commit"), (50..60, "flush abort"), (100..130, "commit"), (200..205, "flush")]
+    {
         transactor.send(&Vec::from_iter(keys.map(|it| Content::new(it, "entry"))))?;
         steps.split(' ').try_for_each(|it| transactor.perform(it))?;
     }
@@ -124,17 +156,29 @@ fn admin(target: &OtherTopic) -> Result<Admin> {
 fn are_the_same(old: &OtherTopic, new: &OtherTopic) -> Result<()> {
     let read = |cluster: &OtherTopic, topic, isolation| {
         let records = kcat::read(&cluster.aim_at(topic), isolation)?.into_iter();
-        anyhow::Ok(BTreeMap::from_iter(records.map(|Record { partition, offset, content }| ((partition, offset), content))))
+        anyhow::Ok(BTreeMap::from_iter(
+            records.map(|Record { partition, offset, content }| ((partition, offset), content)),
+        ))
     };
     for isolation in [Isolation::Committed, Isolation::Uncommitted] {
-        ["ledger", "live"].into_iter().try_for_each(|it| same(read(new, it, isolation)?, read(old, it, isolation)?))?;
+        ["ledger", "live"]
+            .into_iter()
+            .try_for_each(|it| same(read(new, it, isolation)?, read(old, it, isolation)?))?;
     }
     // Each cluster compacts in its own time.
-    let newest = |cluster| anyhow::Ok(BTreeMap::from_iter(read(cluster, "latest", Isolation::Committed)?.into_iter().map(|(at, it)| (it.key, (at, it.value)))));
+    let newest = |cluster| {
+        anyhow::Ok(BTreeMap::from_iter(
+            read(cluster, "latest", Isolation::Committed)?
+                .into_iter()
+                .map(|(at, it)| (it.key, (at, it.value))),
+        ))
+    };
     same(newest(new)?, newest(old)?)?;
     let access = |cluster| {
         let admin = admin(cluster)?;
-        let mut acls = Vec::from_iter(block_on(admin.list_acls(&AclFilter::all()))?.iter().map(|it| format!("{it:?}")));
+        let mut acls = Vec::from_iter(
+            block_on(admin.list_acls(&AclFilter::all()))?.iter().map(|it| format!("{it:?}")),
+        );
         acls.sort();
         anyhow::Ok((acls, block_on(admin.list_quotas())?))
     };
@@ -147,5 +191,10 @@ fn read_in_a_group(target: &OtherTopic, count: usize) -> Result<Vec<usize>> {
         "--group readers --topic ledger --from-beginning --isolation-level read_committed --max-messages {count} \
          --formatter-property print.key=true --formatter-property print.value=false"
     );
-    target.tool("console-consumer", &flags)?.run(PATIENCE)?.lines().map(|it| Ok(it.parse()?)).collect()
+    target
+        .tool("console-consumer", &flags)?
+        .run(PATIENCE)?
+        .lines()
+        .map(|it| Ok(it.parse()?))
+        .collect()
 }

@@ -58,8 +58,16 @@ pub(super) fn opensearch() -> Result<Command> {
 
 pub(super) fn hdfs() -> Result<Command> {
     const VERSION: &str = "3.5.0";
-    let [api, cluster, runtime] = ["api", "minicluster", "runtime"].map(|it| format!("org.apache.hadoop:hadoop-client-{it}:{VERSION}"));
-    let jars = maven::classpath(&[&api, &cluster, &runtime, "junit:junit:4.13.2", kafka::SLF4J_API, kafka::SLF4J_SIMPLE])?;
+    let [api, cluster, runtime] = ["api", "minicluster", "runtime"]
+        .map(|it| format!("org.apache.hadoop:hadoop-client-{it}:{VERSION}"));
+    let jars = maven::classpath(&[
+        &api,
+        &cluster,
+        &runtime,
+        "junit:junit:4.13.2",
+        kafka::SLF4J_API,
+        kafka::SLF4J_SIMPLE,
+    ])?;
     java_program_on(&jars, "servers", "HadoopNodes", VERSION)
 }
 
@@ -205,8 +213,11 @@ fn require(program: &str, what: &str) -> Result<()> {
 /// Looks on the `PATH`, and then in `elsewhere`.
 pub(super) fn locate(program: &str, elsewhere: &[PathBuf], what: &str) -> Result<PathBuf> {
     let path = env::var_os("PATH").unwrap_or_default();
-    let mut files = env::split_paths(&path).chain(elsewhere.iter().cloned()).map(|dir| dir.join(program));
-    files.find(|it| it.is_file()).with_context(|| format!("`{program}` is not on the PATH: install {what}"))
+    let mut files =
+        env::split_paths(&path).chain(elsewhere.iter().cloned()).map(|dir| dir.join(program));
+    files
+        .find(|it| it.is_file())
+        .with_context(|| format!("`{program}` is not on the PATH: install {what}"))
 }
 
 /// A directory that `build` has filled, once for each state of the `inputs` under `interop/`.

@@ -17,7 +17,9 @@ impl Handler for ImportRecordsRequest {
     async fn handle(self, cx: &mut Context) -> ImportRecordsResponse {
         match import(cx, &self).await {
             Ok(end_offset) => ImportRecordsResponse { end_offset, ..Default::default() },
-            Err(Rejection { code, message, .. }) => ImportRecordsResponse { error_code: code, error_message: message, end_offset: -1 },
+            Err(Rejection { code, message, .. }) => {
+                ImportRecordsResponse { error_code: code, error_message: message, end_offset: -1 }
+            }
         }
     }
 }
@@ -29,8 +31,12 @@ async fn import(cx: &Context, request: &ImportRecordsRequest) -> Result<i64, Rej
         return Err(ErrorCode::INVALID_TOPIC_EXCEPTION.into());
     }
     let batches = whole_batches(&request.records)?;
-    let end = partition.change(now_ms(), |replica| replica.import(&batches, request.end_offset, now_ms()))??;
-    let committed = tokio::time::timeout(millis(request.timeout_ms.min(MAX_WAIT_MS)), partition.committed(end, cx.waiter));
+    let end = partition
+        .change(now_ms(), |replica| replica.import(&batches, request.end_offset, now_ms()))??;
+    let committed = tokio::time::timeout(
+        millis(request.timeout_ms.min(MAX_WAIT_MS)),
+        partition.committed(end, cx.waiter),
+    );
     committed.await.map_err(|_| ErrorCode::REQUEST_TIMED_OUT)??;
     if partition.change(now_ms(), |replica| replica.import_start(request.start_offset))?? {
         cx.node.pools.syncs.run(move || partition.checkpoint()).await?;

@@ -39,12 +39,31 @@ impl Batches {
 
 impl Admin {
     /// From the batch that holds `offset` on: one at least, and then up to `max_bytes`. It does not wait.
-    pub async fn read_batches(&self, partition: &TopicPartition, offset: i64, max_bytes: i32) -> Result<Batches> {
-        let ask = FetchPartition { index: partition.partition, fetch_offset: offset, max_bytes, ..Default::default() };
-        let topics = vec![FetchTopic { name: partition.topic.to_string(), partitions: vec![ask], ..Default::default() }];
-        let (request, doing) = (FetchRequest { topics, ..Default::default() }, format!("read {partition}"));
+    pub async fn read_batches(
+        &self,
+        partition: &TopicPartition,
+        offset: i64,
+        max_bytes: i32,
+    ) -> Result<Batches> {
+        let ask = FetchPartition {
+            index: partition.partition,
+            fetch_offset: offset,
+            max_bytes,
+            ..Default::default()
+        };
+        let topics = vec![FetchTopic {
+            name: partition.topic.to_string(),
+            partitions: vec![ask],
+            ..Default::default()
+        }];
+        let (request, doing) =
+            (FetchRequest { topics, ..Default::default() }, format!("read {partition}"));
         let fetch = || async {
-            let response = self.leader(partition).await?.call_up_to(&request, FETCH_VERSION, Duration::ZERO).await?;
+            let response = self
+                .leader(partition)
+                .await?
+                .call_up_to(&request, FETCH_VERSION, Duration::ZERO)
+                .await?;
             check(response.error_code, &doing, None)?;
             let fetched = only(only(response.topics)?.partitions)?;
             check(fetched.error_code, &doing, None).map(|()| fetched)
@@ -55,17 +74,34 @@ impl Admin {
         for batch in Batch::all(&bytes) {
             let header = match batch {
                 Ok(batch) => batch.header,
-                Err(cause) => return Err(Error::new(ErrorKind::Protocol, format!("cannot {doing} at offset {end}: {cause}"))),
+                Err(cause) => {
+                    return Err(Error::new(
+                        ErrorKind::Protocol,
+                        format!("cannot {doing} at offset {end}: {cause}"),
+                    ));
+                }
             };
-            (whole, end) = (whole + header.size, header.base_offset.saturating_add(i64::from(header.last_offset_delta) + 1));
+            (whole, end) = (
+                whole + header.size,
+                header.base_offset.saturating_add(i64::from(header.last_offset_delta) + 1),
+            );
             max_producer_id = header.producer_id.max(max_producer_id);
         }
-        Ok(Batches { bytes: bytes.slice(..whole), end, log_start: fetched.log_start_offset, max_producer_id })
+        Ok(Batches {
+            bytes: bytes.slice(..whole),
+            end,
+            log_start: fetched.log_start_offset,
+            max_producer_id,
+        })
     }
 
     /// Appends them at their own offsets, to a topic of Moldau's that has a `migration.source`. What it
     /// has already is passed over. Returns the log's end.
-    pub async fn import_batches(&self, partition: &TopicPartition, batches: &Batches) -> Result<i64> {
+    pub async fn import_batches(
+        &self,
+        partition: &TopicPartition,
+        batches: &Batches,
+    ) -> Result<i64> {
         let request = ImportRecordsRequest {
             topic: partition.topic.to_string(),
             partition: partition.partition,
@@ -76,7 +112,11 @@ impl Admin {
         };
         self.retrying(|| async {
             let response = self.leader(partition).await?.call(&request).await?;
-            check(response.error_code, &format!("import into {partition}"), response.error_message.as_deref())?;
+            check(
+                response.error_code,
+                &format!("import into {partition}"),
+                response.error_message.as_deref(),
+            )?;
             Ok(response.end_offset)
         })
         .await

@@ -6,8 +6,13 @@ use super::json_type;
 use crate::{Config, Datum, Error, Result, Setting};
 
 pub(super) const SETTINGS: &[Setting] = &[
-    Setting::flag("schemas.enable", "Whether each value is an object with `schema` and `payload`.").default("true"),
-    Setting::choice("decimal.format", &["BASE64", "NUMERIC"], "How a decimal is written. Both are read."),
+    Setting::flag("schemas.enable", "Whether each value is an object with `schema` and `payload`.")
+        .default("true"),
+    Setting::choice(
+        "decimal.format",
+        &["BASE64", "NUMERIC"],
+        "How a decimal is written. Both are read.",
+    ),
 ];
 
 pub(crate) struct JsonConverter {
@@ -42,7 +47,10 @@ impl JsonConverter {
         };
         let (schema, payload) = match members {
             Some([(a, schema), (b, payload)] | [(b, payload), (a, schema)])
-                if (a.as_str(), b.as_str()) == (Some("schema"), Some("payload")) => (schema, payload),
+                if (a.as_str(), b.as_str()) == (Some("schema"), Some("payload")) =>
+            {
+                (schema, payload)
+            }
             _ => {
                 return Err(Error::new(
                     "this JSON is no object with just `schema` and `payload`; for plain JSON, set the \
@@ -70,7 +78,9 @@ impl JsonConverter {
             out.extend(&*opening);
         }
         match datum.ty.as_ref().filter(|it| is_respelt(it)) {
-            Some(ty) => write_plain_json(&to_payload(ty, &datum.value, self.has_base64_decimals), out),
+            Some(ty) => {
+                write_plain_json(&to_payload(ty, &datum.value, self.has_base64_decimals), out)
+            }
             None => write_plain_json(&datum.value, out),
         }
         out.extend(self.has_schemas.then_some(b'}'));
@@ -93,16 +103,22 @@ pub(super) fn to_payload(ty: &Type, value: &Value, has_base64_decimals: bool) ->
         (Kind::Decimal { scale, .. }, Value::Decimal(number)) if has_base64_decimals => {
             Value::Bytes(decimal::to_bytes(&number.with_scale((*scale).into())))
         }
-        (Kind::Array(ty), Value::Array(items)) => Value::Array(items.iter().map(|it| inner(ty, it)).collect()),
+        (Kind::Array(ty), Value::Array(items)) => {
+            Value::Array(items.iter().map(|it| inner(ty, it)).collect())
+        }
         (Kind::Map(keys, values), Value::Map(entries)) => {
-            let entries = entries.iter().map(|(key, value)| (inner(keys, key), inner(values, value)));
+            let entries =
+                entries.iter().map(|(key, value)| (inner(keys, key), inner(values, value)));
             match keys.kind {
                 Kind::String => Value::Map(entries.collect()),
-                _ => Value::Array(entries.map(|(key, value)| Value::Array(vec![key, value])).collect()),
+                _ => Value::Array(
+                    entries.map(|(key, value)| Value::Array(vec![key, value])).collect(),
+                ),
             }
         }
         (Kind::Struct(ty), Value::Struct(it)) if ty.names() == it.names() => {
-            let values = ty.fields().iter().zip(it.values()).map(|(field, value)| inner(&field.ty, value));
+            let values =
+                ty.fields().iter().zip(it.values()).map(|(field, value)| inner(&field.ty, value));
             Struct::new(ty.names().clone(), values.collect()).into()
         }
         _ => value.clone(),
@@ -123,16 +139,27 @@ fn decode_decimals(ty: &Type, value: &mut Value) -> Result<()> {
             }
             Ok(())
         }
-        (Kind::Array(ty), Value::Array(items)) => items.iter_mut().try_for_each(|it| decode_decimals(ty, it)),
-        (Kind::Map(_, ty), Value::Map(entries)) => entries.iter_mut().try_for_each(|it| decode_decimals(ty, &mut it.1)),
-        (Kind::Map(keys, values), Value::Array(pairs)) => pairs.iter_mut().try_for_each(|pair| match pair {
-            Value::Array(pair) => [keys, values].into_iter().zip(pair).try_for_each(|(ty, it)| decode_decimals(ty, it)),
-            _ => Ok(()),
-        }),
-        (Kind::Struct(ty), Value::Map(members)) => members.iter_mut().try_for_each(|(name, value)| {
-            let field = ty.fields().iter().find(|it| name.as_str() == Some(&it.name));
-            field.map_or(Ok(()), |it| decode_decimals(&it.ty, value))
-        }),
+        (Kind::Array(ty), Value::Array(items)) => {
+            items.iter_mut().try_for_each(|it| decode_decimals(ty, it))
+        }
+        (Kind::Map(_, ty), Value::Map(entries)) => {
+            entries.iter_mut().try_for_each(|it| decode_decimals(ty, &mut it.1))
+        }
+        (Kind::Map(keys, values), Value::Array(pairs)) => {
+            pairs.iter_mut().try_for_each(|pair| match pair {
+                Value::Array(pair) => [keys, values]
+                    .into_iter()
+                    .zip(pair)
+                    .try_for_each(|(ty, it)| decode_decimals(ty, it)),
+                _ => Ok(()),
+            })
+        }
+        (Kind::Struct(ty), Value::Map(members)) => {
+            members.iter_mut().try_for_each(|(name, value)| {
+                let field = ty.fields().iter().find(|it| name.as_str() == Some(&it.name));
+                field.map_or(Ok(()), |it| decode_decimals(&it.ty, value))
+            })
+        }
         _ => Ok(()),
     }
 }
@@ -154,7 +181,10 @@ mod tests {
         );
         let mut converter = JsonConverter::new(&Config::new(SETTINGS, &Default::default(), ""));
         let (datum, mut out) = (converter.read(text.as_bytes()).unwrap(), Vec::new());
-        assert_eq!(datum.value.to_string(), r#"{"price":123.45,"day":"1970-01-03","notes":{"1":"a"},"n":7}"#);
+        assert_eq!(
+            datum.value.to_string(),
+            r#"{"price":123.45,"day":"1970-01-03","notes":{"1":"a"},"n":7}"#
+        );
         converter.write(&datum, &mut out);
         assert_eq!(String::from_utf8(out).unwrap(), text);
         assert!(converter.read(b"{}").unwrap_err().to_string().contains("schemas.enable"));

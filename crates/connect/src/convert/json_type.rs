@@ -27,12 +27,22 @@ const SCALARS: [(&str, Kind); 9] = [
 
 pub(super) fn read(schema: &Value) -> Result<Type> {
     let text = |name| schema.get(name).and_then(Value::as_str);
-    let part = |name| schema.get(name).ok_or_else(|| Error::new(format!("a schema lacks its `{name}`")));
-    let parameter = |name| schema.get("parameters")?.get(name)?.to_text().parse::<u32>().ok().filter(|it| *it <= 1000);
-    let kind = match (text("type").unwrap_or_default(), text("name").and_then(|it| it.strip_prefix(LOGICAL))) {
+    let part =
+        |name| schema.get(name).ok_or_else(|| Error::new(format!("a schema lacks its `{name}`")));
+    let parameter = |name| {
+        schema.get("parameters")?.get(name)?.to_text().parse::<u32>().ok().filter(|it| *it <= 1000)
+    };
+    let kind = match (
+        text("type").unwrap_or_default(),
+        text("name").and_then(|it| it.strip_prefix(LOGICAL)),
+    ) {
         ("bytes", Some("Decimal")) => {
-            let scale = parameter("scale").ok_or_else(|| Error::new("a decimal's scale must be from 0 to 1000"))?;
-            Kind::Decimal { precision: parameter(PRECISION).unwrap_or(USUAL_PRECISION).max(scale), scale }
+            let scale = parameter("scale")
+                .ok_or_else(|| Error::new("a decimal's scale must be from 0 to 1000"))?;
+            Kind::Decimal {
+                precision: parameter(PRECISION).unwrap_or(USUAL_PRECISION).max(scale),
+                scale,
+            }
         }
         ("int32", Some("Date")) => Kind::Date,
         ("int32", Some("Time")) => Kind::Time,
@@ -45,15 +55,23 @@ pub(super) fn read(schema: &Value) -> Result<Type> {
             found.ok_or_else(|| Error::new(format!("a schema cannot have the type {other:?}")))?.1
         }
     };
-    Ok(if schema.get("optional") == Some(&Value::Bool(true)) { kind.optional() } else { kind.required() })
+    Ok(if schema.get("optional") == Some(&Value::Bool(true)) {
+        kind.optional()
+    } else {
+        kind.required()
+    })
 }
 
 fn read_fields(list: &Value) -> Result<Vec<Field>> {
-    let Value::Array(list) = list else { return Err(Error::new("a schema's `fields` must be an array")) };
+    let Value::Array(list) = list else {
+        return Err(Error::new("a schema's `fields` must be an array"));
+    };
     let mut names = BTreeSet::new();
     let each = list.iter().map(|schema| {
         let name = schema.get("field").and_then(Value::as_str).filter(|it| names.insert(*it));
-        let name = name.ok_or_else(|| Error::new("each field of a schema needs a `field` with a name of its own"))?;
+        let name = name.ok_or_else(|| {
+            Error::new("each field of a schema needs a `field` with a name of its own")
+        })?;
         let mut field = Field::new(name, read(schema)?);
         let default = schema.get("default").filter(|it| !it.is_null());
         field.default = default.map(|it| from_payload(&field.ty, it.clone())).transpose()?;
@@ -64,20 +82,21 @@ fn read_fields(list: &Value) -> Result<Vec<Field>> {
 
 /// `None` if a part of it can be of any kind, which Connect cannot say.
 pub(super) fn write(ty: &Type) -> Option<Json> {
-    let logical = |base: &str, name: &str| {
-        json!({"type": base, "optional": ty.is_optional, "name": format!("{LOGICAL}{name}"), "version": 1})
-    };
+    let logical = |base: &str, name: &str| json!({"type": base, "optional": ty.is_optional, "name": format!("{LOGICAL}{name}"), "version": 1});
     let mut schema = match &ty.kind {
         Kind::Decimal { precision, scale } => {
             let mut schema = logical("bytes", "Decimal");
-            schema["parameters"] = json!({"scale": scale.to_string(), PRECISION: precision.to_string()});
+            schema["parameters"] =
+                json!({"scale": scale.to_string(), PRECISION: precision.to_string()});
             schema
         }
         Kind::Date => logical("int32", "Date"),
         Kind::Time => logical("int32", "Time"),
         Kind::Timestamp => logical("int64", "Timestamp"),
         Kind::Array(items) => json!({"type": "array", "items": write(items)?}),
-        Kind::Map(keys, values) => json!({"type": "map", "keys": write(keys)?, "values": write(values)?}),
+        Kind::Map(keys, values) => {
+            json!({"type": "map", "keys": write(keys)?, "values": write(values)?})
+        }
         Kind::Struct(it) => {
             json!({"type": "struct", "fields": it.fields().iter().map(write_field).collect::<Option<Json>>()?})
         }

@@ -8,8 +8,8 @@ use moldau_formats::registry::Registry;
 use moldau_formats::serializers::Part;
 use moldau_formats::{Kind, SchemaType, Value, primitive};
 
-pub use self::json::write_plain_json;
 use self::json::JsonConverter;
+pub use self::json::write_plain_json;
 use self::registry::RegistryConverter;
 use crate::plugin::names_class;
 use crate::{Config, Datum, Error, Result, Setting};
@@ -67,12 +67,19 @@ impl Class {
     }
 
     /// `usual` is the worker's registry.
-    pub(crate) fn make(self, config: &Config, part: Part, usual: Option<&Registry>) -> Result<Converter> {
+    pub(crate) fn make(
+        self,
+        config: &Config,
+        part: Part,
+        usual: Option<&Registry>,
+    ) -> Result<Converter> {
         Ok(match self {
             Self::String => Converter::String,
             Self::Primitive(kind) => Converter::Primitive(kind),
             Self::Json => Converter::Json(JsonConverter::new(config)),
-            Self::Registry(kind) => Converter::Registry(RegistryConverter::new(kind, config, part, usual)?.into()),
+            Self::Registry(kind) => {
+                Converter::Registry(RegistryConverter::new(kind, config, part, usual)?.into())
+            }
         })
     }
 }
@@ -83,7 +90,9 @@ impl Converter {
         let Some(bytes) = bytes else { return Ok(Datum::default()) };
         match self {
             Self::String => Ok(Datum::text(bytes)),
-            Self::Primitive(kind) => Ok(Datum::new(primitive::decode(kind, bytes)?, kind.clone().optional())),
+            Self::Primitive(kind) => {
+                Ok(Datum::new(primitive::decode(kind, bytes)?, kind.clone().optional()))
+            }
             Self::Json(json) => json.read(bytes),
             Self::Registry(registry) => registry.read(bytes),
         }
@@ -91,12 +100,21 @@ impl Converter {
 
     /// The result lies in `buffer`, or in the datum itself. `None` is null.
     #[inline]
-    pub(crate) fn write<'a>(&mut self, topic: &str, datum: &'a Datum, buffer: &'a mut Vec<u8>) -> Result<Option<&'a [u8]>> {
+    pub(crate) fn write<'a>(
+        &mut self,
+        topic: &str,
+        datum: &'a Datum,
+        buffer: &'a mut Vec<u8>,
+    ) -> Result<Option<&'a [u8]>> {
         buffer.clear();
         match (self, &datum.value) {
             (_, Value::Null) => return Ok(None),
-            (Self::String | Self::Primitive(Kind::Bytes), Value::String(text)) => return Ok(Some(text.as_bytes())),
-            (Self::String | Self::Primitive(Kind::Bytes), Value::Bytes(bytes)) => return Ok(Some(bytes)),
+            (Self::String | Self::Primitive(Kind::Bytes), Value::String(text)) => {
+                return Ok(Some(text.as_bytes()));
+            }
+            (Self::String | Self::Primitive(Kind::Bytes), Value::Bytes(bytes)) => {
+                return Ok(Some(bytes));
+            }
             (Self::String, value) => buffer.extend(value.to_text().as_bytes()),
             (Self::Primitive(kind), value) => primitive::encode(kind, value, buffer)?,
             (Self::Json(json), _) => json.write(datum, buffer),

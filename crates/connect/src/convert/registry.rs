@@ -15,11 +15,22 @@ const MAX_REMEMBERED: usize = 256;
 pub(super) const SETTINGS: &[Setting] = &[
     Setting::text("schema.registry.url", "The registry, if it is not the worker's."),
     Setting::secret("basic.auth.user.info", "`USER:PASSWORD` for that registry."),
-    Setting::flag("auto.register.schemas", "Whether a schema that its subject lacks is registered.").default("true"),
-    Setting::flag("use.latest.version", "Without registering, writes with the subject's latest schema."),
+    Setting::flag(
+        "auto.register.schemas",
+        "Whether a schema that its subject lacks is registered.",
+    )
+    .default("true"),
+    Setting::flag(
+        "use.latest.version",
+        "Without registering, writes with the subject's latest schema.",
+    ),
     Setting::flag("normalize.schemas", "Has the registry normalize schemas."),
     Setting::choice("key.subject.name.strategy", STRATEGIES, "How the subject of keys is named."),
-    Setting::choice("value.subject.name.strategy", STRATEGIES, "How the subject of values is named."),
+    Setting::choice(
+        "value.subject.name.strategy",
+        STRATEGIES,
+        "How the subject of values is named.",
+    ),
 ];
 
 pub(crate) struct RegistryConverter {
@@ -34,25 +45,48 @@ pub(crate) struct RegistryConverter {
 }
 
 impl RegistryConverter {
-    pub(super) fn new(kind: SchemaType, config: &Config, part: Part, usual: Option<&Registry>) -> Result<Self> {
+    pub(super) fn new(
+        kind: SchemaType,
+        config: &Config,
+        part: Part,
+        usual: Option<&Registry>,
+    ) -> Result<Self> {
         let registry = match (config.get("schema.registry.url"), usual) {
             (Some(url), _) => {
                 let mut settings = RegistryConfig::new(url);
-                if let Some((user, password)) = config.text("basic.auth.user.info").split_once(':') {
+                if let Some((user, password)) = config.text("basic.auth.user.info").split_once(':')
+                {
                     settings = settings.with_password(user, password);
                 }
-                Registry::with_config(&settings).map_err(|it| Error::setting("schema.registry.url", it))?
+                Registry::with_config(&settings)
+                    .map_err(|it| Error::setting("schema.registry.url", it))?
             }
             (None, Some(usual)) => usual.clone(),
-            (None, None) => return Err(Error::setting("schema.registry.url", "this worker has no registry; name one")),
+            (None, None) => {
+                return Err(Error::setting(
+                    "schema.registry.url",
+                    "this worker has no registry; name one",
+                ));
+            }
         };
         let (decoder, config) = (Decoder::new(&registry), config.clone());
-        Ok(Self { kind, part, config, registry, decoder, types: HashMap::new(), encoders: Vec::new() })
+        Ok(Self {
+            kind,
+            part,
+            config,
+            registry,
+            decoder,
+            types: HashMap::new(),
+            encoders: Vec::new(),
+        })
     }
 
     pub(super) fn read(&mut self, bytes: &[u8]) -> Result<Datum> {
         let (value, (id, rest)) = (self.decoder.decode(bytes)?, frame::split(bytes)?);
-        let whole = self.registry.cached_schema(id).ok_or_else(|| Error::passing("the schema has left the cache"))?;
+        let whole = self
+            .registry
+            .cached_schema(id)
+            .ok_or_else(|| Error::passing("the schema has left the cache"))?;
         let schema = frame::open(&whole, rest).map_or(whole, |it| it.0);
         if self.types.len() > MAX_REMEMBERED {
             self.types.clear();
@@ -75,7 +109,11 @@ impl RegistryConverter {
             self.encoders.clear();
         }
         let encoder = self.encoder(datum.ty.as_ref())?;
-        Ok(self.encoders.push_mut((datum.ty.clone(), encoder)).1.encode(topic, &datum.value, out)?)
+        Ok(self.encoders.push_mut((datum.ty.clone(), encoder)).1.encode(
+            topic,
+            &datum.value,
+            out,
+        )?)
     }
 
     fn encoder(&self, ty: Option<&Type>) -> Result<Encoder> {
@@ -85,7 +123,11 @@ impl RegistryConverter {
             _ if !registers && config.flag("use.latest.version") => Encoder::latest(registry),
             Some(ty) => {
                 // Null is written as a tombstone, so the schema needs no room for it.
-                let name = if *kind == SchemaType::Avro { "io.confluent.connect.avro.ConnectDefault" } else { "ConnectDefault1" };
+                let name = if *kind == SchemaType::Avro {
+                    "io.confluent.connect.avro.ConnectDefault"
+                } else {
+                    "ConnectDefault1"
+                };
                 let schema = Schema::from_type(*kind, &ty.kind.clone().required(), name)?;
                 Encoder::new(registry, Definition::new(*kind, schema.to_string()))
             }
@@ -101,6 +143,10 @@ impl RegistryConverter {
             "TopicRecordNameStrategy" => SubjectStrategy::TopicRecord,
             _ => SubjectStrategy::Topic,
         };
-        Ok(encoder.part(*part).strategy(strategy).auto_register(registers).normalize(config.flag("normalize.schemas")))
+        Ok(encoder
+            .part(*part)
+            .strategy(strategy)
+            .auto_register(registers)
+            .normalize(config.flag("normalize.schemas")))
     }
 }

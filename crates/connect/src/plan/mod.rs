@@ -55,10 +55,13 @@ impl Review {
     pub(crate) fn new(site: &Site, plugin: Plugin, stored: &ConfigMap) -> Self {
         let settings = [common::of(&plugin), (plugin.settings)()].concat();
         let mut values = with_defaults(site, &plugin, stored);
-        let is_too_large = stored.iter().map(|(key, value)| key.len() + value.len()).sum::<usize>() > MAX_BYTES;
+        let is_too_large =
+            stored.iter().map(|(key, value)| key.len() + value.len()).sum::<usize>() > MAX_BYTES;
         values.retain(|_, _| !is_too_large);
         let (values, secrets, mut problems) = site.vault.fill(&values, &settings);
-        problems.extend(is_too_large.then(|| Error::setting("name", format!("its settings have more than {MAX_BYTES} bytes"))));
+        problems.extend(is_too_large.then(|| {
+            Error::setting("name", format!("its settings have more than {MAX_BYTES} bytes"))
+        }));
         let mut reviewer = Reviewer { site, values, declared: Vec::new(), problems };
         let plan = if is_too_large { None } else { reviewer.plan(plugin, &settings) };
         let Reviewer { declared, problems, .. } = reviewer;
@@ -73,7 +76,11 @@ impl Review {
 
     /// The keys of `stored` that nothing reads.
     pub(crate) fn ignored(&self, stored: &ConfigMap) -> Vec<String> {
-        let is_read = |key: &str| self.declared.iter().any(|(it, _)| key == it || it.ends_with('.') && key.starts_with(it));
+        let is_read = |key: &str| {
+            self.declared
+                .iter()
+                .any(|(it, _)| key == it || it.ends_with('.') && key.starts_with(it))
+        };
         stored.keys().filter(|it| !is_read(it)).cloned().collect()
     }
 }
@@ -104,15 +111,31 @@ pub(crate) fn check_defaults(site: &Site) -> Result<()> {
 impl Reviewer<'_> {
     fn plan(&mut self, plugin: Plugin, settings: &[Setting]) -> Option<Plan> {
         let config = self.part(settings, "");
-        let (keys, values, chain) = (self.converter(Part::Key), self.converter(Part::Value), self.chain());
+        let (keys, values, chain) =
+            (self.converter(Part::Key), self.converter(Part::Value), self.chain());
         let (producer, consumer, config) = (self.producer(), self.consumer(), config?);
         let is_exactly_once = match plugin.role {
-            Role::Source(hooks) => self.note(is_exactly_once(self.site, &config, (hooks.can_resume)(&config))),
+            Role::Source(hooks) => {
+                self.note(is_exactly_once(self.site, &config, (hooks.can_resume)(&config)))
+            }
             Role::Sink(_) => self.note(check_inputs(&config).map(|()| false)),
         };
-        self.note((plugin.check)(&config, &self.site.vault.roots).map_err(|it| it.under("", "connector.class")));
+        self.note(
+            (plugin.check)(&config, &self.site.vault.roots)
+                .map_err(|it| it.under("", "connector.class")),
+        );
         let creation = self.note(Creation::new(&config))?;
-        Some(Plan { plugin, config, keys: keys?, values: values?, chain, producer, consumer, creation, is_exactly_once: is_exactly_once? })
+        Some(Plan {
+            plugin,
+            config,
+            keys: keys?,
+            values: values?,
+            chain,
+            producer,
+            consumer,
+            creation,
+            is_exactly_once: is_exactly_once?,
+        })
     }
 
     fn note<T>(&mut self, outcome: Result<T>) -> Option<T> {
@@ -131,19 +154,28 @@ impl Reviewer<'_> {
 
     fn converter(&mut self, part: Part) -> Option<Converter> {
         let key = format!("{}.converter", part.name());
-        let (class, prefix) = (Class::named(self.values.get(&key).map_or("", |it| it.trim())), format!("{key}."));
+        let (class, prefix) =
+            (Class::named(self.values.get(&key).map_or("", |it| it.trim())), format!("{key}."));
         let class = self.note(class.map_err(|it| it.under("", &key)))?;
         let config = self.part(class.settings(), &prefix)?;
-        self.note(class.make(&config, part, self.site.registry.as_ref()).map_err(|it| it.under(&prefix, &key)))
+        self.note(
+            class
+                .make(&config, part, self.site.registry.as_ref())
+                .map_err(|it| it.under(&prefix, &key)),
+        )
     }
 }
 
 fn is_exactly_once(site: &Site, config: &Config, can_resume: bool) -> Result<bool> {
     match config.choice("exactly.once.support") {
-        "required" if !can_resume => {
-            Err(Error::setting("exactly.once.support", "with these settings the connector keeps no exact offsets"))
+        "required" if !can_resume => Err(Error::setting(
+            "exactly.once.support",
+            "with these settings the connector keeps no exact offsets",
+        )),
+        support => {
+            Ok(can_resume
+                && (support == "required" || site.config.exactly_once_sources.is_enabled()))
         }
-        support => Ok(can_resume && (support == "required" || site.config.exactly_once_sources.is_enabled())),
     }
 }
 
@@ -151,12 +183,17 @@ fn check_inputs(config: &Config) -> Result<()> {
     const DEAD_LETTERS: &str = "errors.deadletterqueue.topic.name";
     let (topics, dead_letters) = (config.list("topics"), config.text(DEAD_LETTERS));
     let reads_dead_letters = match config.get("topics.regex") {
-        Some(pattern) if topics.is_empty() => whole_match("topics.regex", pattern)?.is_match(dead_letters),
+        Some(pattern) if topics.is_empty() => {
+            whole_match("topics.regex", pattern)?.is_match(dead_letters)
+        }
         None if !topics.is_empty() => topics.iter().any(|it| it == dead_letters),
         _ => return Err(Error::setting("topics", "a sink needs either this or `topics.regex`")),
     };
     if reads_dead_letters && !dead_letters.is_empty() {
-        return Err(Error::setting(DEAD_LETTERS, "the sink would read its own dead letters; choose another topic"));
+        return Err(Error::setting(
+            DEAD_LETTERS,
+            "the sink would read its own dead letters; choose another topic",
+        ));
     }
     Ok(())
 }

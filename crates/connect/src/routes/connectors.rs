@@ -57,16 +57,22 @@ pub(super) fn overlaid(mut values: ConfigMap, given: Given) -> Outcome<ConfigMap
 #[utoipa::path(get, path = "/connectors")]
 async fn list(call: Call, RawQuery(query): RawQuery) -> Reply {
     let query = query.unwrap_or_default();
-    let (site, wants) = (&call.site, |part| query.split('&').any(|it| it.strip_prefix("expand=") == Some(part)));
+    let (site, wants) =
+        (&call.site, |part| query.split('&').any(|it| it.strip_prefix("expand=") == Some(part)));
     let (catalog, mut all) = (call.catalog().await?, Map::new());
-    let statuses = if wants("status") { site.statuses.recent().await.map_err(unavailable)? } else { Arc::default() };
+    let statuses = if wants("status") {
+        site.statuses.recent().await.map_err(unavailable)?
+    } else {
+        Arc::default()
+    };
     for (name, config) in &catalog.configs {
         match rights::demand(site, &call.person, config).await {
             Err(denial) if denial.code() == 403 => continue,
             outcome => outcome?,
         }
         let parts = [
-            wants("status").then(|| ("status".into(), views::status(site, &catalog, &statuses, name, config))),
+            wants("status")
+                .then(|| ("status".into(), views::status(site, &catalog, &statuses, name, config))),
             wants("info").then(|| ("info".into(), views::info(site, &catalog, name, config))),
         ];
         all.insert(name.clone(), Map::from_iter(parts.into_iter().flatten()).into());
@@ -79,10 +85,15 @@ async fn list(call: Call, RawQuery(query): RawQuery) -> Reply {
 async fn create(call: Call, Json(new): Json<NewConnector>) -> Outcome<Response> {
     let values = overlaid(ConfigMap::new(), new.config)?;
     let name = new.name.or(values.get("name").cloned()).unwrap_or_default().trim().to_owned();
-    let target = new.initial_state.map_or(Ok(Target::Running), |it| Target::deserialize(json!(it.to_uppercase())));
+    let target = new
+        .initial_state
+        .map_or(Ok(Target::Running), |it| Target::deserialize(json!(it.to_uppercase())));
     let target = target.map_err(|_| bad("`initial_state` is RUNNING, PAUSED or STOPPED"))?;
     if call.catalog().await?.configs.contains_key(&name) {
-        return Err(ApiError::coded(409, format!("there is a connector {name:?} already; PUT its config to change it")));
+        return Err(ApiError::coded(
+            409,
+            format!("there is a connector {name:?} already; PUT its config to change it"),
+        ));
     }
     store(&call, &name, values, None, Some(target)).await
 }
@@ -100,8 +111,10 @@ async fn delete(call: Call, Path(name): Path<String>) -> Outcome<StatusCode> {
     let ((_, config), own) = (call.connector(&name).await?, name.clone());
     call.change(&name, Some(config), move |catalog| Ok(catalog.deleting(&own))).await?;
     let statuses = call.site.statuses.recent().await.map_err(unavailable)?;
-    let tasks = statuses.tasks.keys().filter(|it| it.connector == name).map(|it| reporting(it, None));
-    let changes = Vec::from_iter(tasks.chain(statuses.topics_of(&name).map(|it| tracking(&name, it, false))));
+    let tasks =
+        statuses.tasks.keys().filter(|it| it.connector == name).map(|it| reporting(it, None));
+    let changes =
+        Vec::from_iter(tasks.chain(statuses.topics_of(&name).map(|it| tracking(&name, it, false))));
     call.site.statuses.put(&changes).await.map_err(unavailable)?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -114,7 +127,11 @@ async fn get_config(call: Call, Path(name): Path<String>) -> Reply {
 
 /// Creates a connector, or replaces its settings.
 #[utoipa::path(put, path = "/connectors/{name}/config", request_body = Object)]
-async fn put_config(call: Call, Path(name): Path<String>, Json(given): Json<Given>) -> Outcome<Response> {
+async fn put_config(
+    call: Call,
+    Path(name): Path<String>,
+    Json(given): Json<Given>,
+) -> Outcome<Response> {
     let old = match call.connector(&name).await {
         Err(missing) if missing.code() == 404 => None,
         found => Some(found?.1),
@@ -125,7 +142,11 @@ async fn put_config(call: Call, Path(name): Path<String>, Json(given): Json<Give
 
 /// Changes some settings. Null removes one.
 #[utoipa::path(patch, path = "/connectors/{name}/config", request_body = Object)]
-async fn patch_config(call: Call, Path(name): Path<String>, Json(given): Json<Given>) -> Outcome<Response> {
+async fn patch_config(
+    call: Call,
+    Path(name): Path<String>,
+    Json(given): Json<Given>,
+) -> Outcome<Response> {
     let (_, old) = call.connector(&name).await?;
     store(&call, &name, overlaid(views::config(&call.site, &old), given)?, Some(old), None).await
 }
@@ -135,12 +156,29 @@ async fn patch_config(call: Call, Path(name): Path<String>, Json(given): Json<Gi
 async fn tasks(call: Call, Path(name): Path<String>) -> Reply {
     let (catalog, config) = call.connector(&name).await?;
     let shown = views::config(&call.site, &config);
-    Ok(Json(catalog.tasks_of(&name, &call.site).iter().map(|id| json!({"id": id, "config": shown})).collect()))
+    Ok(Json(
+        catalog
+            .tasks_of(&name, &call.site)
+            .iter()
+            .map(|id| json!({"id": id, "config": shown}))
+            .collect(),
+    ))
 }
 
-async fn store(call: &Call, name: &str, mut values: ConfigMap, old: Option<Arc<ConfigMap>>, target: Option<Target>) -> Outcome<Response> {
-    if name.trim_matches(['.', ' ']).is_empty() || name.len() > MAX_NAME_BYTES || name.contains(char::is_control) {
-        return Err(bad(format!("a connector needs a `name` of up to {MAX_NAME_BYTES} bytes, on one line")));
+async fn store(
+    call: &Call,
+    name: &str,
+    mut values: ConfigMap,
+    old: Option<Arc<ConfigMap>>,
+    target: Option<Target>,
+) -> Outcome<Response> {
+    if name.trim_matches(['.', ' ']).is_empty()
+        || name.len() > MAX_NAME_BYTES
+        || name.contains(char::is_control)
+    {
+        return Err(bad(format!(
+            "a connector needs a `name` of up to {MAX_NAME_BYTES} bytes, on one line"
+        )));
     } else if values.insert("name".into(), name.into()).is_some_and(|it| it.trim() != name) {
         return Err(bad(format!("the `name` in the settings is not {name:?}; leave it out")));
     }
@@ -154,17 +192,25 @@ async fn store(call: &Call, name: &str, mut values: ConfigMap, old: Option<Arc<C
     let (own_name, own_values) = (name.to_owned(), values.clone());
     let decide = move |catalog: &Catalog| {
         if is_new && catalog.configs.len() >= MAX_CONNECTORS {
-            return Err(bad(format!("there are {MAX_CONNECTORS} connectors, which is the limit; delete one")));
+            return Err(bad(format!(
+                "there are {MAX_CONNECTORS} connectors, which is the limit; delete one"
+            )));
         }
         let aim = target.map(|it| catalog::aiming(&own_name, it));
-        Ok(aim.into_iter().chain(catalog.configuring(&own_name, &own_values, plugin.task_count(&own_values))).collect())
+        Ok(aim
+            .into_iter()
+            .chain(catalog.configuring(&own_name, &own_values, plugin.task_count(&own_values)))
+            .collect())
     };
     call.change(name, old, decide).await?;
 
-    let mut response = Json(views::info(site, &site.catalog.known(), name, &values)).into_response();
+    let mut response =
+        Json(views::info(site, &site.catalog.known(), name, &values)).into_response();
     if is_new {
         *response.status_mut() = StatusCode::CREATED;
-        response.headers_mut().extend(header(&format!("/connectors/{}", escaped(name))).map(|it| (LOCATION, it)));
+        response
+            .headers_mut()
+            .extend(header(&format!("/connectors/{}", escaped(name))).map(|it| (LOCATION, it)));
     }
     if !ignored.is_empty() {
         tracing::warn!("these keys of the connector {name} have no effect in Moldau: {ignored:?}");
@@ -179,5 +225,7 @@ fn header(text: &str) -> Option<HeaderValue> {
 
 fn escaped(name: &str) -> String {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-._~".contains(&byte);
-    name.bytes().map(|it| if is_plain(it) { char::from(it).to_string() } else { format!("%{it:02X}") }).collect()
+    name.bytes()
+        .map(|it| if is_plain(it) { char::from(it).to_string() } else { format!("%{it:02X}") })
+        .collect()
 }

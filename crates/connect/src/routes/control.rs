@@ -79,24 +79,33 @@ struct Scope {
 
 /// With `includeTasks`, restarts the tasks at once. Without it there is nothing to restart.
 #[utoipa::path(post, path = "/connectors/{name}/restart", params(Scope))]
-async fn restart(call: Call, Path(name): Path<String>, Query(scope): Query<Scope>) -> Outcome<Response> {
+async fn restart(
+    call: Call,
+    Path(name): Path<String>,
+    Query(scope): Query<Scope>,
+) -> Outcome<Response> {
     let ((catalog, config), site) = (call.connector(&name).await?, &call.site);
     if !scope.include_tasks.0 && !scope.only_failed.0 {
         return Ok(StatusCode::NO_CONTENT.into_response());
     }
     let statuses = site.statuses.recent().await.map_err(unavailable)?;
-    let has_failed = |id: &TaskId| statuses.tasks.get(id).is_some_and(|it| it.state == State::Failed);
+    let has_failed =
+        |id: &TaskId| statuses.tasks.get(id).is_some_and(|it| it.state == State::Failed);
     let mut chosen = catalog.tasks_of(&name, site);
     chosen.retain(|it| scope.include_tasks.0 && (!scope.only_failed.0 || has_failed(it)));
     let mut view = views::status(site, &catalog, &statuses, &name, &config);
     chosen.iter().for_each(|it| view["tasks"][it.task]["state"] = json!(State::Restarting));
-    call.change(&name, Some(config), move |_| Ok(chosen.iter().map(catalog::restarting).collect())).await?;
+    call.change(&name, Some(config), move |_| Ok(chosen.iter().map(catalog::restarting).collect()))
+        .await?;
     Ok((StatusCode::ACCEPTED, Json(view)).into_response())
 }
 
 /// Restarts one task at once.
 #[utoipa::path(post, path = "/connectors/{name}/tasks/{task}/restart")]
-async fn restart_task(call: Call, Path((name, task)): Path<(String, String)>) -> Outcome<StatusCode> {
+async fn restart_task(
+    call: Call,
+    Path((name, task)): Path<(String, String)>,
+) -> Outcome<StatusCode> {
     let (catalog, config) = call.connector(&name).await?;
     let id = catalog.tasks_of(&name, &call.site).into_iter().find(|it| task.parse() == Ok(it.task));
     let id = id.ok_or_else(|| no_task(&name, &task))?;
@@ -110,7 +119,15 @@ async fn used_topics(call: &Call, name: &str) -> Outcome<Vec<String>> {
         Err(missing) if missing.code() == 404 => return Ok(Vec::new()),
         found => _ = found?,
     }
-    Ok(call.site.statuses.recent().await.map_err(unavailable)?.topics_of(name).map(Into::into).collect())
+    Ok(call
+        .site
+        .statuses
+        .recent()
+        .await
+        .map_err(unavailable)?
+        .topics_of(name)
+        .map(Into::into)
+        .collect())
 }
 
 /// The topics that a connector has used.
@@ -122,7 +139,9 @@ async fn topics(call: Call, Path(name): Path<String>) -> Reply {
 /// Empties that list.
 #[utoipa::path(put, path = "/connectors/{name}/topics/reset")]
 async fn reset_topics(call: Call, Path(name): Path<String>) -> Outcome<StatusCode> {
-    let changes = Vec::from_iter(used_topics(&call, &name).await?.iter().map(|it| tracking(&name, it, false)));
+    let changes = Vec::from_iter(
+        used_topics(&call, &name).await?.iter().map(|it| tracking(&name, it, false)),
+    );
     call.site.statuses.put(&changes).await.map_err(unavailable)?;
     Ok(StatusCode::ACCEPTED)
 }

@@ -43,7 +43,8 @@ impl FromRequestParts<Arc<Site>> for Call {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, site: &Arc<Site>) -> Outcome<Self> {
-        let person = parts.extensions.get().cloned().ok_or_else(|| ApiError::coded(401, "log in first"))?;
+        let person =
+            parts.extensions.get().cloned().ok_or_else(|| ApiError::coded(401, "log in first"))?;
         Ok(Self { site: Arc::clone(site), person })
     }
 }
@@ -80,7 +81,10 @@ impl Call {
         let name = name.to_owned();
         let written = self.site.catalog.write(move |catalog| match catalog.configs.get(&name) {
             now if now == seen.as_ref() => Ok((decide(catalog).map_err(Refusal)?, ())),
-            _ => Err(Refusal(ApiError::coded(409, format!("somebody has just changed {name:?}; look again")))),
+            _ => Err(Refusal(ApiError::coded(
+                409,
+                format!("somebody has just changed {name:?}; look again"),
+            ))),
         });
         let outcome = written.await.map_err(|it| it.0);
         self.site.news.notify_one();
@@ -104,7 +108,9 @@ fn unavailable(problem: impl Display) -> ApiError {
 #[utoipa::path(get, path = "/")]
 async fn root(call: Call) -> Reply {
     let cluster = Admin::new(&call.site.client).describe_cluster().await.map_err(unavailable)?;
-    Ok(Json(json!({"version": env!("CARGO_PKG_VERSION"), "commit": "moldau", "kafka_cluster_id": cluster.id})))
+    Ok(Json(
+        json!({"version": env!("CARGO_PKG_VERSION"), "commit": "moldau", "kafka_cluster_id": cluster.id}),
+    ))
 }
 
 /// Succeeds if the worker can read its settings from the cluster.

@@ -67,7 +67,8 @@ async fn entries(site: &Site, name: &str, config: &ConfigMap) -> Result<Vec<Entr
         let all = offsets::read(site, &site.client, name).await?.into_values();
         return Ok(all.map(|(partition, offset)| Entry { partition, offset }).collect());
     }
-    let committed = Admin::new(&site.client).committed_offsets(&task::group_of(name, config)).await?;
+    let committed =
+        Admin::new(&site.client).committed_offsets(&task::group_of(name, config)).await?;
     let entry = |(at, offset): (TopicPartition, i64)| Entry {
         partition: json!({"kafka_partition": at.partition, "kafka_topic": *at.topic}),
         offset: json!({"kafka_offset": offset}),
@@ -105,7 +106,13 @@ async fn await_stop(site: &Site, name: &str) {
     _ = tokio::time::timeout(task::TIME_TO_STOP + Duration::from_secs(2), ended).await;
 }
 
-async fn change_source(site: &Site, catalog: &Catalog, name: &str, hooks: SourceHooks, entries: Vec<Entry>) -> Outcome<()> {
+async fn change_source(
+    site: &Site,
+    catalog: &Catalog,
+    name: &str,
+    hooks: SourceHooks,
+    entries: Vec<Entry>,
+) -> Outcome<()> {
     let mut wanted = BTreeMap::new();
     for Entry { partition, offset } in entries {
         if !partition.is_object() || !(offset.is_object() || offset.is_null()) {
@@ -116,7 +123,8 @@ async fn change_source(site: &Site, catalog: &Catalog, name: &str, hooks: Source
         wanted.insert(offsets::canonical(&partition), offset);
     }
     let write = async {
-        offsets::fence(site, &site.client, name, catalog.layouts(name).to_vec().into_iter()).await?;
+        offsets::fence(site, &site.client, name, catalog.layouts(name).to_vec().into_iter())
+            .await?;
         offsets::prepare_topic(site, &site.client).await?;
         let producer = Producer::new(&site.client, ProducerConfig::default())?;
         offsets::send(site, &producer, name, &wanted).await?;
@@ -125,24 +133,44 @@ async fn change_source(site: &Site, catalog: &Catalog, name: &str, hooks: Source
     write.await.map_err(unavailable)
 }
 
-async fn change_sink(site: &Site, name: &str, config: &ConfigMap, entries: &[Entry]) -> Outcome<()> {
-    let number = |it: &Value| it.as_i64().or_else(|| it.as_str()?.parse().ok()).filter(|it| *it >= 0);
+async fn change_sink(
+    site: &Site,
+    name: &str,
+    config: &ConfigMap,
+    entries: &[Entry],
+) -> Outcome<()> {
+    let number =
+        |it: &Value| it.as_i64().or_else(|| it.as_str()?.parse().ok()).filter(|it| *it >= 0);
     let (mut set, mut reset) = (BTreeMap::new(), Vec::new());
     for Entry { partition, offset } in entries {
-        let place = partition["kafka_topic"].as_str().zip(number(&partition["kafka_partition"]).and_then(|it| it.try_into().ok()));
-        match (place.map(|(topic, index)| TopicPartition::new(topic, index)), number(&offset["kafka_offset"])) {
+        let place = partition["kafka_topic"]
+            .as_str()
+            .zip(number(&partition["kafka_partition"]).and_then(|it| it.try_into().ok()));
+        match (
+            place.map(|(topic, index)| TopicPartition::new(topic, index)),
+            number(&offset["kafka_offset"]),
+        ) {
             (Some(at), Some(offset)) => _ = set.insert(at, offset),
             (Some(at), None) if offset.is_null() => reset.push(at),
-            _ => return Err(bad("a sink's partition has `kafka_topic` and `kafka_partition`, and its offset `kafka_offset`")),
+            _ => {
+                return Err(bad(
+                    "a sink's partition has `kafka_topic` and `kafka_partition`, and its offset `kafka_offset`",
+                ));
+            }
         }
     }
     let (admin, group) = (Admin::new(&site.client), task::group_of(name, config));
     let members = admin.describe_group(&group).await.map_or(Vec::new(), |it| it.members);
-    for id in members.iter().filter_map(|it| TaskId::parse(it.instance_id.as_ref()?)).filter(|it| it.connector == name) {
+    for id in members
+        .iter()
+        .filter_map(|it| TaskId::parse(it.instance_id.as_ref()?))
+        .filter(|it| it.connector == name)
+    {
         task::leave_group(&admin, &id, config).await;
     }
     let refusal = |it: moldau_client::Error| {
-        let is_mistake = !it.is_retriable() || it.code() == Some(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION);
+        let is_mistake =
+            !it.is_retriable() || it.code() == Some(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION);
         if is_mistake { bad(it) } else { unavailable(it) }
     };
     if !set.is_empty() {

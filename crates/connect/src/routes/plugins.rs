@@ -28,7 +28,11 @@ struct Scope {
 /// The connectors; and with `connectorsOnly=false` the converters, transforms and predicates.
 #[utoipa::path(get, path = "/connector-plugins", params(Scope))]
 async fn list(call: Call, Query(scope): Query<Scope>) -> Reply {
-    let connectors = call.site.plugins.iter().flat_map(|it| it.classes.iter().map(|&class| (class.into(), it.kind())));
+    let connectors = call
+        .site
+        .plugins
+        .iter()
+        .flat_map(|it| it.classes.iter().map(|&class| (class.into(), it.kind())));
     let mut all = Vec::<(String, _)>::from_iter(connectors);
     if scope.connectors_only == Some(Flag(false)) {
         all.extend(convert::CLASSES.map(|it| (it.0.into(), "converter")));
@@ -62,10 +66,21 @@ async fn validate(call: Call, Path(class): Path<String>, Json(given): Json<Given
     if site.plugin(&class).map_err(bad)?.classes != plugin.classes {
         return Err(bad(format!("`connector.class` is not {class}, which the path names")));
     }
-    let (review, shown, own) = (Review::new(site, plugin, &values), views::config(site, &values), (plugin.settings)());
-    let problems_of = |key: &str| Vec::from_iter(review.problems.iter().filter(|it| it.key() == Some(key)).map(Error::message));
-    let undeclared = review.problems.iter().filter_map(Error::key).filter(|key| !review.declared.iter().any(|it| it.0 == *key));
-    let undeclared = std::collections::BTreeSet::from_iter(undeclared).into_iter().map(|it| (it.to_owned(), Setting::text("", "")));
+    let (review, shown, own) =
+        (Review::new(site, plugin, &values), views::config(site, &values), (plugin.settings)());
+    let problems_of = |key: &str| {
+        Vec::from_iter(
+            review.problems.iter().filter(|it| it.key() == Some(key)).map(Error::message),
+        )
+    };
+    let undeclared = review
+        .problems
+        .iter()
+        .filter_map(Error::key)
+        .filter(|key| !review.declared.iter().any(|it| it.0 == *key));
+    let undeclared = std::collections::BTreeSet::from_iter(undeclared)
+        .into_iter()
+        .map(|it| (it.to_owned(), Setting::text("", "")));
     let configs = Vec::from_iter(review.declared.iter().cloned().chain(undeclared).map(|(key, setting)| {
         let value = shown.get(&key).map(String::as_str).or(setting.default);
         let value = json!({"name": key, "value": value, "recommended_values": setting.choices(), "errors": problems_of(&key), "visible": true});
@@ -74,7 +89,9 @@ async fn validate(call: Call, Path(class): Path<String>, Json(given): Json<Given
     let mut groups = Vec::from_iter(configs.iter().map(|it| it["definition"]["group"].clone()));
     groups.sort_by_key(Value::to_string);
     groups.dedup();
-    Ok(Json(json!({"name": plugin.classes[0], "error_count": review.problems.len(), "groups": groups, "configs": configs})))
+    Ok(Json(
+        json!({"name": plugin.classes[0], "error_count": review.problems.len(), "groups": groups, "configs": configs}),
+    ))
 }
 
 fn definition(key: &str, setting: &Setting, own: &[Setting]) -> Value {

@@ -31,9 +31,19 @@ pub(super) fn tasks(site: &Site, catalog: &Catalog, statuses: &Statuses, name: &
 }
 
 /// Only tasks run, so a connector is as it is wanted, and where its first task is.
-pub(super) fn status(site: &Site, catalog: &Catalog, statuses: &Statuses, name: &str, stored: &ConfigMap) -> Value {
+pub(super) fn status(
+    site: &Site,
+    catalog: &Catalog,
+    statuses: &Statuses,
+    name: &str,
+    stored: &ConfigMap,
+) -> Value {
     let tasks = tasks(site, catalog, statuses, name);
-    let worker = tasks.first().and_then(|it| it["worker_id"].as_str()).filter(|it| !it.is_empty()).unwrap_or(&site.address);
+    let worker = tasks
+        .first()
+        .and_then(|it| it["worker_id"].as_str())
+        .filter(|it| !it.is_empty())
+        .unwrap_or(&site.address);
     let connector = json!({"state": catalog.target(name), "worker_id": worker, "version": env!("CARGO_PKG_VERSION")});
     json!({"name": name, "connector": connector, "tasks": tasks, "type": kind(site, stored)})
 }

@@ -53,9 +53,17 @@ struct Run {
 
 impl Task {
     pub(crate) fn start(site: &Arc<Site>, id: &TaskId, order: Order) -> Self {
-        let ((stop, stop_asked), is_done) = (watch::channel(None), Arc::new(AtomicBool::new(order.is_paused)));
-        let run = Run { site: Arc::clone(site), id: id.clone(), order: order.clone(), stop: stop_asked, started: Notify::new() };
-        let was_here = site.board.notes.lock().tasks.get(id).is_some_and(|it| it.0 != State::Paused);
+        let ((stop, stop_asked), is_done) =
+            (watch::channel(None), Arc::new(AtomicBool::new(order.is_paused)));
+        let run = Run {
+            site: Arc::clone(site),
+            id: id.clone(),
+            order: order.clone(),
+            stop: stop_asked,
+            started: Notify::new(),
+        };
+        let was_here =
+            site.board.notes.lock().tasks.get(id).is_some_and(|it| it.0 != State::Paused);
         let state = if was_here { State::Restarting } else { State::Unassigned };
         run.report(if order.is_paused { State::Paused } else { state }, None);
         let own_done = Arc::clone(&is_done);
@@ -83,7 +91,9 @@ impl Task {
 
     /// A thread that is stuck in a blocking call is left behind.
     pub(crate) fn has_ended(&self) -> bool {
-        self.stopped_at.is_some_and(|at| self.is_done.load(Ordering::Acquire) || at.elapsed() > TIME_TO_STOP + FIRST_PAUSE)
+        self.stopped_at.is_some_and(|at| {
+            self.is_done.load(Ordering::Acquire) || at.elapsed() > TIME_TO_STOP + FIRST_PAUSE
+        })
     }
 }
 
@@ -96,7 +106,10 @@ impl Run {
                 let Err(error) = self.attempt(probation).await else { break };
                 pause = if began.elapsed() > LONGEST_PAUSE { FIRST_PAUSE } else { pause };
                 let trace = String::from_iter(error.to_string().chars().take(MAX_TRACE_CHARS));
-                tracing::error!("the task {} has failed, and starts again in {pause:?}: {trace}", self.id);
+                tracing::error!(
+                    "the task {} has failed, and starts again in {pause:?}: {trace}",
+                    self.id
+                );
                 self.report(State::Failed, Some(trace));
                 self.pause(pause).await;
                 (pause, probation) = (LONGEST_PAUSE.min(pause * 2), PROBATION);
@@ -113,7 +126,8 @@ impl Run {
 
     /// Returns `Ok` only when it is told to stop.
     async fn attempt(&self, probation: Duration) -> Result<()> {
-        let mut review = Review::new(&self.site, self.site.plugin_of(&self.order.config)?, &self.order.config);
+        let mut review =
+            Review::new(&self.site, self.site.plugin_of(&self.order.config)?, &self.order.config);
         let work = async {
             let plan = review.take_plan()?;
             let cx = self.context(&plan)?;
@@ -166,7 +180,9 @@ impl Run {
     }
 
     fn report_topics(&self, topics: &mut BTreeSet<Arc<str>>) {
-        let used = std::mem::take(topics).into_iter().map(|it| (self.id.connector.clone(), it.to_string()));
+        let used = std::mem::take(topics)
+            .into_iter()
+            .map(|it| (self.id.connector.clone(), it.to_string()));
         let known = self.site.statuses.known();
         let new = Vec::from_iter(used.filter(|it| !known.topics.contains(it)));
         if !new.is_empty() {

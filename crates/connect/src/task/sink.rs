@@ -37,7 +37,9 @@ struct Drain<'a> {
 }
 
 pub(crate) fn group_of(name: &str, config: &ConfigMap) -> String {
-    config.get("consumer.override.group.id").map_or_else(|| format!("connect-{name}"), |it| it.trim().into())
+    config
+        .get("consumer.override.group.id")
+        .map_or_else(|| format!("connect-{name}"), |it| it.trim().into())
 }
 
 /// A task is a static member, so that its successor has its partitions at once. One without a
@@ -48,7 +50,8 @@ pub(crate) async fn leave_group(admin: &Admin, id: &TaskId, config: &ConfigMap) 
 }
 
 pub(super) async fn leave(run: &Run) {
-    let is_sink = run.site.plugin_of(&run.order.config).is_ok_and(|it| matches!(it.role, Role::Sink(_)));
+    let is_sink =
+        run.site.plugin_of(&run.order.config).is_ok_and(|it| matches!(it.role, Role::Sink(_)));
     if let Some(client) = run.client().ok().filter(|_| is_sink) {
         leave_group(&Admin::new(&client), &run.id, &run.order.config).await;
     }
@@ -63,7 +66,10 @@ pub(super) async fn run(
 ) -> Result<()> {
     plan.consumer.group_id = Some(group_of(&cx.name, &run.order.config));
     plan.consumer.group_instance_id = Some(run.id.to_string());
-    let (tolerance, mut consumer) = (Tolerance::new(run, &plan, &cx, secrets), Consumer::new(&cx.client, plan.consumer.clone())?);
+    let (tolerance, mut consumer) = (
+        Tolerance::new(run, &plan, &cx, secrets),
+        Consumer::new(&cx.client, plan.consumer.clone())?,
+    );
     let Some(sink) = run.unless_stopped(start(cx)).await? else { return Ok(()) };
     // The consumer waits until the event's sender is dropped.
     let (sender, mut events) = mpsc::unbounded_channel();
@@ -74,7 +80,8 @@ pub(super) async fn run(
     });
     match plan.config.get("topics.regex") {
         Some(pattern) => consumer.subscribe_pattern(pattern)?,
-        None => consumer.subscribe(&Vec::from_iter(plan.config.list("topics").iter().map(String::as_str)))?,
+        None => consumer
+            .subscribe(&Vec::from_iter(plan.config.list("topics").iter().map(String::as_str)))?,
     }
     run.started.notify_one();
 
@@ -140,7 +147,11 @@ impl Drain<'_> {
             self.sink.put(batch, &mut rejects).await?;
         }
         for (from, offset, error) in rejects.list {
-            let original = runs.iter().filter(|it| it.0 == from).flat_map(|it| it.1.iter()).find(|it| it.offset() == offset);
+            let original = runs
+                .iter()
+                .filter(|it| it.0 == from)
+                .flat_map(|it| it.1.iter())
+                .find(|it| it.offset() == offset);
             let fault = Fault::of_connector(&self.plan.config, error);
             self.tolerance.excuse(fault, format!("offset {offset} of {from}"), original).await?;
         }
@@ -149,26 +160,45 @@ impl Drain<'_> {
 
     /// `None` if it is filtered out.
     #[inline]
-    fn decode(&mut self, from: &TopicPartition, original: ConsumedRecord<'_>) -> Result<Option<Received>, Fault> {
-        let (Plan { keys, values, chain, config, .. }, offset) = (&mut self.plan, original.offset());
-        let headers = original.headers().map(|it| (String::from_utf8_lossy(it.key).into(), it.value.map(Into::into)));
+    fn decode(
+        &mut self,
+        from: &TopicPartition,
+        original: ConsumedRecord<'_>,
+    ) -> Result<Option<Received>, Fault> {
+        let (Plan { keys, values, chain, config, .. }, offset) =
+            (&mut self.plan, original.offset());
+        let headers = original
+            .headers()
+            .map(|it| (String::from_utf8_lossy(it.key).into(), it.value.map(Into::into)));
         let mut record = Record {
             topic: Arc::clone(&from.topic),
             partition: Some(from.partition),
             timestamp: Some(original.timestamp()).filter(|it| *it >= 0),
-            key: keys.read(original.key()).map_err(|it| Fault::of_converter(config, Part::Key, it))?,
-            value: values.read(original.value()).map_err(|it| Fault::of_converter(config, Part::Value, it))?,
+            key: keys
+                .read(original.key())
+                .map_err(|it| Fault::of_converter(config, Part::Key, it))?,
+            value: values
+                .read(original.value())
+                .map_err(|it| Fault::of_converter(config, Part::Value, it))?,
             headers: headers.collect(),
         };
         for link in chain {
-            if !link.apply(&mut record, Some((from, offset))).map_err(|it| Fault::of_transform(&link.class, it))? {
+            if !link
+                .apply(&mut record, Some((from, offset)))
+                .map_err(|it| Fault::of_transform(&link.class, it))?
+            {
                 return Ok(None);
             }
         }
         Ok(Some(Received { from: from.clone(), offset, record }))
     }
 
-    async fn overcome(&mut self, mut fault: Fault, from: &TopicPartition, original: ConsumedRecord<'_>) -> Result<Option<Received>> {
+    async fn overcome(
+        &mut self,
+        mut fault: Fault,
+        from: &TopicPartition,
+        original: ConsumedRecord<'_>,
+    ) -> Result<Option<Received>> {
         let mut failing_since = None;
         while self.tolerance.waits_out(&fault, &mut failing_since).await {
             match self.decode(from, original) {
@@ -176,7 +206,10 @@ impl Drain<'_> {
                 Err(again) => fault = again,
             }
         }
-        self.tolerance.excuse(fault, format!("offset {} of {from}", original.offset()), Some(original)).await.map(|()| None)
+        self.tolerance
+            .excuse(fault, format!("offset {} of {from}", original.offset()), Some(original))
+            .await
+            .map(|()| None)
     }
 
     async fn commit(&mut self) -> Result<()> {
@@ -184,13 +217,17 @@ impl Drain<'_> {
         self.sink.flush(&mut offsets).await?;
         self.tolerance.flush().await?;
         self.run.report_topics(&mut self.used);
-        let news = Vec::from_iter(offsets.into_iter().filter(|(at, offset)| self.committed.get(at) != Some(offset)));
+        let news = Vec::from_iter(
+            offsets.into_iter().filter(|(at, offset)| self.committed.get(at) != Some(offset)),
+        );
         if news.is_empty() {
             return Ok(());
         }
         match self.consumer.commit_offsets(&news).await {
             Ok(()) => self.committed.extend(news),
-            Err(error) => tracing::warn!("the task {} has not committed its offsets: {error}", self.run.id),
+            Err(error) => {
+                tracing::warn!("the task {} has not committed its offsets: {error}", self.run.id)
+            }
         }
         Ok(())
     }

@@ -39,10 +39,17 @@ struct Pump<'a> {
     buffers: [Vec<u8>; 2],
 }
 
-pub(super) async fn run(run: &Run, mut plan: Plan, mut cx: Context, hooks: SourceHooks, secrets: &Secrets) -> Result<()> {
+pub(super) async fn run(
+    run: &Run,
+    mut plan: Plan,
+    mut cx: Context,
+    hooks: SourceHooks,
+    secrets: &Secrets,
+) -> Result<()> {
     let (tolerance, client) = (Tolerance::new(run, &plan, &cx, secrets), cx.client.clone());
-    plan.producer.transactional_id =
-        plan.is_exactly_once.then(|| offsets::transactional_id(&run.site, &cx.name, cx.index, cx.count));
+    plan.producer.transactional_id = plan
+        .is_exactly_once
+        .then(|| offsets::transactional_id(&run.site, &cx.name, cx.index, cx.count));
     let producer = Producer::new(&client, plan.producer.clone())?;
     let start = async {
         offsets::prepare_topic(&run.site, &client).await?;
@@ -55,7 +62,19 @@ pub(super) async fn run(run: &Run, mut plan: Plan, mut cx: Context, hooks: Sourc
     let Some(mut source) = run.unless_stopped(start).await? else { return Ok(()) };
     run.started.notify_one();
     let (tracked, used, created, buffers) = Default::default();
-    let mut pump = Pump { run, plan, client, tolerance, producer, is_open: false, last_commit: Instant::now(), tracked, used, created, buffers };
+    let mut pump = Pump {
+        run,
+        plan,
+        client,
+        tolerance,
+        producer,
+        is_open: false,
+        last_commit: Instant::now(),
+        tracked,
+        used,
+        created,
+        buffers,
+    };
     let outcome = pump.run(&mut *source).await;
     // Or its records could land among those of its successor.
     _ = run.unless_stopped(async { Ok(pump.producer.close().await?) }).await;
@@ -77,7 +96,8 @@ async fn take_over(run: &Run, cx: &Context, producer: &Producer) -> Result<()> {
 impl Pump<'_> {
     async fn run(&mut self, source: &mut dyn AnySource) -> Result<()> {
         let is_exactly_once = self.plan.is_exactly_once;
-        let interval = if is_exactly_once { LONGEST_TRANSACTION } else { self.run.flush_interval() };
+        let interval =
+            if is_exactly_once { LONGEST_TRANSACTION } else { self.run.flush_interval() };
         let (mut batch, mut reached) = (Batch::default(), BTreeMap::new());
         while !self.run.is_stopping() {
             let pause = match source.poll(&mut batch).await {
@@ -93,7 +113,10 @@ impl Pump<'_> {
             }
             reached.append(&mut batch.reached);
             let is_idle = is_exactly_once && !pause.is_zero();
-            if is_idle || self.last_commit.elapsed() + pause >= interval || self.tracked.len() > MAX_TRACKED {
+            if is_idle
+                || self.last_commit.elapsed() + pause >= interval
+                || self.tracked.len() > MAX_TRACKED
+            {
                 self.commit(std::mem::take(&mut reached), source).await?;
             }
             // Even without a pause, the producer's tasks need their turn on this thread.
@@ -120,7 +143,10 @@ impl Pump<'_> {
             match link.apply(&mut record, None) {
                 Ok(true) => {}
                 Ok(false) => return Ok(None),
-                Err(error) => return Box::pin(self.skip(Fault::of_transform(&link.class, error), &record)).await,
+                Err(error) => {
+                    return Box::pin(self.skip(Fault::of_transform(&link.class, error), &record))
+                        .await;
+                }
             }
         }
         if !self.used.contains(&record.topic) {
@@ -143,7 +169,10 @@ impl Pump<'_> {
     }
 
     async fn skip<T>(&mut self, fault: Fault, record: &Record) -> Result<Option<T>> {
-        self.tolerance.excuse(fault, format!("a record for {}", record.topic), None).await.map(|()| None)
+        self.tolerance
+            .excuse(fault, format!("a record for {}", record.topic), None)
+            .await
+            .map(|()| None)
     }
 
     async fn note_topic(&mut self, topic: &Arc<str>) -> Result<()> {
@@ -154,7 +183,11 @@ impl Pump<'_> {
         Ok(())
     }
 
-    async fn commit(&mut self, reached: BTreeMap<String, Json>, source: &mut dyn AnySource) -> Result<()> {
+    async fn commit(
+        &mut self,
+        reached: BTreeMap<String, Json>,
+        source: &mut dyn AnySource,
+    ) -> Result<()> {
         self.last_commit = Instant::now();
         if !self.is_open && reached.is_empty() && self.tracked.is_empty() {
             return Ok(());
@@ -172,7 +205,11 @@ impl Pump<'_> {
         let mut places = Vec::with_capacity(self.tracked.len());
         for sent in self.tracked.drain(..) {
             places.push(match sent {
-                Some((topic, delivery)) => delivery.await.ok().filter(|it| it.offset >= 0).map(|it| (TopicPartition::new(topic, it.partition), it.offset)),
+                Some((topic, delivery)) => delivery
+                    .await
+                    .ok()
+                    .filter(|it| it.offset >= 0)
+                    .map(|it| (TopicPartition::new(topic, it.partition), it.offset)),
                 None => None,
             });
         }
@@ -182,22 +219,37 @@ impl Pump<'_> {
 }
 
 #[inline]
-fn encode<'a>(plan: &mut Plan, record: &'a Record, [key, value]: &'a mut [Vec<u8>; 2]) -> Result<producer::Record<'a>, Fault> {
+fn encode<'a>(
+    plan: &mut Plan,
+    record: &'a Record,
+    [key, value]: &'a mut [Vec<u8>; 2],
+) -> Result<producer::Record<'a>, Fault> {
     let Plan { keys, values, config, producer, .. } = plan;
-    let key = keys.write(&record.topic, &record.key, key).map_err(|it| Fault::of_converter(config, Part::Key, it))?;
-    let value = values.write(&record.topic, &record.value, value).map_err(|it| Fault::of_converter(config, Part::Value, it))?;
-    let mut size = RECORD_OVERHEAD + [key, value].into_iter().flatten().map(<[u8]>::len).sum::<usize>();
+    let key = keys
+        .write(&record.topic, &record.key, key)
+        .map_err(|it| Fault::of_converter(config, Part::Key, it))?;
+    let value = values
+        .write(&record.topic, &record.value, value)
+        .map_err(|it| Fault::of_converter(config, Part::Value, it))?;
+    let mut size =
+        RECORD_OVERHEAD + [key, value].into_iter().flatten().map(<[u8]>::len).sum::<usize>();
     let mut encoded = producer::Record::to(&record.topic);
     (encoded.partition, encoded.timestamp) = (record.partition, record.timestamp);
     (encoded.key, encoded.value) = (key.map(Into::into), value.map(Into::into));
     for (name, value) in &record.headers {
         size += 10 + name.len() + value.as_ref().map_or(0, Vec::len);
-        encoded.headers.push(RecordHeader { name: name.into(), value: value.as_deref().map(Into::into) });
+        encoded
+            .headers
+            .push(RecordHeader { name: name.into(), value: value.as_deref().map(Into::into) });
     }
     // The producer's own refusal would cost the whole transaction.
     if size > producer.max_request_size {
-        let advice = "raise `producer.override.max.request.size`, and the topic's `max.message.bytes`";
-        return Err(Fault::of_connector(config, Error::new(format!("it has {size} bytes; {advice}"))));
+        let advice =
+            "raise `producer.override.max.request.size`, and the topic's `max.message.bytes`";
+        return Err(Fault::of_connector(
+            config,
+            Error::new(format!("it has {size} bytes; {advice}")),
+        ));
     }
     Ok(encoded)
 }

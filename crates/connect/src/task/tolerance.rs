@@ -51,7 +51,14 @@ impl Fault {
 
 impl<'a> Tolerance<'a> {
     pub(super) fn new(run: &'a Run, plan: &Plan, cx: &Context, secrets: &'a Secrets) -> Self {
-        Self { run, cx: cx.clone(), secrets, producer: plan.producer.clone(), dead_letters: None, skipped: 0 }
+        Self {
+            run,
+            cx: cx.clone(),
+            secrets,
+            producer: plan.producer.clone(),
+            dead_letters: None,
+            skipped: 0,
+        }
     }
 
     pub(super) fn is_tolerant(&self) -> bool {
@@ -61,24 +68,41 @@ impl<'a> Tolerance<'a> {
     /// Whether to try a conversion again that has been failing `since` then. It pauses first.
     pub(super) async fn waits_out(&self, fault: &Fault, since: &mut Option<Instant>) -> bool {
         let (config, waited) = (&self.cx.config, since.get_or_insert_with(Instant::now).elapsed());
-        let is_patient = config.number("errors.retry.timeout") == Some(-1) || waited < config.millis("errors.retry.timeout");
+        let is_patient = config.number("errors.retry.timeout") == Some(-1)
+            || waited < config.millis("errors.retry.timeout");
         if fault.error.is_passing() && is_patient {
-            self.run.pause(waited.max(FIRST_PAUSE).min(config.millis("errors.retry.delay.max.ms"))).await;
+            self.run
+                .pause(waited.max(FIRST_PAUSE).min(config.millis("errors.retry.delay.max.ms")))
+                .await;
         }
         fault.error.is_passing() && is_patient && !self.run.is_stopping()
     }
 
     /// Skips the record, or fails. An outage is never the record's fault, so it is not tolerated.
-    pub(super) async fn excuse(&mut self, fault: Fault, place: String, original: Option<ConsumedRecord<'_>>) -> Result<()> {
+    pub(super) async fn excuse(
+        &mut self,
+        fault: Fault,
+        place: String,
+        original: Option<ConsumedRecord<'_>>,
+    ) -> Result<()> {
         let fault = Fault { error: self.secrets.scrub(fault.error), ..fault };
         if fault.error.is_passing() || !self.is_tolerant() {
             return Err(fault.error.within(place));
         }
         self.skipped += 1;
-        if self.skipped <= 10 || self.skipped.is_power_of_two() || self.cx.config.flag("errors.log.enable") {
-            tracing::warn!("the task {} skips {place}, its number {}: {}", self.run.id, self.skipped, fault.error);
+        if self.skipped <= 10
+            || self.skipped.is_power_of_two()
+            || self.cx.config.flag("errors.log.enable")
+        {
+            tracing::warn!(
+                "the task {} skips {place}, its number {}: {}",
+                self.run.id,
+                self.skipped,
+                fault.error
+            );
         }
-        match (self.cx.config.get("errors.deadletterqueue.topic.name").map(String::from), original) {
+        match (self.cx.config.get("errors.deadletterqueue.topic.name").map(String::from), original)
+        {
             (Some(topic), Some(original)) => self.send(&topic, original, &fault).await,
             _ => Ok(()),
         }
@@ -87,25 +111,38 @@ impl<'a> Tolerance<'a> {
     /// Before the offsets of skipped records are committed.
     pub(super) async fn flush(&self) -> Result<()> {
         match &self.dead_letters {
-            Some(producer) => producer.flush().await.map_err(|it| Error::from(it).within("a dead letter")),
+            Some(producer) => {
+                producer.flush().await.map_err(|it| Error::from(it).within("a dead letter"))
+            }
             None => Ok(()),
         }
     }
 
-    async fn send(&mut self, topic: &str, original: ConsumedRecord<'_>, fault: &Fault) -> Result<()> {
+    async fn send(
+        &mut self,
+        topic: &str,
+        original: ConsumedRecord<'_>,
+        fault: &Fault,
+    ) -> Result<()> {
         let Context { config, client, name, index, .. } = &self.cx;
         let producer = match &self.dead_letters {
             Some(producer) => producer,
             None => {
-                let replicas = config.number("errors.deadletterqueue.topic.replication.factor").filter(|it| *it > 0);
-                let new = NewTopic::new(topic).partitions(1).config("max.message.bytes", MAX_LETTER_BYTES.to_string());
+                let replicas = config
+                    .number("errors.deadletterqueue.topic.replication.factor")
+                    .filter(|it| *it > 0);
+                let new = NewTopic::new(topic)
+                    .partitions(1)
+                    .config("max.message.bytes", MAX_LETTER_BYTES.to_string());
                 create_topic(client, topic, new, replicas.map(|it| it as i16)).await?;
-                (self.producer.max_request_size, self.producer.buffer_memory) = (MAX_LETTER_BYTES, 2 * MAX_LETTER_BYTES);
+                (self.producer.max_request_size, self.producer.buffer_memory) =
+                    (MAX_LETTER_BYTES, 2 * MAX_LETTER_BYTES);
                 self.dead_letters.insert(Producer::new(client, self.producer.clone())?)
             }
         };
         let mut letter = Record::to(topic);
-        (letter.key, letter.value) = (original.key().map(Into::into), original.value().map(Into::into));
+        (letter.key, letter.value) =
+            (original.key().map(Into::into), original.value().map(Into::into));
         letter.timestamp = Some(original.timestamp()).filter(|it| *it >= 0);
         let header = |it: moldau_client::consumer::Header<'_>| RecordHeader {
             name: String::from_utf8_lossy(it.key).into_owned().into(),

@@ -32,9 +32,21 @@ impl Creation {
     /// Without a group for it, that is left to the broker.
     pub(super) async fn create(&self, client: &Client, name: &str) -> Result<()> {
         let matches = |patterns: &[Regex]| patterns.iter().any(|it| it.is_match(name));
-        let Some(group) = self.0.iter().find(|it| matches(&it.include) && !matches(&it.exclude)) else { return Ok(()) };
-        let topic = group.settings.iter().fold(NewTopic::new(name), |topic, (key, value)| topic.config(key, value));
-        create_topic(client, name, group.partitions.into_iter().fold(topic, NewTopic::partitions), group.replicas).await
+        let Some(group) = self.0.iter().find(|it| matches(&it.include) && !matches(&it.exclude))
+        else {
+            return Ok(());
+        };
+        let topic = group
+            .settings
+            .iter()
+            .fold(NewTopic::new(name), |topic, (key, value)| topic.config(key, value));
+        create_topic(
+            client,
+            name,
+            group.partitions.into_iter().fold(topic, NewTopic::partitions),
+            group.replicas,
+        )
+        .await
     }
 }
 
@@ -45,28 +57,46 @@ impl Group {
         let mut settings = ConfigMap::from_iter(all.map(|(key, value)| (key.into(), value.into())));
         let mut patterns = |key: &str, otherwise: &str| {
             let list = settings.remove(key).unwrap_or(otherwise.into());
-            list_items(&list).map(|it| whole_match(&format!("{own}{key}"), it)).collect::<Result<_>>()
+            list_items(&list)
+                .map(|it| whole_match(&format!("{own}{key}"), it))
+                .collect::<Result<_>>()
         };
-        let (include, exclude) = (patterns("include", if name == "default" { ".*" } else { "" })?, patterns("exclude", "")?);
+        let (include, exclude) = (
+            patterns("include", if name == "default" { ".*" } else { "" })?,
+            patterns("exclude", "")?,
+        );
         let mut number = |key: &str| match settings.remove(key).map(|it| it.parse::<i16>()) {
             None | Some(Ok(-1)) => Ok(None),
             Some(Ok(number @ 1..)) => Ok(Some(number)),
-            Some(_) => Err(Error::setting(&format!("{own}{key}"), "expected a number from 1, or -1 for the broker's default")),
+            Some(_) => Err(Error::setting(
+                &format!("{own}{key}"),
+                "expected a number from 1, or -1 for the broker's default",
+            )),
         };
-        let (partitions, replicas) = (number("partitions")?.map(Into::into), number("replication.factor")?);
+        let (partitions, replicas) =
+            (number("partitions")?.map(Into::into), number("replication.factor")?);
         Ok(Self { include, exclude, partitions, replicas, settings })
     }
 }
 
 /// Unless it exists. By default it has three replicas where there are three brokers.
-pub(crate) async fn create_topic(client: &Client, name: &str, topic: NewTopic, replicas: Option<i16>) -> Result<()> {
+pub(crate) async fn create_topic(
+    client: &Client,
+    name: &str,
+    topic: NewTopic,
+    replicas: Option<i16>,
+) -> Result<()> {
     let admin = Admin::new(client);
     match admin.describe_topic(name).await {
         Err(error) if error.code() == Some(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION) => {}
         found => return Ok(found.map(drop)?),
     }
-    let usual = (admin.describe_cluster().await?.brokers.len() >= REPLICAS as usize).then_some(REPLICAS);
-    match admin.create_topic(replicas.or(usual).into_iter().fold(topic, NewTopic::replication_factor)).await {
+    let usual =
+        (admin.describe_cluster().await?.brokers.len() >= REPLICAS as usize).then_some(REPLICAS);
+    match admin
+        .create_topic(replicas.or(usual).into_iter().fold(topic, NewTopic::replication_factor))
+        .await
+    {
         Err(error) if error.code() != Some(ErrorCode::TOPIC_ALREADY_EXISTS) => Err(error.into()),
         _ => Ok(()),
     }

@@ -19,13 +19,20 @@ const TARGETS: [(&str, Kind); 8] = [
 
 pub(super) const CAST: Transform = Transform {
     name: "Cast",
-    settings: &[Setting::list("spec", "Pairs like `FIELD:TYPE`, or one type for the whole.").required()],
+    settings: &[
+        Setting::list("spec", "Pairs like `FIELD:TYPE`, or one type for the whole.").required()
+    ],
     make: Make::OfPart(|config, part| {
         let each = |item: &String| {
-            let (field, name) = item.rsplit_once(':').map_or((None, &**item), |it| (Some(it.0.trim().to_owned()), it.1));
+            let (field, name) = item
+                .rsplit_once(':')
+                .map_or((None, &**item), |it| (Some(it.0.trim().to_owned()), it.1));
             let found = TARGETS.into_iter().find(|it| it.0.eq_ignore_ascii_case(name.trim()));
             found.map(|it| (field, it.1)).ok_or_else(|| {
-                Error::setting("spec", format!("{name:?} is none of {}", TARGETS.map(|it| it.0).join(", ")))
+                Error::setting(
+                    "spec",
+                    format!("{name:?} is none of {}", TARGETS.map(|it| it.0).join(", ")),
+                )
             })
         };
         let casts = config.list("spec").iter().map(each).collect::<Result<Vec<_>>>()?;
@@ -53,7 +60,9 @@ fn cast(Datum { value, ty }: Datum, kind: &Kind) -> Result<Datum> {
         (Kind::String, value) => value.to_text().into(),
         (Kind::Bool, Value::String(text)) => text.trim().eq_ignore_ascii_case("true").into(),
         (Kind::Bool, Value::Bool(flag)) => flag.into(),
-        (Kind::Bool, value) => (Kind::Double.required().conform(value)? != Value::Double(0.0)).into(),
+        (Kind::Bool, value) => {
+            (Kind::Double.required().conform(value)? != Value::Double(0.0)).into()
+        }
         (_, Value::String(text)) => kind.clone().required().parse(&text)?,
         (_, Value::Bool(flag)) => i64::from(flag).into(),
         (_, Value::Date(date)) => date.0.into(),
@@ -71,14 +80,20 @@ pub(super) const MASK_FIELD: Transform = Transform {
     name: "MaskField",
     settings: &[
         Setting::list("fields", "The fields to blank.").required(),
-        Setting::text("replacement", "What strings and numbers become, in place of empty and zero."),
+        Setting::text(
+            "replacement",
+            "What strings and numbers become, in place of empty and zero.",
+        ),
     ],
     make: Make::OfPart(|config, part| {
-        let (fields, replacement) = (config.list("fields"), config.get("replacement").map(String::from));
+        let (fields, replacement) =
+            (config.list("fields"), config.get("replacement").map(String::from));
         replacing(part, move |whole| {
             let mut members = Members::of(whole)?;
             for field in &fields {
-                members.change(field, |it| Ok(Datum { value: mask(&it, replacement.as_deref())?, ..it }))?;
+                members.change(field, |it| {
+                    Ok(Datum { value: mask(&it, replacement.as_deref())?, ..it })
+                })?;
             }
             members.finish()
         })
@@ -91,7 +106,9 @@ fn mask(datum: &Datum, replacement: Option<&str>) -> Result<Value> {
         (Value::String(_), text) => return Ok(text.unwrap_or_default().into()),
         (Value::Int(_), _) => Kind::Int64,
         (Value::Float(_) | Value::Double(_) | Value::Decimal(_), _) => Kind::Double,
-        (_, Some(_)) => return Err(Error::new("only a string or a number can get a `replacement`")),
+        (_, Some(_)) => {
+            return Err(Error::new("only a string or a number can get a `replacement`"));
+        }
         (Value::Bool(_), _) => return Ok(false.into()),
         (Value::Bytes(_), _) => return Ok(Value::Bytes(Vec::new())),
         (Value::Array(_), _) => return Ok(Value::Array(Vec::new())),

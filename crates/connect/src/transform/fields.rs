@@ -11,13 +11,23 @@ pub(super) const EXTRACT_FIELD: Transform = Transform {
     name: "ExtractField",
     settings: &[
         Setting::text("field", "The field that replaces the whole.").required(),
-        Setting::choice("field.syntax.version", &["V1", "V2"], "Under V2, dots lead into nested fields, unless they are in backquotes."),
+        Setting::choice(
+            "field.syntax.version",
+            &["V1", "V2"],
+            "Under V2, dots lead into nested fields, unless they are in backquotes.",
+        ),
     ],
     make: Make::OfPart(|config, part| {
         let field = config.text("field");
-        let path = if config.choice("field.syntax.version") == "V2" { steps(field) } else { vec![field.into()] };
+        let path = if config.choice("field.syntax.version") == "V2" {
+            steps(field)
+        } else {
+            vec![field.into()]
+        };
         replacing(part, move |whole| {
-            path.iter().try_fold(whole, |it, name| if it.value.is_null() { Ok(it) } else { Members::of(it)?.get(name) })
+            path.iter().try_fold(whole, |it, name| {
+                if it.value.is_null() { Ok(it) } else { Members::of(it)?.get(name) }
+            })
         })
     }),
 };
@@ -55,14 +65,21 @@ pub(super) const REPLACE_FIELD: Transform = Transform {
     make: Make::OfPart(|config, part| {
         let both = |new, old| [config.list(new), config.list(old)].concat();
         let (exclude, include) = (both("exclude", "blacklist"), both("include", "whitelist"));
-        let pair = |text: &String| text.split_once(':').map(|(old, new)| (old.to_owned(), new.to_owned()));
+        let pair =
+            |text: &String| text.split_once(':').map(|(old, new)| (old.to_owned(), new.to_owned()));
         let renames = config.list("renames").iter().map(pair).collect::<Option<Vec<_>>>();
-        let renames = renames.ok_or_else(|| Error::setting("renames", "expected pairs like OLD:NEW"))?;
+        let renames =
+            renames.ok_or_else(|| Error::setting("renames", "expected pairs like OLD:NEW"))?;
         replacing(part, move |whole| {
             let mut members = Members::of(whole)?;
-            members.list.retain(|it| !exclude.contains(&it.name) && (include.is_empty() || include.contains(&it.name)));
+            members.list.retain(|it| {
+                !exclude.contains(&it.name) && (include.is_empty() || include.contains(&it.name))
+            });
             for member in &mut members.list {
-                renames.iter().find(|it| it.0 == member.name).inspect(|it| member.name.clone_from(&it.1));
+                renames
+                    .iter()
+                    .find(|it| it.0 == member.name)
+                    .inspect(|it| member.name.clone_from(&it.1));
             }
             members.finish()
         })
@@ -95,7 +112,11 @@ fn flatten(list: Vec<Member>, delimiter: &str, flat: &mut Vec<Member>) -> Result
         let Members { mut list, outline } = Members::of(member.datum)?;
         for inner in &mut list {
             inner.name = format!("{}{delimiter}{}", member.name, inner.name);
-            inner.datum.ty.iter_mut().for_each(|ty| ty.is_optional |= outline.as_ref().is_some_and(|it| it.is_optional));
+            inner
+                .datum
+                .ty
+                .iter_mut()
+                .for_each(|ty| ty.is_optional |= outline.as_ref().is_some_and(|it| it.is_optional));
         }
         flatten(list, delimiter, flat)?;
     }
@@ -105,7 +126,10 @@ fn flatten(list: Vec<Member>, delimiter: &str, flat: &mut Vec<Member>) -> Result
 pub(super) const INSERT_FIELD: Transform = Transform {
     name: "InsertField",
     settings: &[
-        Setting::text("topic.field", "The field for the topic. A name that ends in `!` makes it required."),
+        Setting::text(
+            "topic.field",
+            "The field for the topic. A name that ends in `!` makes it required.",
+        ),
         Setting::text("partition.field", "The field for the partition."),
         Setting::text("offset.field", "The field for the offset, in a sink."),
         Setting::text("timestamp.field", "The field for the record's time."),
@@ -116,7 +140,8 @@ pub(super) const INSERT_FIELD: Transform = Transform {
 };
 
 fn insert_field(config: &Config, part: Part) -> Result<Step> {
-    let names = ["topic", "partition", "offset", "timestamp", "static"].map(|it| config.get(&format!("{it}.field")).map(String::from));
+    let names = ["topic", "partition", "offset", "timestamp", "static"]
+        .map(|it| config.get(&format!("{it}.field")).map(String::from));
     let text = config.verbatim("static.value").map(String::from);
     if names.iter().all(Option::is_none) {
         return Err(Error::new("it names no field to insert"));
@@ -136,8 +161,14 @@ fn insert_field(config: &Config, part: Part) -> Result<Step> {
             return Ok(true);
         }
         let mut members = Members::of(std::mem::take(datum))?;
-        for (name, (value, kind)) in names.iter().zip(facts).filter_map(|(name, fact)| Some((name.as_ref()?, fact))) {
-            let ty = if name.ends_with('!') && !value.is_null() { kind.required() } else { kind.optional() };
+        for (name, (value, kind)) in
+            names.iter().zip(facts).filter_map(|(name, fact)| Some((name.as_ref()?, fact)))
+        {
+            let ty = if name.ends_with('!') && !value.is_null() {
+                kind.required()
+            } else {
+                kind.optional()
+            };
             members.set(name.strip_suffix(['!', '?']).unwrap_or(name), Datum::new(value, ty));
         }
         *datum = members.finish()?;
@@ -152,7 +183,8 @@ pub(super) const SET_SCHEMA_METADATA: Transform = Transform {
         let name = config.get("schema.name").map(String::from);
         replacing(part, move |whole| {
             let mut members = Members::of(whole)?;
-            let outline = members.outline.as_mut().ok_or_else(|| Error::new("it has no schema to name"))?;
+            let outline =
+                members.outline.as_mut().ok_or_else(|| Error::new("it has no schema to name"))?;
             outline.name = name.clone().or(outline.name.take());
             members.finish()
         })
@@ -161,14 +193,20 @@ pub(super) const SET_SCHEMA_METADATA: Transform = Transform {
 
 pub(super) const VALUE_TO_KEY: Transform = Transform {
     name: "ValueToKey",
-    settings: &[Setting::list("fields", "The fields of the value that make up the new key.").required()],
+    settings: &[
+        Setting::list("fields", "The fields of the value that make up the new key.").required()
+    ],
     make: Make::OfRecord(|config| {
         let names = config.list("fields");
         Ok(Box::new(move |record, _| {
             if !record.value.value.is_null() {
                 let members = Members::of(record.value.clone())?;
-                let list = names.iter().map(|it| Ok(Member::new(it, members.get(it)?))).collect::<Result<_>>()?;
-                record.key = Members { list, outline: members.outline.map(|_| Outline::default()) }.finish()?;
+                let list = names
+                    .iter()
+                    .map(|it| Ok(Member::new(it, members.get(it)?)))
+                    .collect::<Result<_>>()?;
+                record.key = Members { list, outline: members.outline.map(|_| Outline::default()) }
+                    .finish()?;
             }
             Ok(true)
         }))

@@ -23,7 +23,10 @@ pub(super) const INSERT_HEADER: Transform = Transform {
         Setting::text("value.literal", "Its value.").required(),
     ],
     make: Make::OfRecord(|config| {
-        let header = (config.text("header").to_owned(), Some(config.text("value.literal").as_bytes().to_vec()));
+        let header = (
+            config.text("header").to_owned(),
+            Some(config.text("value.literal").as_bytes().to_vec()),
+        );
         Ok(Box::new(move |record, _| {
             record.headers.push(header.clone());
             Ok(true)
@@ -51,7 +54,9 @@ pub(super) const HEADER_FROM: Transform = Transform {
             let mut members = Members::of(record.part(part).clone())?;
             for (field, name) in fields.iter().zip(&names) {
                 let value = members.get(field)?.value;
-                record.headers.push((name.clone(), (!value.is_null()).then(|| value.to_text().into())));
+                record
+                    .headers
+                    .push((name.clone(), (!value.is_null()).then(|| value.to_text().into())));
             }
             if is_moved {
                 members.list.retain(|it| !fields.contains(&it.name));

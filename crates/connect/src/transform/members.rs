@@ -34,13 +34,21 @@ impl Member {
 impl Members {
     /// A struct that is null has fields that are null.
     pub(super) fn of(datum: Datum) -> Result<Self> {
-        let loose = |(name, value): (Value, Value)| Member::new(&name.to_text(), Datum::schemaless(value));
+        let loose =
+            |(name, value): (Value, Value)| Member::new(&name.to_text(), Datum::schemaless(value));
         let (values, ty, is_optional) = match (datum.value, datum.ty) {
-            (Value::Struct(it), Some(Type { kind: Kind::Struct(ty), is_optional, .. })) => (it.into_values(), ty, is_optional),
-            (Value::Null, Some(Type { kind: Kind::Struct(ty), .. })) => (vec![Value::Null; ty.fields().len()], ty, true),
-            (Value::Map(entries), _) => return Ok(Self { list: entries.into_iter().map(loose).collect(), outline: None }),
+            (Value::Struct(it), Some(Type { kind: Kind::Struct(ty), is_optional, .. })) => {
+                (it.into_values(), ty, is_optional)
+            }
+            (Value::Null, Some(Type { kind: Kind::Struct(ty), .. })) => {
+                (vec![Value::Null; ty.fields().len()], ty, true)
+            }
+            (Value::Map(entries), _) => {
+                return Ok(Self { list: entries.into_iter().map(loose).collect(), outline: None });
+            }
             (Value::Struct(it), _) => {
-                let list = it.iter().map(|(name, value)| loose((name.into(), value.clone()))).collect();
+                let list =
+                    it.iter().map(|(name, value)| loose((name.into(), value.clone()))).collect();
                 return Ok(Self { list, outline: None });
             }
             _ => {
@@ -53,7 +61,10 @@ impl Members {
             default: field.default.clone(),
             ..Member::new(&field.name, Datum::new(value, field.ty.clone()))
         });
-        Ok(Self { list: list.collect(), outline: Some(Outline { name: ty.name().map(Into::into), is_optional }) })
+        Ok(Self {
+            list: list.collect(),
+            outline: Some(Outline { name: ty.name().map(Into::into), is_optional }),
+        })
     }
 
     /// Without a schema, a field that is missing is null.
@@ -73,11 +84,19 @@ impl Members {
     }
 
     /// Changes the field of this name, and its default, if there is one.
-    pub(super) fn change(&mut self, name: &str, change: impl Fn(Datum) -> Result<Datum>) -> Result<()> {
+    pub(super) fn change(
+        &mut self,
+        name: &str,
+        change: impl Fn(Datum) -> Result<Datum>,
+    ) -> Result<()> {
         for member in self.list.iter_mut().filter(|it| it.name == name) {
-            let default = member.default.take().map(|value| change(Datum { value, ty: member.datum.ty.clone() }));
+            let default = member
+                .default
+                .take()
+                .map(|value| change(Datum { value, ty: member.datum.ty.clone() }));
             member.default = default.and_then(Result::ok).map(|it| it.value);
-            member.datum = change(std::mem::take(&mut member.datum)).map_err(|it| it.within(name))?;
+            member.datum =
+                change(std::mem::take(&mut member.datum)).map_err(|it| it.within(name))?;
         }
         Ok(())
     }
@@ -106,5 +125,8 @@ impl Members {
 
 /// `value` in place of `old`'s, with a schema if that had one.
 pub(super) fn retyped(old: Option<Type>, kind: Kind, value: Value) -> Datum {
-    Datum { value, ty: old.map(|it| if it.is_optional { kind.optional() } else { kind.required() }) }
+    Datum {
+        value,
+        ty: old.map(|it| if it.is_optional { kind.optional() } else { kind.required() }),
+    }
 }

@@ -34,8 +34,11 @@ enum Make {
     OfPart(fn(&Config, Part) -> Result<Step>),
 }
 
-const FILTER: Transform =
-    Transform { name: "Filter", settings: &[], make: Make::OfRecord(|_| Ok(Box::new(|_, _| Ok(false)))) };
+const FILTER: Transform = Transform {
+    name: "Filter",
+    settings: &[],
+    make: Make::OfRecord(|_| Ok(Box::new(|_, _| Ok(false)))),
+};
 
 pub(crate) static TRANSFORMS: [Transform; 16] = [
     cast::CAST,
@@ -70,7 +73,8 @@ impl Transform {
     pub(crate) fn named(class: &str) -> Result<(&'static Self, Option<Part>)> {
         let short = class.strip_prefix(PACKAGE).unwrap_or(class);
         let (name, part) = short.split_once('$').unwrap_or((short, ""));
-        let part = [Part::Key, Part::Value].into_iter().find(|it| it.name().eq_ignore_ascii_case(part));
+        let part =
+            [Part::Key, Part::Value].into_iter().find(|it| it.name().eq_ignore_ascii_case(part));
         let found = TRANSFORMS.iter().find(|it| it.name.eq_ignore_ascii_case(name));
         found.map(|it| (it, part)).ok_or_else(|| {
             let names = Vec::from_iter(TRANSFORMS.iter().map(|it| it.name)).join(", ");
@@ -79,7 +83,8 @@ impl Transform {
     }
 
     pub(crate) fn classes(&self) -> Vec<String> {
-        let endings: &[&str] = if matches!(self.make, Make::OfPart(_)) { &["$Key", "$Value"] } else { &[""] };
+        let endings: &[&str] =
+            if matches!(self.make, Make::OfPart(_)) { &["$Key", "$Value"] } else { &[""] };
         endings.iter().map(|it| format!("{PACKAGE}{}{it}", self.name)).collect()
     }
 
@@ -91,7 +96,9 @@ impl Transform {
         match (&self.make, part) {
             (Make::OfRecord(make), _) => make(config),
             (Make::OfPart(make), Some(part)) => make(config, part),
-            (Make::OfPart(_), None) => Err(Error::new(format!("write {0}$Key or {0}$Value", self.name))),
+            (Make::OfPart(_), None) => {
+                Err(Error::new(format!("write {0}$Key or {0}$Value", self.name)))
+            }
         }
     }
 }
@@ -101,13 +108,17 @@ impl Link {
     pub(crate) fn apply(&self, record: &mut Record, origin: Origin<'_>) -> Result<bool> {
         match &self.guard {
             Some((test, wanted)) if test(record) != *wanted => Ok(true),
-            _ => (self.step)(record, origin).map_err(|it| it.within(format_args!("the transform {}", self.alias))),
+            _ => (self.step)(record, origin)
+                .map_err(|it| it.within(format_args!("the transform {}", self.alias))),
         }
     }
 }
 
 /// A step that replaces a key or a value, and lets null pass.
-fn replacing(part: Part, change: impl Fn(crate::Datum) -> Result<crate::Datum> + Send + Sync + 'static) -> Result<Step> {
+fn replacing(
+    part: Part,
+    change: impl Fn(crate::Datum) -> Result<crate::Datum> + Send + Sync + 'static,
+) -> Result<Step> {
     Ok(Box::new(move |record, _| {
         let datum = record.part(part);
         if !datum.value.is_null() {

@@ -28,7 +28,9 @@ pub(crate) static PREDICATES: [Predicate; 3] = [
     },
     Predicate {
         class: "org.apache.kafka.connect.transforms.predicates.TopicNameMatches",
-        settings: &[Setting::text("pattern", "What the whole of the topic's name has to match.").required()],
+        settings: &[
+            Setting::text("pattern", "What the whole of the topic's name has to match.").required()
+        ],
         make: |config| {
             let pattern = whole_match("pattern", config.text("pattern"))?;
             Ok(test(move |record| pattern.is_match(&record.topic)))

@@ -31,7 +31,8 @@ pub(super) const TIMESTAMP_ROUTER: Transform = Transform {
     name: "TimestampRouter",
     settings: &[
         Setting::text("topic.format", "The new topic.").default("${topic}-${timestamp}"),
-        Setting::text("timestamp.format", "A Java pattern for the record's time, in UTC.").default("yyyyMMdd"),
+        Setting::text("timestamp.format", "A Java pattern for the record's time, in UTC.")
+            .default("yyyyMMdd"),
     ],
     make: Make::OfRecord(|config| {
         let format = config.text("topic.format").to_owned();
@@ -39,8 +40,10 @@ pub(super) const TIMESTAMP_ROUTER: Transform = Transform {
         let pattern = pattern.map_err(|it| Error::setting("timestamp.format", it))?;
         Ok(Box::new(move |record, _| {
             let now = || SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64;
-            let time = pattern.format(Timestamp::from_millis(*record.timestamp.get_or_insert_with(now)))?;
-            record.topic = format.replace("${topic}", &record.topic).replace("${timestamp}", &time).into();
+            let time = pattern
+                .format(Timestamp::from_millis(*record.timestamp.get_or_insert_with(now)))?;
+            record.topic =
+                format.replace("${topic}", &record.topic).replace("${timestamp}", &time).into();
             Ok(true)
         }))
     }),

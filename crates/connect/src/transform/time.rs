@@ -11,10 +11,22 @@ const NANOS_A_DAY: i128 = 86_400_000_000_000;
 pub(super) const TIMESTAMP_CONVERTER: Transform = Transform {
     name: "TimestampConverter",
     settings: &[
-        Setting::choice("target.type", &["string", "unix", "Date", "Time", "Timestamp"], "The form that it gets.").required(),
+        Setting::choice(
+            "target.type",
+            &["string", "unix", "Date", "Time", "Timestamp"],
+            "The form that it gets.",
+        )
+        .required(),
         Setting::text("field", "The field to convert. By default, the whole."),
-        Setting::text("format", "A Java pattern in UTC, to read and write strings. By default ISO 8601."),
-        Setting::choice("unix.precision", &["milliseconds", "seconds", "microseconds", "nanoseconds"], "The unit of numbers."),
+        Setting::text(
+            "format",
+            "A Java pattern in UTC, to read and write strings. By default ISO 8601.",
+        ),
+        Setting::choice(
+            "unix.precision",
+            &["milliseconds", "seconds", "microseconds", "nanoseconds"],
+            "The unit of numbers.",
+        ),
     ],
     make: Make::OfPart(|config, part| {
         let pattern = config.get("format").map(|it| TimePattern::new(it, "UTC")).transpose();
@@ -47,12 +59,19 @@ struct Conversion {
 impl Conversion {
     fn apply(&self, Datum { value, ty }: Datum) -> Result<Datum> {
         let nanos = if value.is_null() { 0 } else { self.read(&value)? };
-        let (at, too_far) = (Timestamp::from_nanos(nanos), |_| Error::new("the time is too far from 1970"));
+        let (at, too_far) =
+            (Timestamp::from_nanos(nanos), |_| Error::new("the time is too far from 1970"));
         let (kind, new): (Kind, Value) = match (self.target, &self.pattern) {
             ("string", Some(pattern)) => (Kind::String, pattern.format(at)?.into()),
             ("string", None) => (Kind::String, at.to_string().into()),
-            ("unix", _) => (Kind::Int64, i64::try_from(nanos.div_euclid(self.nanos_a_unit)).map_err(too_far)?.into()),
-            ("Date", _) => (Kind::Date, Date(nanos.div_euclid(NANOS_A_DAY).try_into().map_err(too_far)?).into()),
+            ("unix", _) => (
+                Kind::Int64,
+                i64::try_from(nanos.div_euclid(self.nanos_a_unit)).map_err(too_far)?.into(),
+            ),
+            ("Date", _) => (
+                Kind::Date,
+                Date(nanos.div_euclid(NANOS_A_DAY).try_into().map_err(too_far)?).into(),
+            ),
             ("Time", _) => (Kind::Time, Time(nanos.rem_euclid(NANOS_A_DAY) as i64).into()),
             _ => (Kind::Timestamp, at.into()),
         };

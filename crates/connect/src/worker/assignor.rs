@@ -51,7 +51,8 @@ pub(super) fn assign(tasks: &[TaskId], claims: &[Claim]) -> Vec<Share> {
     open.sort_by_key(|it| it.task);
     open.retain(|task| !owners.get(task).is_some_and(|&it| give(&mut shares[it], task)));
     for task in &open {
-        let siblings = |share: &Share| share.tasks.iter().filter(|it| it.connector == task.connector).count();
+        let siblings =
+            |share: &Share| share.tasks.iter().filter(|it| it.connector == task.connector).count();
         shares.iter_mut().min_by_key(|it| (it.tasks.len(), siblings(it))).map(|it| give(it, task));
     }
     for (task, &owner) in open.into_iter().filter_map(|it| Some((it, owners.get(it)?))) {
@@ -69,7 +70,10 @@ mod tests {
     fn two_rounds_balance_with_few_moves_and_never_two_owners() {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..500 {
-            let tasks = Vec::from_iter((0..random.usize(..20)).map(|n| TaskId { connector: format!("c{}", n % 3), task: n / 3 }));
+            let tasks = Vec::from_iter(
+                (0..random.usize(..20))
+                    .map(|n| TaskId { connector: format!("c{}", n % 3), task: n / 3 }),
+            );
             let mut claims = vec![Claim::default(); random.usize(1..6)];
             for task in &tasks {
                 claims.get_mut(random.usize(..4)).map(|it| it.running.insert(task.clone()));
@@ -78,7 +82,10 @@ mod tests {
             for (member, share) in first.iter().enumerate() {
                 let mut others = before.iter().enumerate().filter(|it| it.0 != member);
                 assert!(others.all(|(_, it)| it.running.is_disjoint(&share.tasks)));
-                assert!(before[member].running.intersection(&share.tasks).count() >= before[member].running.len().min(tasks.len() / claims.len()));
+                assert!(
+                    before[member].running.intersection(&share.tasks).count()
+                        >= before[member].running.len().min(tasks.len() / claims.len())
+                );
                 assert_eq!(share.must_release, !before[member].running.is_subset(&share.tasks));
                 claims[member].running.clone_from(&share.tasks);
             }

@@ -40,9 +40,14 @@ pub(super) fn digest(tasks: &[TaskId]) -> u64 {
 
 impl Membership {
     pub(super) fn new(site: &Arc<Site>) -> Result<Self> {
-        let shared = Arc::new(Shared { site: Arc::clone(site), claim: Mutex::default(), share: None.into() });
+        let shared = Arc::new(Shared {
+            site: Arc::clone(site),
+            claim: Mutex::default(),
+            share: None.into(),
+        });
         let mut config = ConsumerConfig::default();
-        (config.group_id, config.group_instance_id) = (Some(site.config.group_id.clone()), Some(site.member.clone()));
+        (config.group_id, config.group_instance_id) =
+            (Some(site.config.group_id.clone()), Some(site.member.clone()));
         config.session_timeout = Duration::from_millis(site.config.session_timeout_ms as u64);
         config.heartbeat_interval = config.session_timeout / 10;
         (config.enable_auto_commit, config.assignors) = (false, vec![shared.clone()]);
@@ -106,11 +111,19 @@ impl Assignor for Shared {
         encode(&Claim { nonce: fastrand::u64(..), ..self.claim.lock().clone() })
     }
 
-    fn assign(&self, members: &[Member], _: &BTreeMap<String, i32>) -> BTreeMap<String, Assignment> {
-        let claims = Vec::from_iter(members.iter().map(|it| decode(it.subscription.user_data.clone())));
+    fn assign(
+        &self,
+        members: &[Member],
+        _: &BTreeMap<String, i32>,
+    ) -> BTreeMap<String, Assignment> {
+        let claims =
+            Vec::from_iter(members.iter().map(|it| decode(it.subscription.user_data.clone())));
         let tasks = self.site.catalog.known().tasks(&self.site);
         let (digest, shares) = (digest(&tasks), assignor::assign(&tasks, &claims));
-        let assignment = |share| Assignment { partitions: Vec::new(), user_data: encode(&Share { digest, ..share }) };
+        let assignment = |share| Assignment {
+            partitions: Vec::new(),
+            user_data: encode(&Share { digest, ..share }),
+        };
         members.iter().map(|it| it.id.clone()).zip(shares.into_iter().map(assignment)).collect()
     }
 }

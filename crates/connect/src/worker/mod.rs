@@ -25,7 +25,9 @@ const TICK: Duration = Duration::from_secs(1);
 const BETWEEN_JOINS: Duration = Duration::from_millis(200);
 
 /// The worker, and what stops it.
-pub(crate) fn start(site: &Arc<Site>) -> (impl Future<Output = ()> + use<>, impl Future<Output = ()> + use<>) {
+pub(crate) fn start(
+    site: &Arc<Site>,
+) -> (impl Future<Output = ()> + use<>, impl Future<Output = ()> + use<>) {
     let (site, (stop, stop_asked)) = (Arc::clone(site), oneshot::channel::<oneshot::Sender<()>>());
     let work = async move {
         let mut worker = Worker { site: Arc::clone(&site), tasks: BTreeMap::new() };
@@ -58,7 +60,8 @@ impl Worker {
                 _ = timeout(WHILE_UNUSED, site.news.notified()).await;
             }
         }
-        let (mut group, mut share, mut joined_at) = (Membership::new(&site)?, Share::default(), None);
+        let (mut group, mut share, mut joined_at) =
+            (Membership::new(&site)?, Share::default(), None);
         loop {
             if let Some(new) = group.take_share() {
                 (share, joined_at) = (new, Some(Instant::now()));
@@ -66,8 +69,10 @@ impl Worker {
             let catalog = site.catalog.known();
             self.reconcile(&share);
             group.claim(self.tasks.keys().chain(&share.tasks).cloned().collect());
-            let has_released = share.must_release && self.tasks.keys().all(|it| share.tasks.contains(it));
-            let wants_round = joined_at.is_some() && (has_released || share.digest != digest(&catalog.tasks(&site)));
+            let has_released =
+                share.must_release && self.tasks.keys().all(|it| share.tasks.contains(it));
+            let wants_round = joined_at.is_some()
+                && (has_released || share.digest != digest(&catalog.tasks(&site)));
             if joined_at.take_if(|at| wants_round && at.elapsed() >= BETWEEN_JOINS).is_some() {
                 group.rejoin()?;
             }
@@ -83,7 +88,9 @@ impl Worker {
     /// A task's successor starts only once it has ended.
     fn reconcile(&mut self, share: &Share) {
         let (site, catalog) = (&self.site, self.site.catalog.known());
-        let wanted = BTreeMap::from_iter(share.tasks.iter().filter_map(|id| Some((id, catalog.order(id, site)?))));
+        let wanted = BTreeMap::from_iter(
+            share.tasks.iter().filter_map(|id| Some((id, catalog.order(id, site)?))),
+        );
         self.tasks.retain(|id, task| {
             if wanted.get(id) != Some(&task.order) {
                 task.stop(catalog.order(id, site).is_none_or(|it| it.is_paused));

@@ -6,7 +6,8 @@ use serde_json::{Map, Value as Json, json};
 /// `None` leaves it to the server.
 pub(super) fn of(ty: &Type, has_compact_maps: bool) -> Option<Json> {
     let object = |members: &mut dyn Iterator<Item = (&str, &Type)>| {
-        let each = members.filter_map(|(name, ty)| Some((name.to_owned(), of(ty, has_compact_maps)?)));
+        let each =
+            members.filter_map(|(name, ty)| Some((name.to_owned(), of(ty, has_compact_maps)?)));
         Some(json!({"properties": Map::from_iter(each)}))
     };
     let name = match &ty.kind {
@@ -15,7 +16,11 @@ pub(super) fn of(ty: &Type, has_compact_maps: bool) -> Option<Json> {
             return object(&mut [("key", &**keys), ("value", values)].into_iter());
         }
         Kind::Array(items) => return of(items, has_compact_maps),
-        Kind::String => return Some(json!({"type": "text", "fields": {"keyword": {"type": "keyword", "ignore_above": 256}}})),
+        Kind::String => {
+            return Some(
+                json!({"type": "text", "fields": {"keyword": {"type": "keyword", "ignore_above": 256}}}),
+            );
+        }
         Kind::Bool => "boolean",
         Kind::Int8 => "byte",
         Kind::Int16 => "short",

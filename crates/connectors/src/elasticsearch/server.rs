@@ -19,22 +19,46 @@ pub(super) struct Server {
 }
 
 pub(super) fn addresses(config: &Config) -> Result<Vec<Url>> {
-    let each = config.list("connection.url").into_iter().map(|it| Url::parse(&it).ok().filter(|it| ["http", "https"].contains(&it.scheme())));
+    let each = config
+        .list("connection.url")
+        .into_iter()
+        .map(|it| Url::parse(&it).ok().filter(|it| ["http", "https"].contains(&it.scheme())));
     let urls = each.collect::<Option<Vec<_>>>().filter(|it| !it.is_empty());
-    urls.ok_or_else(|| Error::setting("connection.url", "each has to be like http://HOST:9200 or https://HOST:9200"))
+    urls.ok_or_else(|| {
+        Error::setting(
+            "connection.url",
+            "each has to be like http://HOST:9200 or https://HOST:9200",
+        )
+    })
 }
 
 impl Server {
     pub(super) fn new(config: &Config, roots: &Roots) -> Result<Self> {
         let (urls, mut values) = (addresses(config)?, ConfigMap::new());
         if let Some(path) = config.get("elastic.https.ssl.truststore.location") {
-            values.insert("ssl.truststore.location".into(), roots.resolve(path)?.display().to_string());
-            values.extend(config.get("elastic.https.ssl.truststore.password").map(|it| ("ssl.truststore.password".into(), it.into())));
+            values.insert(
+                "ssl.truststore.location".into(),
+                roots.resolve(path)?.display().to_string(),
+            );
+            values.extend(
+                config
+                    .get("elastic.https.ssl.truststore.password")
+                    .map(|it| ("ssl.truststore.password".into(), it.into())),
+            );
         }
         let security = SecurityConfig::from_values(&values).map_err(Error::new)?;
-        let builder = moldau_net::web_client(urls.iter().any(|it| it.scheme() == "https").then_some(&security)).map_err(Error::new)?;
-        let client = builder.no_proxy().connect_timeout(CONNECT_TIMEOUT).timeout(config.millis("flush.timeout.ms")).build();
-        let login = config.get("connection.username").map(|it| (it.into(), config.text("connection.password").into()));
+        let builder = moldau_net::web_client(
+            urls.iter().any(|it| it.scheme() == "https").then_some(&security),
+        )
+        .map_err(Error::new)?;
+        let client = builder
+            .no_proxy()
+            .connect_timeout(CONNECT_TIMEOUT)
+            .timeout(config.millis("flush.timeout.ms"))
+            .build();
+        let login = config
+            .get("connection.username")
+            .map(|it| (it.into(), config.text("connection.password").into()));
         Ok(Self { client: client.map_err(Error::new)?, urls, login })
     }
 
@@ -46,17 +70,29 @@ impl Server {
         match self.call(Method::PUT, name, json!({"mappings": mapping}).to_string().into()).await? {
             (200, _) => Ok(()),
             (_, reply) if reply["error"]["type"] == "resource_already_exists_exception" => Ok(()),
-            (status, reply) => Err(refusal(status, &reply).within(format_args!("cannot create the index {name}"))),
+            (status, reply) => {
+                Err(refusal(status, &reply).within(format_args!("cannot create the index {name}")))
+            }
         }
     }
 
     /// The result of each of the `count` operations.
     pub(super) async fn bulk(&mut self, lines: Vec<u8>, count: usize) -> Result<Vec<Json>> {
         let (status, mut reply) = self.call(Method::POST, "_bulk", lines).await?;
-        let Some(items) = reply.get_mut("items").and_then(Json::as_array_mut).filter(|it| it.len() == count) else {
+        let Some(items) =
+            reply.get_mut("items").and_then(Json::as_array_mut).filter(|it| it.len() == count)
+        else {
             return Err(refusal(status, &reply));
         };
-        Ok(items.iter_mut().map(|it| it.as_object_mut().and_then(|it| it.values_mut().next()).map(Json::take).unwrap_or_default()).collect())
+        Ok(items
+            .iter_mut()
+            .map(|it| {
+                it.as_object_mut()
+                    .and_then(|it| it.values_mut().next())
+                    .map(Json::take)
+                    .unwrap_or_default()
+            })
+            .collect())
     }
 
     async fn call(&mut self, method: Method, path: &str, body: Vec<u8>) -> Result<(u16, Json)> {
@@ -64,13 +100,16 @@ impl Server {
         let origin = url.origin().ascii_serialization();
         _ = url.path_segments_mut().map(|mut it| _ = it.pop_if_empty().push(path));
         let media_type = if path == "_bulk" { "application/x-ndjson" } else { "application/json" };
-        let mut request = self.client.request(method, url).header(CONTENT_TYPE, media_type).body(body);
+        let mut request =
+            self.client.request(method, url).header(CONTENT_TYPE, media_type).body(body);
         if let Some((user, password)) = &self.login {
             request = request.basic_auth(user, Some(password));
         }
         let exchange = async {
             let (mut response, mut bytes) = (request.send().await?, Vec::new());
-            while let Some(chunk) = response.chunk().await?.filter(|_| bytes.len() < MAX_REPLY_BYTES) {
+            while let Some(chunk) =
+                response.chunk().await?.filter(|_| bytes.len() < MAX_REPLY_BYTES)
+            {
                 bytes.extend(chunk);
             }
             Ok((response.status().as_u16(), serde_json::from_slice(&bytes).unwrap_or_default()))

@@ -5,7 +5,9 @@ use std::io::Write;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use moldau_connect::{Config, Connector, Context, Error, Offsets, Received, Rejects, Result, Setting, Sink};
+use moldau_connect::{
+    Config, Connector, Context, Error, Offsets, Received, Rejects, Result, Setting, Sink,
+};
 use moldau_formats::Value;
 
 use super::{is_same_file, open};
@@ -32,7 +34,8 @@ impl Connector for FileSink {
 fn open_to_append(cx: &Context) -> Result<File> {
     let path = Path::new(cx.config.text("file"));
     let file = open(&cx.roots, path, OpenOptions::new().read(true).append(true).create(true))?;
-    let mut file = file.ok_or_else(|| Error::new(format!("the directory of {} does not exist", path.display())))?;
+    let mut file = file
+        .ok_or_else(|| Error::new(format!("the directory of {} does not exist", path.display())))?;
     // A crash may have torn the last line, and the next must not become part of it.
     let (mut last, length) = (*b"\n", file.metadata()?.len());
     file.read_at(&mut last, length.saturating_sub(1))?;
@@ -51,7 +54,8 @@ impl Sink for FileSink {
     }
 
     async fn put(&mut self, records: &[Received], _: &mut Rejects) -> Result<()> {
-        let (own, present) = (self.file.metadata()?, self.cx.roots.resolve(self.cx.config.text("file"))?.metadata());
+        let (own, present) =
+            (self.file.metadata()?, self.cx.roots.resolve(self.cx.config.text("file"))?.metadata());
         if !present.is_ok_and(|it| is_same_file(&it, &own)) {
             self.file.sync_data()?;
             self.file = open_to_append(&self.cx)?;

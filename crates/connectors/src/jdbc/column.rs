@@ -20,8 +20,20 @@ pub(super) struct Column {
 }
 
 impl Column {
-    pub(super) fn new(dialect: Dialect, name: &str, declared: &str, is_nullable: bool, is_counter: bool) -> Self {
-        Self { name: name.into(), kind: kind_of(dialect, &declared.to_lowercase()), is_nullable, is_counter, cast: String::new() }
+    pub(super) fn new(
+        dialect: Dialect,
+        name: &str,
+        declared: &str,
+        is_nullable: bool,
+        is_counter: bool,
+    ) -> Self {
+        Self {
+            name: name.into(),
+            kind: kind_of(dialect, &declared.to_lowercase()),
+            is_nullable,
+            is_counter,
+            cast: String::new(),
+        }
     }
 
     pub(super) fn cast_as(self, cast: &str) -> Self {
@@ -34,9 +46,13 @@ impl Column {
         let value = match self.kind {
             Kind::String => return Ok(cell),
             Kind::Bool => Ok(Value::Bool(!["f", "false", "0"].contains(&&**text))),
-            Kind::Decimal { precision: OPEN_PRECISION, .. } => text.parse().map(|it| Value::Decimal(Box::new(it))).map_err(Error::new),
+            Kind::Decimal { precision: OPEN_PRECISION, .. } => {
+                text.parse().map(|it| Value::Decimal(Box::new(it))).map_err(Error::new)
+            }
             // MySQL's way to say that there is none.
-            Kind::Date | Kind::Timestamp if text.starts_with("0000-00-00") && self.is_nullable => Ok(Value::Null),
+            Kind::Date | Kind::Timestamp if text.starts_with("0000-00-00") && self.is_nullable => {
+                Ok(Value::Null)
+            }
             Kind::Timestamp => read_time(text, zone).map(Value::Timestamp),
             _ => self.kind.clone().required().parse(text).map_err(Error::from),
         };
@@ -48,15 +64,24 @@ impl Column {
         Ok(match (value, &self.kind, dialect) {
             (Value::Null, ..) => Value::Null,
             (Value::Timestamp(at), ..) => dialect.moment(*at, zone)?.into(),
-            (Value::String(text), Kind::Timestamp, _) => dialect.moment(read_time(text, zone)?, zone)?.into(),
+            (Value::String(text), Kind::Timestamp, _) => {
+                dialect.moment(read_time(text, zone)?, zone)?.into()
+            }
             (Value::Int(_), Kind::Date | Kind::Time | Kind::Timestamp, _) => {
                 self.write(&self.kind.clone().required().conform(value.clone())?, dialect, zone)?
             }
-            (Value::Bool(flag), Kind::Bool, Dialect::Postgres) | (Value::Bool(flag), Kind::String, _) => flag.to_string().into(),
+            (Value::Bool(flag), Kind::Bool, Dialect::Postgres)
+            | (Value::Bool(flag), Kind::String, _) => flag.to_string().into(),
             (Value::Bool(flag), ..) => self.write(&Value::Int((*flag).into()), dialect, zone)?,
             (Value::Bytes(bytes), _, Dialect::Postgres) => format!("\\x{}", hex(bytes)).into(),
-            (Value::Int(_) | Value::Double(_) | Value::Bytes(_), _, Dialect::MySql | Dialect::Sqlite) => value.clone(),
-            (Value::Array(items), _, Dialect::Postgres) if self.cast.ends_with("[]") => array_literal(items).into(),
+            (
+                Value::Int(_) | Value::Double(_) | Value::Bytes(_),
+                _,
+                Dialect::MySql | Dialect::Sqlite,
+            ) => value.clone(),
+            (Value::Array(items), _, Dialect::Postgres) if self.cast.ends_with("[]") => {
+                array_literal(items).into()
+            }
             _ => value.to_text().into(),
         })
     }
@@ -68,7 +93,8 @@ pub(super) fn read_time(text: &str, zone: &TimeZone) -> Result<Timestamp> {
         return Ok(Timestamp::from_millis(millis));
     }
     let at = text.parse().or_else(|_| zone.to_timestamp(text.parse()?));
-    let at = at.map_err(|_| Error::new(format!("{text:?} is no time between the years 0 and 9999")))?;
+    let at =
+        at.map_err(|_| Error::new(format!("{text:?} is no time between the years 0 and 9999")))?;
     Ok(Timestamp::from_nanos(at.as_nanosecond()))
 }
 
@@ -108,7 +134,9 @@ fn kind_of(dialect: Dialect, declared: &str) -> Kind {
         "date" => Kind::Date,
         "time" if !declared.contains("with time zone") => Kind::Time,
         "timestamp" | "timestamptz" | "datetime" => Kind::Timestamp,
-        "bytea" | "binary" | "varbinary" | "tinyblob" | "blob" | "mediumblob" | "longblob" => Kind::Bytes,
+        "bytea" | "binary" | "varbinary" | "tinyblob" | "blob" | "mediumblob" | "longblob" => {
+            Kind::Bytes
+        }
         "bit" | "geometry" | "point" if dialect == Dialect::MySql => Kind::Bytes,
         _ => Kind::String,
     }

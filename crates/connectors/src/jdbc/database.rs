@@ -5,7 +5,10 @@ use std::time::Duration;
 use futures_util::TryStreamExt;
 use moldau_connect::{Config, Error, Result, retrying};
 use moldau_formats::{Kind, Value};
-use sqlx::{AssertSqlSafe, Column as _, ColumnIndex, Connection, Decode, MySqlConnection, PgConnection, Row, SqliteConnection, TypeInfo, ValueRef};
+use sqlx::{
+    AssertSqlSafe, Column as _, ColumnIndex, Connection, Decode, MySqlConnection, PgConnection,
+    Row, SqliteConnection, TypeInfo, ValueRef,
+};
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
@@ -57,11 +60,20 @@ impl Database {
                     Address::Sqlite(it) => Self::Sqlite(SqliteConnection::connect_with(it).await?),
                 })
             };
-            within(CONNECT_TIMEOUT, connecting).await.map_err(|it| it.error.within("cannot connect to the database"))
+            within(CONNECT_TIMEOUT, connecting)
+                .await
+                .map_err(|it| it.error.within("cannot connect to the database"))
         };
-        let mut database = retrying(config.count("connection.attempts") - 1, config.millis("connection.backoff.ms"), attempt).await?;
+        let mut database = retrying(
+            config.count("connection.attempts") - 1,
+            config.millis("connection.backoff.ms"),
+            attempt,
+        )
+        .await?;
         if database.dialect() == Dialect::Postgres {
-            database.texts("SELECT set_config('TimeZone', $1, false)", &[config.text("db.timezone")]).await?;
+            database
+                .texts("SELECT set_config('TimeZone', $1, false)", &[config.text("db.timezone")])
+                .await?;
         }
         Ok(database)
     }
@@ -77,7 +89,10 @@ impl Database {
     /// For a statement that cannot be prepared.
     pub(super) async fn run(&mut self, sql: &str) -> Result<(), Failure> {
         let statement = || sqlx::raw_sql(AssertSqlSafe(sql));
-        within(SILENCE_TIMEOUT, async { Ok(with_connection!(self, it => statement().execute(it).await.map(drop))?) }).await
+        within(SILENCE_TIMEOUT, async {
+            Ok(with_connection!(self, it => statement().execute(it).await.map(drop))?)
+        })
+        .await
     }
 
     /// `values` are null, text, bytes, integers or doubles.
@@ -113,11 +128,21 @@ impl Database {
     pub(super) async fn columns(&mut self, table: &TableName) -> Result<Vec<Column>> {
         let dialect = self.dialect();
         let rows = self.texts(dialect.columns_query(), &[&table.schema, &table.name]).await?;
-        Ok(rows.iter().map(|it| Column::new(dialect, &it[0], &it[1], it[2] == "y", it[3] == "y").cast_as(&it[4])).collect())
+        Ok(rows
+            .iter()
+            .map(|it| {
+                Column::new(dialect, &it[0], &it[1], it[2] == "y", it[3] == "y").cast_as(&it[4])
+            })
+            .collect())
     }
 
     /// `known` describes the columns better than a result does.
-    pub(super) async fn stream(&mut self, sql: &str, known: &[Column], out: &mpsc::Sender<Piece>) -> Result<()> {
+    pub(super) async fn stream(
+        &mut self,
+        sql: &str,
+        known: &[Column],
+        out: &mpsc::Sender<Piece>,
+    ) -> Result<()> {
         let (dialect, mut columns) = (self.dialect(), None);
         with_connection!(self, it => {
             let mut rows = sqlx::raw_sql(AssertSqlSafe(sql)).fetch(it);
@@ -143,8 +168,20 @@ where
 {
     let each = row.columns().iter().enumerate().map(|(index, column)| {
         // SQLite knows the type of an expression only from its value.
-        let of_value = row.try_get_raw(index).ok().filter(|_| column.type_info().is_null()).map(|it| it.type_info().name().to_owned());
-        let guessed = || Column::new(dialect, column.name(), of_value.as_deref().unwrap_or(column.type_info().name()), true, false);
+        let of_value = row
+            .try_get_raw(index)
+            .ok()
+            .filter(|_| column.type_info().is_null())
+            .map(|it| it.type_info().name().to_owned());
+        let guessed = || {
+            Column::new(
+                dialect,
+                column.name(),
+                of_value.as_deref().unwrap_or(column.type_info().name()),
+                true,
+                false,
+            )
+        };
         known.iter().find(|it| it.name == column.name()).cloned().unwrap_or_else(guessed)
     });
     each.collect()
@@ -159,7 +196,9 @@ where
 {
     let each = columns.iter().enumerate().map(|(index, column)| {
         let cell = match column.kind {
-            Kind::Bytes => row.try_get_unchecked::<Option<_>, _>(index).map(|it| it.map_or(Value::Null, Value::Bytes)),
+            Kind::Bytes => row
+                .try_get_unchecked::<Option<_>, _>(index)
+                .map(|it| it.map_or(Value::Null, Value::Bytes)),
             Kind::Double => row.try_get_unchecked::<Option<f64>, _>(index).map(Value::from),
             _ => row.try_get_unchecked::<Option<String>, _>(index).map(Value::from),
         };
@@ -168,28 +207,44 @@ where
     each.collect()
 }
 
-async fn within<T>(limit: Duration, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
-    let silent = |_| Err(Error::passing(format!("the database has not answered for {limit:?}")).into());
+async fn within<T>(
+    limit: Duration,
+    work: impl Future<Output = Result<T, Failure>>,
+) -> Result<T, Failure> {
+    let silent =
+        |_| Err(Error::passing(format!("the database has not answered for {limit:?}")).into());
     timeout(limit, work).await.unwrap_or_else(silent)
 }
 
 impl From<sqlx::Error> for Failure {
     fn from(cause: sqlx::Error) -> Self {
         let sqlx::Error::Database(refusal) = &cause else {
-            let is_passing = matches!(cause, sqlx::Error::Io(_) | sqlx::Error::Protocol(_) | sqlx::Error::WorkerCrashed);
+            let is_passing = matches!(
+                cause,
+                sqlx::Error::Io(_) | sqlx::Error::Protocol(_) | sqlx::Error::WorkerCrashed
+            );
             return if is_passing { Error::passing(cause) } else { Error::new(cause) }.into();
         };
         let code = refusal.code().unwrap_or_default();
         // An SQLSTATE has five characters, and its first two are its class. SQLite has numbers.
         let (is_passing, is_of_data) = match code.parse::<u16>().map(|it| it % 256) {
-            Ok(number) if code.len() < 5 => ([5, 6].contains(&number), [18, 19, 20].contains(&number)),
+            Ok(number) if code.len() < 5 => {
+                ([5, 6].contains(&number), [18, 19, 20].contains(&number))
+            }
             _ => {
                 let is_in = |classes: &[&str]| classes.iter().any(|it| code.starts_with(it));
-                (is_in(&["08", "40", "53", "57", "70"]), is_in(&["22", "23", "01", "54"]) || refusal.kind() != sqlx::error::ErrorKind::Other)
+                (
+                    is_in(&["08", "40", "53", "57", "70"]),
+                    is_in(&["22", "23", "01", "54"])
+                        || refusal.kind() != sqlx::error::ErrorKind::Other,
+                )
             }
         };
         let message = refusal.message();
-        Self { error: if is_passing { Error::passing(message) } else { Error::new(message) }, is_of_data }
+        Self {
+            error: if is_passing { Error::passing(message) } else { Error::new(message) },
+            is_of_data,
+        }
     }
 }
 

@@ -22,7 +22,11 @@ pub(super) struct TableName {
 
 impl fmt::Display for TableName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.schema.is_empty() { f.write_str(&self.name) } else { write!(f, "{}.{}", self.schema, self.name) }
+        if self.schema.is_empty() {
+            f.write_str(&self.name)
+        } else {
+            write!(f, "{}.{}", self.schema, self.name)
+        }
     }
 }
 
@@ -39,8 +43,12 @@ impl Dialect {
 
     /// A dot ends the schema's name, where there are schemas.
     pub(super) fn table_named(self, text: &str) -> TableName {
-        let mut parts = text.rsplitn(if self == Self::Sqlite { 1 } else { 3 }, '.').map(String::from);
-        TableName { name: parts.next().unwrap_or_default(), schema: parts.next().unwrap_or_default() }
+        let mut parts =
+            text.rsplitn(if self == Self::Sqlite { 1 } else { 3 }, '.').map(String::from);
+        TableName {
+            name: parts.next().unwrap_or_default(),
+            schema: parts.next().unwrap_or_default(),
+        }
     }
 
     /// Gives each one's schema, its name, and TABLE or VIEW.
@@ -57,7 +65,9 @@ impl Dialect {
                  WHERE table_schema = COALESCE(DATABASE(), table_schema) \
                  AND table_schema NOT IN ('information_schema', 'mysql', 'performance_schema', 'sys')"
             }
-            Self::Sqlite => "SELECT '', name, upper(type) FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'",
+            Self::Sqlite => {
+                "SELECT '', name, upper(type) FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
+            }
         }
     }
 
@@ -109,9 +119,13 @@ impl Dialect {
 
     /// As the database reads it, without quotes.
     pub(super) fn moment(self, at: Timestamp, zone: &TimeZone) -> Result<String> {
-        let local = jiff::Timestamp::from_nanosecond(at.nanos()).map_err(Error::new)?.to_zoned(zone.clone());
+        let local = jiff::Timestamp::from_nanosecond(at.nanos())
+            .map_err(Error::new)?
+            .to_zoned(zone.clone());
         // PostgreSQL heeds the offset for a column with a zone, and drops it for one without.
-        Ok(local.strftime(if self == Self::Postgres { "%F %T.%6f%:z" } else { "%F %T.%6f" }).to_string())
+        Ok(local
+            .strftime(if self == Self::Postgres { "%F %T.%6f%:z" } else { "%F %T.%6f" })
+            .to_string())
     }
 
     pub(super) fn type_for(self, kind: &Kind, is_key: bool) -> String {
@@ -146,7 +160,9 @@ impl Dialect {
     /// A string as a literal, whichever way the server treats backslashes.
     pub(super) fn literal(self, text: &str) -> String {
         match self {
-            Self::MySql if text.contains('\\') => format!("(CONVERT(x'{}' USING utf8mb4))", hex(text.as_bytes())),
+            Self::MySql if text.contains('\\') => {
+                format!("(CONVERT(x'{}' USING utf8mb4))", hex(text.as_bytes()))
+            }
             Self::Postgres => format!("E'{}'", text.replace('\\', "\\\\").replace('\'', "''")),
             _ => format!("'{}'", text.replace('\'', "''")),
         }
@@ -154,5 +170,9 @@ impl Dialect {
 }
 
 pub(super) fn hex(bytes: &[u8]) -> String {
-    bytes.iter().flat_map(|it| [it >> 4, it & 15]).filter_map(|it| char::from_digit(it.into(), 16)).collect()
+    bytes
+        .iter()
+        .flat_map(|it| [it >> 4, it & 15])
+        .filter_map(|it| char::from_digit(it.into(), 16))
+        .collect()
 }

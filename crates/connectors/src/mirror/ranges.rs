@@ -18,15 +18,22 @@ impl Ranges {
     /// Reads what [`latest`](Self::latest) gives.
     pub(super) fn parse(text: &str) -> Self {
         let range = |text: &str| {
-            let mut numbers = text.split(':').map(|it| it.parse().ok().filter(|it| (0..i64::MAX / 2).contains(it)));
-            Some(Range { original: numbers.next()??, copy: numbers.next()??, length: numbers.next()?? })
+            let mut numbers = text
+                .split(':')
+                .map(|it| it.parse().ok().filter(|it| (0..i64::MAX / 2).contains(it)));
+            Some(Range {
+                original: numbers.next()??,
+                copy: numbers.next()??,
+                length: numbers.next()??,
+            })
         };
         Self(text.split(',').filter_map(range).collect())
     }
 
     pub(super) fn latest(&self) -> String {
         let latest = &self.0[self.0.len().saturating_sub(RANGES_STORED)..];
-        Vec::from_iter(latest.iter().map(|it| format!("{}:{}:{}", it.original, it.copy, it.length))).join(",")
+        Vec::from_iter(latest.iter().map(|it| format!("{}:{}:{}", it.original, it.copy, it.length)))
+            .join(",")
     }
 
     pub(super) fn add(&mut self, original: i64, copy: i64) {
@@ -35,7 +42,11 @@ impl Ranges {
             self.0.clear();
         }
         match self.0.last_mut() {
-            Some(last) if (last.original + last.length, last.copy + last.length) == (original, copy) => last.length += 1,
+            Some(last)
+                if (last.original + last.length, last.copy + last.length) == (original, copy) =>
+            {
+                last.length += 1
+            }
             _ => self.0.push(Range { original, copy, length: 1 }),
         }
         if self.0.len() > MAX_RANGES {
@@ -58,11 +69,15 @@ mod tests {
 
     #[test]
     fn a_reader_never_skips_a_record_and_near_the_end_repeats_none() {
-        let (mut random, mut ranges, mut pairs) = (fastrand::Rng::with_seed(1), Ranges::default(), vec![(0, 0)]);
+        let (mut random, mut ranges, mut pairs) =
+            (fastrand::Rng::with_seed(1), Ranges::default(), vec![(0, 0)]);
         for _ in 0..20_000 {
             let (original, copy) = pairs[pairs.len() - 1];
             ranges.add(original, copy);
-            pairs.push((original + 1 + i64::from(random.u8(..8) == 0), copy + 1 + i64::from(random.u8(..8) == 0)));
+            pairs.push((
+                original + 1 + i64::from(random.u8(..8) == 0),
+                copy + 1 + i64::from(random.u8(..8) == 0),
+            ));
         }
         let stored = Ranges::parse(&ranges.latest());
         for (index, pair) in pairs.windows(2).enumerate().rev().skip(1) {

@@ -22,7 +22,8 @@ pub(super) struct Policy {
 
 impl Policy {
     pub(super) fn new(config: &Config) -> Result<Self> {
-        let prefix = |key| format!("{}{}", config.text(key), config.text("replication.policy.separator"));
+        let prefix =
+            |key| format!("{}{}", config.text(key), config.text("replication.policy.separator"));
         let keeps_names = config.choice("replication.policy.class") == "IdentityReplicationPolicy";
         Ok(Self {
             is_wanted: Box::new(config.patterns("topics")?),
@@ -46,18 +47,31 @@ impl Policy {
             let separator = &prefix[prefix.floor_char_boundary(prefix.len().saturating_sub(1))..];
             name.starts_with(prefix) || name.contains(&format!("{separator}{prefix}"))
         };
-        let is_cycle = !self.keeps_names() && (has_passed(&self.own_prefix) || has_passed(&self.prefix));
-        (!topic.is_internal && !is_cycle && (self.is_wanted)(name) && !(self.is_excluded)(name)).then(|| format!("{}{name}", self.prefix))
+        let is_cycle =
+            !self.keeps_names() && (has_passed(&self.own_prefix) || has_passed(&self.prefix));
+        (!topic.is_internal && !is_cycle && (self.is_wanted)(name) && !(self.is_excluded)(name))
+            .then(|| format!("{}{name}", self.prefix))
     }
 
     /// Several tasks may do this at once.
-    pub(super) async fn prepare_copy(&self, source: &Admin, target: &Admin, topic: &Topic, name: &str) -> Result<()> {
+    pub(super) async fn prepare_copy(
+        &self,
+        source: &Admin,
+        target: &Admin,
+        topic: &Topic,
+        name: &str,
+    ) -> Result<()> {
         let count = topic.partitions.len() as i32;
         let made = match target.partition_count(name).await {
             Err(error) if error.code() == Some(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION) => {
                 // Records keep their times, however far those are from this cluster's clock.
-                let new = NewTopic::new(name).partitions(count).config("message.timestamp.after.max.ms", i64::MAX.to_string());
-                target.create_topic(self.replicas.into_iter().fold(new, NewTopic::replication_factor)).await.map(drop)
+                let new = NewTopic::new(name)
+                    .partitions(count)
+                    .config("message.timestamp.after.max.ms", i64::MAX.to_string());
+                target
+                    .create_topic(self.replicas.into_iter().fold(new, NewTopic::replication_factor))
+                    .await
+                    .map(drop)
             }
             Ok(present) if present < count => target.grow_topic(name, count).await.map(drop),
             other => other.map(drop),
@@ -67,21 +81,35 @@ impl Policy {
         {
             return Err(error.into());
         }
-        if self.copies_settings { self.copy_settings(source, target, &topic.name, name).await } else { Ok(()) }
+        if self.copies_settings {
+            self.copy_settings(source, target, &topic.name, name).await
+        } else {
+            Ok(())
+        }
     }
 
-    async fn copy_settings(&self, source: &Admin, target: &Admin, original: &str, copy: &str) -> Result<()> {
+    async fn copy_settings(
+        &self,
+        source: &Admin,
+        target: &Admin,
+        original: &str,
+        copy: &str,
+    ) -> Result<()> {
         let wanted = source.describe_configs(Resource::Topic(original)).await?;
         let present = target.describe_configs(Resource::Topic(copy)).await?;
-        let changes = wanted.iter().filter(|it| !(self.is_local_setting)(&it.key)).filter_map(|wanted| {
-            // One that this cluster does not have is left out.
-            let present = present.iter().find(|it| it.key == wanted.key)?;
-            match (wanted.source == ConfigSource::Topic, present.source == ConfigSource::Topic) {
-                (true, is_set) if !is_set || wanted.value != present.value => Some(ConfigChange::set(&wanted.key, wanted.value.as_ref()?)),
-                (false, true) => Some(ConfigChange::delete(&wanted.key)),
-                _ => None,
-            }
-        });
+        let changes =
+            wanted.iter().filter(|it| !(self.is_local_setting)(&it.key)).filter_map(|wanted| {
+                // One that this cluster does not have is left out.
+                let present = present.iter().find(|it| it.key == wanted.key)?;
+                match (wanted.source == ConfigSource::Topic, present.source == ConfigSource::Topic)
+                {
+                    (true, is_set) if !is_set || wanted.value != present.value => {
+                        Some(ConfigChange::set(&wanted.key, wanted.value.as_ref()?))
+                    }
+                    (false, true) => Some(ConfigChange::delete(&wanted.key)),
+                    _ => None,
+                }
+            });
         match Vec::from_iter(changes) {
             none if none.is_empty() => Ok(()),
             changes => Ok(target.alter_configs(Resource::Topic(copy), &changes).await?),

@@ -75,10 +75,21 @@ impl Rules {
     pub(super) fn entry<'a>(&self, received: &'a Received) -> Result<Option<Entry<'a>>> {
         match &received.record.value.value {
             Value::Null if self.ignores_null => Ok(None),
-            Value::Null => Err(Error::new("it is a tombstone; set `behavior.on.null.values` to ignore")),
+            Value::Null => {
+                Err(Error::new("it is a tombstone; set `behavior.on.null.values` to ignore"))
+            }
             value => {
-                let time = if self.span.is_some() || self.partitioner.is_by_time() { self.partitioner.time(received)? } else { 0 };
-                Ok(Some(Entry { received, value: Cow::Borrowed(value), time, directory: self.partitioner.directory(received, time)? }))
+                let time = if self.span.is_some() || self.partitioner.is_by_time() {
+                    self.partitioner.time(received)?
+                } else {
+                    0
+                };
+                Ok(Some(Entry {
+                    received,
+                    value: Cow::Borrowed(value),
+                    time,
+                    directory: self.partitioner.directory(received, time)?,
+                }))
             }
         }
     }
@@ -88,7 +99,15 @@ impl Gathering {
     pub(super) fn new(first: &Entry<'_>, rules: &Rules) -> Self {
         let Received { from, offset, record, .. } = first.received;
         let ty = record.value.ty.clone().filter(|_| rules.format.has_schema());
-        Self { offsets: *offset..*offset, partition: from.partition, ty, first_time: first.time, begun_at: now(), count: 0, files: BTreeMap::new() }
+        Self {
+            offsets: *offset..*offset,
+            partition: from.partition,
+            ty,
+            first_time: first.time,
+            begun_at: now(),
+            count: 0,
+            files: BTreeMap::new(),
+        }
     }
 
     pub(super) fn file_count(&self) -> usize {
@@ -109,8 +128,12 @@ impl Gathering {
 
     /// Whether the entry can join these files, for which it may be made to fit their schema.
     pub(super) fn admits(&self, entry: &mut Entry<'_>, rules: &Rules) -> bool {
-        let has_moved_on = || rules.partitioner.is_by_time() && !self.files.keys().any(|it| it.1 == entry.directory);
-        if rules.span.is_some_and(|span| entry.time.saturating_sub(self.first_time) >= span || has_moved_on()) {
+        let has_moved_on = || {
+            rules.partitioner.is_by_time() && !self.files.keys().any(|it| it.1 == entry.directory)
+        };
+        if rules.span.is_some_and(|span| {
+            entry.time.saturating_sub(self.first_time) >= span || has_moved_on()
+        }) {
             return false;
         }
         let own = &entry.received.record.value.ty;
@@ -118,17 +141,23 @@ impl Gathering {
             return true;
         }
         // Only FORWARD may drop fields, by reading newer records with the older schema.
-        let fitting = self.ty.as_ref().zip(own.as_ref()).filter(|(ty, own)| match rules.compatibility {
-            "NONE" => false,
-            "FORWARD" => true,
-            _ => has_room(ty, own),
-        });
-        let projected = fitting.and_then(|(ty, _)| ty.conform(entry.value.clone().into_owned()).ok());
+        let fitting =
+            self.ty.as_ref().zip(own.as_ref()).filter(|(ty, own)| match rules.compatibility {
+                "NONE" => false,
+                "FORWARD" => true,
+                _ => has_room(ty, own),
+            });
+        let projected =
+            fitting.and_then(|(ty, _)| ty.conform(entry.value.clone().into_owned()).ok());
         projected.map(|it| entry.value = Cow::Owned(it)).is_some()
     }
 
     /// After an error the files are as they were.
-    pub(super) fn add(&mut self, Entry { received, value, directory, .. }: Entry<'_>, rules: &Rules) -> Result<()> {
+    pub(super) fn add(
+        &mut self,
+        Entry { received, value, directory, .. }: Entry<'_>,
+        rules: &Rules,
+    ) -> Result<()> {
         let (key, offset) = ((Arc::clone(&received.record.topic), directory), received.offset);
         match self.files.get_mut(&key) {
             Some(file) => file.last = file.writer.add(&value).map(|()| offset)?,
@@ -145,12 +174,20 @@ impl Gathering {
     /// Each file's path and bytes.
     pub(super) fn finish(self, rules: &Rules) -> Result<Vec<(String, Vec<u8>)>> {
         let Rules { topics_dir, delimiter, width, format, .. } = rules;
-        let each = self.files.into_iter().map(|((topic, directory), File { writer, first, last })| {
-            let (topic, partition, extension) = (escaped(&topic), self.partition, format.extension());
-            let end = if rules.names_last_offset { format!("{delimiter}{last:0width$}") } else { String::new() };
-            let name = format!("{topic}{delimiter}{partition}{delimiter}{first:0width$}{end}{extension}");
-            Ok((format!("{topics_dir}/{topic}/{directory}/{name}"), writer.finish()?))
-        });
+        let each =
+            self.files.into_iter().map(|((topic, directory), File { writer, first, last })| {
+                let (topic, partition, extension) =
+                    (escaped(&topic), self.partition, format.extension());
+                let end = if rules.names_last_offset {
+                    format!("{delimiter}{last:0width$}")
+                } else {
+                    String::new()
+                };
+                let name = format!(
+                    "{topic}{delimiter}{partition}{delimiter}{first:0width$}{end}{extension}"
+                );
+                Ok((format!("{topics_dir}/{topic}/{directory}/{name}"), writer.finish()?))
+            });
         each.collect()
     }
 }
@@ -158,10 +195,12 @@ impl Gathering {
 /// Whether `ty` has every field that `own` has.
 fn has_room(ty: &Type, own: &Type) -> bool {
     match (&ty.kind, &own.kind) {
-        (Kind::Struct(ty), Kind::Struct(own)) => {
-            own.fields().iter().all(|field| ty.fields().iter().any(|it| it.name == field.name && has_room(&it.ty, &field.ty)))
+        (Kind::Struct(ty), Kind::Struct(own)) => own.fields().iter().all(|field| {
+            ty.fields().iter().any(|it| it.name == field.name && has_room(&it.ty, &field.ty))
+        }),
+        (Kind::Array(ty), Kind::Array(own)) | (Kind::Map(_, ty), Kind::Map(_, own)) => {
+            has_room(ty, own)
         }
-        (Kind::Array(ty), Kind::Array(own)) | (Kind::Map(_, ty), Kind::Map(_, own)) => has_room(ty, own),
         (Kind::Int64, Kind::Int32) | (Kind::Double, Kind::Float) => true,
         (kind, own) => kind == own,
     }

@@ -42,9 +42,24 @@ struct Pending {
 }
 
 impl Ledger {
-    pub(super) async fn recover(store: &Store, cx: &Context, partition: &TopicPartition, topic_id: String) -> Result<Self> {
-        let directory = format!("{}/{}/{}/{}", cx.config.text("logs.dir"), partition.topic, partition.partition, escaped(&cx.name));
-        let mut ledger = Self { path: format!("{directory}/ledger.json"), staging: format!("{directory}/staging"), entry: Entry::default() };
+    pub(super) async fn recover(
+        store: &Store,
+        cx: &Context,
+        partition: &TopicPartition,
+        topic_id: String,
+    ) -> Result<Self> {
+        let directory = format!(
+            "{}/{}/{}/{}",
+            cx.config.text("logs.dir"),
+            partition.topic,
+            partition.partition,
+            escaped(&cx.name)
+        );
+        let mut ledger = Self {
+            path: format!("{directory}/ledger.json"),
+            staging: format!("{directory}/staging"),
+            entry: Entry::default(),
+        };
         let found = ledger.read(store).await?;
         let mut next_offset = found.next_offset;
         if let Some(pending) = &found.pending
@@ -54,7 +69,13 @@ impl Ledger {
             next_offset = pending.next_offset;
         }
         let next_offset = if found.topic_id == topic_id { next_offset } else { 0 };
-        ledger.entry = Entry { version: VERSION, topic_id, writer: fastrand::u64(..), next_offset, pending: None };
+        ledger.entry = Entry {
+            version: VERSION,
+            topic_id,
+            writer: fastrand::u64(..),
+            next_offset,
+            pending: None,
+        };
         ledger.write(store).await?;
         store.empty(&ledger.staging).await.map(|()| ledger)
     }
@@ -64,7 +85,12 @@ impl Ledger {
     }
 
     /// After an error the ledger has to be recovered anew.
-    pub(super) async fn publish(&mut self, store: &Store, files: Vec<(String, Vec<u8>)>, next_offset: i64) -> Result<()> {
+    pub(super) async fn publish(
+        &mut self,
+        store: &Store,
+        files: Vec<(String, Vec<u8>)>,
+        next_offset: i64,
+    ) -> Result<()> {
         let (mut files, mut moves) = (files.into_iter(), Vec::new());
         let Some((first, bytes)) = files.next() else { return Ok(()) };
         for (index, (path, bytes)) in files.enumerate() {
@@ -88,7 +114,9 @@ impl Ledger {
     async fn read(&self, store: &Store) -> Result<Entry> {
         let Some(bytes) = store.get(&self.path).await? else { return Ok(Entry::default()) };
         let entry = serde_json::from_slice::<Entry>(&bytes).ok().filter(|it| it.version == VERSION);
-        entry.ok_or_else(|| Error::new(format!("{} is damaged, or a later release has written it", self.path)))
+        entry.ok_or_else(|| {
+            Error::new(format!("{} is damaged, or a later release has written it", self.path))
+        })
     }
 
     async fn write(&self, store: &Store) -> Result<()> {

@@ -14,7 +14,9 @@ use std::marker::PhantomData;
 
 use moldau_client::TopicPartition;
 use moldau_client::admin::Admin;
-use moldau_connect::{Config, Connector, Context, Error, Offsets, Received, Rejects, Result, Roots, Setting, Sink};
+use moldau_connect::{
+    Config, Connector, Context, Error, Offsets, Received, Rejects, Result, Roots, Setting, Sink,
+};
 
 use self::gathering::{Gathering, Rules};
 use self::ledger::Ledger;
@@ -26,18 +28,44 @@ const MAX_GATHERED_BYTES: usize = 128 << 20;
 const MAX_OPEN_FILES: usize = 1000;
 
 const SETTINGS: &[Setting] = &[
-    Setting::number("flush.size", 1, "A partition's files are published once they have so many records together.").required(),
+    Setting::number(
+        "flush.size",
+        1,
+        "A partition's files are published once they have so many records together.",
+    )
+    .required(),
     Setting::text("store.url", "The server; or `file:///PATH` for a local directory."),
     Setting::text("topics.dir", "The directory for the topics' directories.").default("topics"),
-    Setting::text("logs.dir", "The directory in which it notes what it has published.").default("logs"),
-    Setting::number("rotate.interval.ms", -1, "Also once a record's time is so far from the first one's, or in another directory's span.").default("-1"),
-    Setting::number("rotate.schedule.interval.ms", -1, "Also at each multiple of this on the clock of `timezone`.").default("-1"),
-    Setting::choice("schema.compatibility", &["NONE", "BACKWARD", "FORWARD", "FULL"], "With NONE, each change of the schema begins a new file; with the others, only one that does not fit."),
+    Setting::text("logs.dir", "The directory in which it notes what it has published.")
+        .default("logs"),
+    Setting::number(
+        "rotate.interval.ms",
+        -1,
+        "Also once a record's time is so far from the first one's, or in another directory's span.",
+    )
+    .default("-1"),
+    Setting::number(
+        "rotate.schedule.interval.ms",
+        -1,
+        "Also at each multiple of this on the clock of `timezone`.",
+    )
+    .default("-1"),
+    Setting::choice(
+        "schema.compatibility",
+        &["NONE", "BACKWARD", "FORWARD", "FULL"],
+        "With NONE, each change of the schema begins a new file; with the others, only one that does not fit.",
+    ),
     Setting::choice("behavior.on.null.values", &["fail", "ignore"], "What a tombstone does."),
     Setting::choice("avro.codec", &["null", "deflate", "snappy"], "How Avro is compressed."),
-    Setting::choice("parquet.codec", &["snappy", "none", "gzip", "zstd"], "How Parquet is compressed."),
+    Setting::choice(
+        "parquet.codec",
+        &["snappy", "none", "gzip", "zstd"],
+        "How Parquet is compressed.",
+    ),
     Setting::text("file.delim", "What separates the parts of a file's name.").default("+"),
-    Setting::number("filename.offset.zero.pad.width", 0, "The digits of an offset in it.").at_most(100).default("10"),
+    Setting::number("filename.offset.zero.pad.width", 0, "The digits of an offset in it.")
+        .at_most(100)
+        .default("10"),
 ];
 
 /// What sets S3 and HDFS apart.
@@ -78,7 +106,8 @@ impl<S: Service> Connector for StorageSink<S> {
 
 impl<S: Service> Sink for StorageSink<S> {
     async fn start(cx: Context) -> Result<Self> {
-        let (rules, store) = (Rules::new(&cx.config, S::NAMES_LAST_OFFSET)?, S::store(&cx.config, &cx.roots)?);
+        let (rules, store) =
+            (Rules::new(&cx.config, S::NAMES_LAST_OFFSET)?, S::store(&cx.config, &cx.roots)?);
         Ok(Self { cx, rules, store, partitions: BTreeMap::new(), service: PhantomData })
     }
 
@@ -118,9 +147,14 @@ impl<S: Service> Sink for StorageSink<S> {
 
 impl<S> StorageSink<S> {
     async fn keep_within_bounds(&mut self) -> Result<()> {
-        let bytes = |partition: &Partition| partition.gathering.as_ref().map_or(0, Gathering::bytes);
+        let bytes =
+            |partition: &Partition| partition.gathering.as_ref().map_or(0, Gathering::bytes);
         while self.partitions.values().map(bytes).sum::<usize>() > MAX_GATHERED_BYTES {
-            let largest = self.partitions.values_mut().max_by_key(|it| bytes(it)).expect("the sum is not zero");
+            let largest = self
+                .partitions
+                .values_mut()
+                .max_by_key(|it| bytes(it))
+                .expect("the sum is not zero");
             largest.publish(&self.rules, &self.store).await?;
         }
         Ok(())
@@ -129,7 +163,12 @@ impl<S> StorageSink<S> {
 
 impl Partition {
     /// Returns why the record can be in no file, if so.
-    async fn add(&mut self, received: &Received, rules: &Rules, store: &Store) -> Result<Option<Error>> {
+    async fn add(
+        &mut self,
+        received: &Received,
+        rules: &Rules,
+        store: &Store,
+    ) -> Result<Option<Error>> {
         if received.offset < self.ledger.next_offset() {
             return Ok(None);
         }
@@ -137,7 +176,11 @@ impl Partition {
             Ok(Some(entry)) => entry,
             other => return Ok(other.err()),
         };
-        if self.gathering.as_ref().is_some_and(|it| it.file_count() >= MAX_OPEN_FILES || !it.admits(&mut entry, rules)) {
+        if self
+            .gathering
+            .as_ref()
+            .is_some_and(|it| it.file_count() >= MAX_OPEN_FILES || !it.admits(&mut entry, rules))
+        {
             self.publish(rules, store).await?;
         }
         let gathering = self.gathering.get_or_insert_with(|| Gathering::new(&entry, rules));

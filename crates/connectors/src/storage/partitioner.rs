@@ -5,16 +5,32 @@ use moldau_connect::{Config, Error, Received, Result, Setting, TimePattern};
 use moldau_formats::{Kind, Timestamp, Value};
 
 const HOUR: i64 = 3_600_000;
-const CLASSES: &[&str] = &["DefaultPartitioner", "FieldPartitioner", "TimeBasedPartitioner", "DailyPartitioner", "HourlyPartitioner"];
+const CLASSES: &[&str] = &[
+    "DefaultPartitioner",
+    "FieldPartitioner",
+    "TimeBasedPartitioner",
+    "DailyPartitioner",
+    "HourlyPartitioner",
+];
 
 pub(super) const SETTINGS: &[Setting] = &[
     Setting::choice("partitioner.class", CLASSES, "How a topic's directory is divided."),
     Setting::list("partition.field.name", "The fields for FieldPartitioner."),
-    Setting::text("path.format", "The Java pattern for TimeBasedPartitioner, such as `'year'=YYYY/'month'=MM`."),
-    Setting::number("partition.duration.ms", -1, "The span of time in one of its directories.").at_most(i64::MAX).default("-1"),
+    Setting::text(
+        "path.format",
+        "The Java pattern for TimeBasedPartitioner, such as `'year'=YYYY/'month'=MM`.",
+    ),
+    Setting::number("partition.duration.ms", -1, "The span of time in one of its directories.")
+        .at_most(i64::MAX)
+        .default("-1"),
     Setting::text("timezone", "Of the times in paths.").default("UTC"),
-    Setting::choice("timestamp.extractor", &["Wallclock", "Record", "RecordField"], "Which time a record has."),
-    Setting::text("timestamp.field", "The field for RecordField. Dots lead into nested ones.").default("timestamp"),
+    Setting::choice(
+        "timestamp.extractor",
+        &["Wallclock", "Record", "RecordField"],
+        "Which time a record has.",
+    ),
+    Setting::text("timestamp.field", "The field for RecordField. Dots lead into nested ones.")
+        .default("timestamp"),
 ];
 
 pub(super) struct Partitioner {
@@ -32,20 +48,32 @@ enum Division {
 
 impl Partitioner {
     pub(super) fn new(config: &Config) -> Result<Self> {
-        let zone = TimePattern::zone(config.text("timezone")).map_err(|it| Error::setting("timezone", it))?;
+        let zone = TimePattern::zone(config.text("timezone"))
+            .map_err(|it| Error::setting("timezone", it))?;
         let by_time = |pattern: &str, span: i64| {
-            let pattern = TimePattern::new(pattern, config.text("timezone")).map_err(|it| Error::setting("path.format", it))?;
+            let pattern = TimePattern::new(pattern, config.text("timezone"))
+                .map_err(|it| Error::setting("path.format", it))?;
             Result::<_>::Ok(Division::ByTime(pattern, span.max(1)))
         };
-        let needed = |key| config.get(key).ok_or_else(|| Error::setting(key, "this partitioner needs it"));
+        let needed =
+            |key| config.get(key).ok_or_else(|| Error::setting(key, "this partitioner needs it"));
         let division = match config.choice("partitioner.class") {
-            "FieldPartitioner" => needed("partition.field.name").map(|_| Division::ByFields(config.list("partition.field.name")))?,
-            "TimeBasedPartitioner" => by_time(needed("path.format")?, config.number("partition.duration.ms").unwrap_or(1))?,
+            "FieldPartitioner" => needed("partition.field.name")
+                .map(|_| Division::ByFields(config.list("partition.field.name")))?,
+            "TimeBasedPartitioner" => by_time(
+                needed("path.format")?,
+                config.number("partition.duration.ms").unwrap_or(1),
+            )?,
             "DailyPartitioner" => by_time("'year'=yyyy/'month'=MM/'day'=dd", 1)?,
             "HourlyPartitioner" => by_time("'year'=yyyy/'month'=MM/'day'=dd/'hour'=HH", HOUR)?,
             _ => Division::ByPartition,
         };
-        Ok(Self { division, extractor: config.choice("timestamp.extractor"), time_field: config.text("timestamp.field").into(), zone })
+        Ok(Self {
+            division,
+            extractor: config.choice("timestamp.extractor"),
+            time_field: config.text("timestamp.field").into(),
+            zone,
+        })
     }
 
     pub(super) fn is_by_time(&self) -> bool {
@@ -68,16 +96,25 @@ impl Partitioner {
 
     /// The beginning of the span that `time` is in, when the local clock is divided into such spans.
     pub(super) fn floor(&self, time: i64, span: i64) -> i64 {
-        let offset = jiff::Timestamp::from_millisecond(time).map_or(0, |it| i64::from(self.zone.to_offset(it).seconds()) * 1000);
+        let offset = jiff::Timestamp::from_millisecond(time)
+            .map_or(0, |it| i64::from(self.zone.to_offset(it).seconds()) * 1000);
         time.saturating_sub(time.saturating_add(offset).rem_euclid(span))
     }
 
     pub(super) fn directory(&self, received: &Received, time: i64) -> Result<String> {
         match &self.division {
             Division::ByPartition => Ok(format!("partition={}", received.from.partition)),
-            Division::ByTime(pattern, span) => pattern.format(Timestamp::from_millis(self.floor(time, *span))),
+            Division::ByTime(pattern, span) => {
+                pattern.format(Timestamp::from_millis(self.floor(time, *span)))
+            }
             Division::ByFields(names) => {
-                let each = |name: &String| Ok(format!("{}={}", escaped(name), escaped(&field(&received.record.value.value, name)?.to_text())));
+                let each = |name: &String| {
+                    Ok(format!(
+                        "{}={}",
+                        escaped(name),
+                        escaped(&field(&received.record.value.value, name)?.to_text())
+                    ))
+                };
                 let parts = names.iter().map(each).collect::<Result<Vec<_>>>()?;
                 match parts.iter().any(|it| it.len() > 255) {
                     true => Err(Error::new("a field is too long to be the name of a directory")),
@@ -101,7 +138,9 @@ fn field<'a>(value: &'a Value, path: &str) -> Result<&'a Value> {
 pub(super) fn escaped(text: &str) -> String {
     let each = text.char_indices().map(|(index, char)| match char {
         '.' if index == 0 => "%2E".into(),
-        _ if char.is_ascii_control() || "\"#%'*/:=?\\{}[]^".contains(char) => format!("%{:02X}", char as u32),
+        _ if char.is_ascii_control() || "\"#%'*/:=?\\{}[]^".contains(char) => {
+            format!("%{:02X}", char as u32)
+        }
         _ => char.to_string(),
     });
     each.collect()

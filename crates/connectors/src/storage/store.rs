@@ -42,7 +42,11 @@ impl Service for S3 {
             &["DefaultAWSCredentialsProviderChain", "DefaultCredentialsProvider"],
             "Without a key, the worker's `AWS_*` variables or its machine's role are used, and only with AWS itself.",
         ),
-        Setting::choice("s3.compression.type", &["none", "gzip"], "How JSON, text and bytes are compressed."),
+        Setting::choice(
+            "s3.compression.type",
+            &["none", "gzip"],
+            "How JSON, text and bytes are compressed.",
+        ),
     ];
 
     fn store(config: &Config, roots: &Roots) -> Result<Store> {
@@ -51,22 +55,37 @@ impl Service for S3 {
             return Store::local(local, roots);
         }
         let mut builder = match config.get("aws.access.key.id") {
-            Some(id) => AmazonS3Builder::new().with_access_key_id(id).with_secret_access_key(config.text("aws.secret.access.key")),
+            Some(id) => AmazonS3Builder::new()
+                .with_access_key_id(id)
+                .with_secret_access_key(config.text("aws.secret.access.key")),
             // Whoever names a server must not get the worker's own token sent there.
             None if url.is_some() => AmazonS3Builder::new().with_skip_signature(true),
             None => AmazonS3Builder::from_env(),
         };
-        builder = url.iter().fold(builder, |builder, url| builder.with_endpoint(url.as_str().trim_end_matches('/')));
-        let options = ClientOptions::new().with_allow_http(url.is_some_and(|it| it.scheme() == "http")).with_timeout(PATIENCE);
-        let builder = (builder.with_bucket_name(config.text("s3.bucket.name")).with_region(config.text("s3.region")))
-            .with_client_options(options)
-            .with_retry(RetryConfig { retry_timeout: TIME_FOR_RETRIES, ..RetryConfig::default() });
-        Ok(Store { objects: Box::new(builder.build().map_err(Error::new)?), base: Path::default(), roots: None })
+        builder = url.iter().fold(builder, |builder, url| {
+            builder.with_endpoint(url.as_str().trim_end_matches('/'))
+        });
+        let options = ClientOptions::new()
+            .with_allow_http(url.is_some_and(|it| it.scheme() == "http"))
+            .with_timeout(PATIENCE);
+        let builder = (builder
+            .with_bucket_name(config.text("s3.bucket.name"))
+            .with_region(config.text("s3.region")))
+        .with_client_options(options)
+        .with_retry(RetryConfig { retry_timeout: TIME_FOR_RETRIES, ..RetryConfig::default() });
+        Ok(Store {
+            objects: Box::new(builder.build().map_err(Error::new)?),
+            base: Path::default(),
+            roots: None,
+        })
     }
 }
 
 impl Service for Hdfs {
-    const CLASSES: &[&str] = &["io.confluent.connect.hdfs.HdfsSinkConnector", "io.confluent.connect.hdfs3.Hdfs3SinkConnector"];
+    const CLASSES: &[&str] = &[
+        "io.confluent.connect.hdfs.HdfsSinkConnector",
+        "io.confluent.connect.hdfs3.Hdfs3SinkConnector",
+    ];
     const NAMES_LAST_OFFSET: bool = true;
     const SETTINGS: &[Setting] = &[
         Setting::choice("format.class", super::format::CLASSES, "The files' format."),
@@ -78,46 +97,72 @@ impl Service for Hdfs {
         if url.scheme() == "file" {
             return Store::local(&url, roots);
         }
-        let objects = HdfsObjectStoreBuilder::new().with_url(&url[..url::Position::BeforePath]).build().map_err(Error::new)?;
-        Ok(Store { objects: Box::new(objects), base: Path::from_url_path(url.path()).map_err(Error::new)?, roots: None })
+        let objects = HdfsObjectStoreBuilder::new()
+            .with_url(&url[..url::Position::BeforePath])
+            .build()
+            .map_err(Error::new)?;
+        Ok(Store {
+            objects: Box::new(objects),
+            base: Path::from_url_path(url.path()).map_err(Error::new)?,
+            roots: None,
+        })
     }
 }
 
 fn address(config: &Config) -> Result<Option<Url>> {
     let key = if config.get("store.url").is_some() { "store.url" } else { "hdfs.url" };
     let is_s3 = config.get("s3.compression.type").is_some();
-    let schemes: &[&str] = if is_s3 { &["http", "https", "file"] } else { &["hdfs", "viewfs", "file"] };
+    let schemes: &[&str] =
+        if is_s3 { &["http", "https", "file"] } else { &["hdfs", "viewfs", "file"] };
     let parse = |text| {
         let url = Url::parse(text).ok().filter(|it| schemes.contains(&it.scheme()));
-        url.ok_or_else(|| Error::setting(key, format!("it has to begin with {}://", schemes.join(":// or "))))
+        url.ok_or_else(|| {
+            Error::setting(key, format!("it has to begin with {}://", schemes.join(":// or ")))
+        })
     };
     config.get(key).map(parse).transpose()
 }
 
 pub(super) fn check(config: &Config, roots: &Roots) -> Result<()> {
-    let is_plain = |key| config.get(key).is_some_and(|it| it.chars().all(|it| it.is_ascii_alphanumeric() || "._-".contains(it)));
+    let is_plain = |key| {
+        config
+            .get(key)
+            .is_some_and(|it| it.chars().all(|it| it.is_ascii_alphanumeric() || "._-".contains(it)))
+    };
     match (address(config)?, config.get("s3.compression.type")) {
         (Some(url), _) if url.scheme() == "file" => {
             let store = Store::local(&url, roots).map_err(|it| Error::setting("store.url", it))?;
-            ["topics.dir", "logs.dir"].into_iter().try_for_each(|key| store.locate(config.text(key)).map(drop).map_err(|it| Error::setting(key, it)))
+            ["topics.dir", "logs.dir"].into_iter().try_for_each(|key| {
+                store.locate(config.text(key)).map(drop).map_err(|it| Error::setting(key, it))
+            })
         }
         (None, None) => Err(Error::setting("hdfs.url", "it has to be set, as hdfs://HOST:PORT")),
         // Both become part of a host's name.
         (_, Some(_)) => (["s3.bucket.name", "s3.region"].into_iter().find(|it| !is_plain(it)))
-            .map_or(Ok(()), |key| Err(Error::setting(key, "it has to be set, with letters, digits, dots and dashes"))),
+            .map_or(Ok(()), |key| {
+                Err(Error::setting(key, "it has to be set, with letters, digits, dots and dashes"))
+            }),
         _ => Ok(()),
     }
 }
 
 impl Store {
     fn local(url: &Url, roots: &Roots) -> Result<Self> {
-        let directory = url.to_file_path().map_err(|()| Error::new("a local directory is file:///PATH, with three slashes"))?;
+        let directory = url
+            .to_file_path()
+            .map_err(|()| Error::new("a local directory is file:///PATH, with three slashes"))?;
         let base = Path::from_absolute_path(roots.resolve(directory)?).map_err(Error::new)?;
-        Ok(Self { objects: Box::new(LocalFileSystem::new().with_fsync(true)), base, roots: Some(roots.clone()) })
+        Ok(Self {
+            objects: Box::new(LocalFileSystem::new().with_fsync(true)),
+            base,
+            roots: Some(roots.clone()),
+        })
     }
 
     fn locate(&self, path: &str) -> Result<Path> {
-        let parts = Vec::from_iter(self.base.as_ref().split('/').chain(path.split('/')).filter(|it| !it.is_empty()));
+        let parts = Vec::from_iter(
+            self.base.as_ref().split('/').chain(path.split('/')).filter(|it| !it.is_empty()),
+        );
         let whole = Path::parse(parts.join("/")).map_err(Error::new)?;
         self.roots.iter().try_for_each(|it| it.resolve(format!("/{whole}")).map(drop))?;
         Ok(whole)
@@ -126,7 +171,10 @@ impl Store {
     /// Readers see all of it or nothing.
     pub(super) async fn put(&self, path: &str, bytes: Vec<u8>) -> Result<()> {
         let missing = || Error::new(format!("cannot write {path}; does the bucket exist?"));
-        found(self.objects.put(&self.locate(path)?, bytes.into())).await?.map(drop).ok_or_else(missing)
+        found(self.objects.put(&self.locate(path)?, bytes.into()))
+            .await?
+            .map(drop)
+            .ok_or_else(missing)
     }
 
     /// `None` if there is no such file.
@@ -149,7 +197,9 @@ impl Store {
     }
 
     pub(super) async fn empty(&self, directory: &str) -> Result<()> {
-        let files = found(self.objects.list(Some(&self.locate(directory)?)).try_collect::<Vec<_>>()).await?;
+        let files =
+            found(self.objects.list(Some(&self.locate(directory)?)).try_collect::<Vec<_>>())
+                .await?;
         for file in files.unwrap_or_default() {
             found(self.objects.delete(&file.location)).await?;
         }

@@ -1,9 +1,9 @@
 //! Avro's binary encoding, read.
 
 use super::{Id, Logical, Node, Notation, Schema, Shape, varint};
+use crate::decimal;
 use crate::limits::{DEPTH, spend};
 use crate::primitive::utf8;
-use crate::decimal;
 use crate::{Date, Error, ErrorKind, Result, Struct, Time, Timestamp, Value};
 
 /// Nulls and empty records take no bytes, so a few bytes could stand for any number of them.

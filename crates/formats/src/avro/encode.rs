@@ -1,8 +1,8 @@
 //! Avro's binary encoding, written.
 
 use super::{Field, Id, Logical, Node, Notation, Record, Schema, Shape, split_name, varint};
-use crate::limits::{DEPTH, DIGITS, spend};
 use crate::decimal;
+use crate::limits::{DEPTH, DIGITS, spend};
 use crate::{Error, ErrorKind, Result, Value, to_value};
 
 /// Defaults can hold records whose fields have defaults, and so multiply.

@@ -5,8 +5,8 @@ use prost_reflect::{DynamicMessage, FieldDescriptor, Kind, MessageDescriptor, Va
 
 use super::read::{check_required, walk};
 use super::{DATE, DECIMAL, Schema, TIME, TIMESTAMP, is_wrapper};
-use crate::limits::DEPTH;
 use crate::decimal;
+use crate::limits::DEPTH;
 use crate::{Error, ErrorKind, Result, Value, json};
 
 const NANOS_PER_SECOND: i64 = 1_000_000_000;

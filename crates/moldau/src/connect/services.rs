@@ -41,19 +41,29 @@ impl Access {
 
     fn password(&self) -> anyhow::Result<Option<(String, String)>> {
         let mut sasl = self.settings.clone();
-        sasl.retain(|key, _| ["sasl.username", "sasl.password", "sasl.jaas.config"].contains(&key.as_str()));
-        let for_brokers = moldau_net::own_login(&SecurityConfig::from_values(&sasl)?).ok().flatten();
+        sasl.retain(|key, _| {
+            ["sasl.username", "sasl.password", "sasl.jaas.config"].contains(&key.as_str())
+        });
+        let for_brokers =
+            moldau_net::own_login(&SecurityConfig::from_values(&sasl)?).ok().flatten();
         Ok(self.login.clone().or(for_brokers))
     }
 
     fn truststore(&self) -> Option<(&str, Option<&str>)> {
-        let path = self.setting("ssl.truststore.location").or(self.setting("ssl.ca.location").filter(|&it| it != "probe"));
+        let path = self
+            .setting("ssl.truststore.location")
+            .or(self.setting("ssl.ca.location").filter(|&it| it != "probe"));
         path.map(|it| (it, self.setting("ssl.truststore.password")))
     }
 
     pub(super) fn registry(&self, url: Option<&str>) -> anyhow::Result<Registry> {
-        let mut config = RegistryConfig::new(url.or(self.setting(URL)).map_or_else(|| beside(&self.brokers, 8081), Into::into));
-        let own = self.setting(USER_INFO).and_then(|it| it.split_once(':')).map(|(user, password)| (user.into(), password.into()));
+        let mut config = RegistryConfig::new(
+            url.or(self.setting(URL)).map_or_else(|| beside(&self.brokers, 8081), Into::into),
+        );
+        let own = self
+            .setting(USER_INFO)
+            .and_then(|it| it.split_once(':'))
+            .map(|(user, password)| (user.into(), password.into()));
         config = match (own.or(self.password()?), self.setting("sasl.oauthbearer.token")) {
             (Some((user, password)), _) => config.with_password(&user, &password),
             (None, Some(token)) => config.with_token(token),
@@ -68,43 +78,79 @@ impl Access {
     pub(super) fn api(&self, url: Option<&str>, usual_port: u16) -> anyhow::Result<Api> {
         let text = url.map_or_else(|| beside(&self.brokers, usual_port), Into::into);
         let url = Url::parse(&if text.contains("://") { text } else { format!("http://{text}") });
-        let url = url.ok().filter(|it| it.scheme().starts_with("http")).with_context(|| format!("--url has to be like http://HOST:{usual_port}"))?;
+        let url = url
+            .ok()
+            .filter(|it| it.scheme().starts_with("http"))
+            .with_context(|| format!("--url has to be like http://HOST:{usual_port}"))?;
         let mut trust = ConfigMap::new();
         if let Some((path, password)) = self.truststore() {
             trust.insert("ssl.truststore.location".into(), path.into());
             trust.extend(password.map(|it| ("ssl.truststore.password".into(), it.into())));
         }
         let security = SecurityConfig::from_values(&trust)?;
-        let client = moldau_net::web_client((url.scheme() == "https").then_some(&security))?.no_proxy().connect_timeout(CONNECT_TIMEOUT).build()?;
-        let basic = self.password()?.map(|(user, password)| format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}"))));
-        let header = basic.or(self.setting("sasl.oauthbearer.token").map(|it| format!("Bearer {it}")));
+        let client = moldau_net::web_client((url.scheme() == "https").then_some(&security))?
+            .no_proxy()
+            .connect_timeout(CONNECT_TIMEOUT)
+            .build()?;
+        let basic = self.password()?.map(|(user, password)| {
+            format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}")))
+        });
+        let header =
+            basic.or(self.setting("sasl.oauthbearer.token").map(|it| format!("Bearer {it}")));
         Ok(Api { client, url, authorization: header.and_then(|it| it.parse().ok()) })
     }
 }
 
 impl Api {
     /// Any status but a success is an error.
-    pub(crate) async fn call(&self, method: Method, path: &[&str], query: &str, body: Option<&Value>) -> anyhow::Result<Response> {
+    pub(crate) async fn call(
+        &self,
+        method: Method,
+        path: &[&str],
+        query: &str,
+        body: Option<&Value>,
+    ) -> anyhow::Result<Response> {
         let (mut url, origin) = (self.url.clone(), self.url.origin().ascii_serialization());
         // A URL drops these, and the call would go to another route.
-        ensure!(!path.iter().any(|it| ["", ".", ".."].contains(it)), "a name cannot be empty, `.` or `..`");
+        ensure!(
+            !path.iter().any(|it| ["", ".", ".."].contains(it)),
+            "a name cannot be empty, `.` or `..`"
+        );
         _ = url.path_segments_mut().map(|mut it| _ = it.pop_if_empty().extend(path));
         url.set_query(Some(query).filter(|it| !it.is_empty()));
         let request = self.client.request(method, url).header(CONTENT_TYPE, "application/json");
-        let request = self.authorization.iter().fold(request, |request, it| request.header(AUTHORIZATION, it));
-        let response = request.body(body.map(Value::to_string).unwrap_or_default()).send().await.map_err(moldau_net::web_failure);
-        let response = response.with_context(|| format!("cannot reach {origin}; start `moldau serve`, or name another with --url"))?;
+        let request = self
+            .authorization
+            .iter()
+            .fold(request, |request, it| request.header(AUTHORIZATION, it));
+        let response = request
+            .body(body.map(Value::to_string).unwrap_or_default())
+            .send()
+            .await
+            .map_err(moldau_net::web_failure);
+        let response = response.with_context(|| {
+            format!("cannot reach {origin}; start `moldau serve`, or name another with --url")
+        })?;
         if response.status().is_success() {
             return Ok(response);
         }
         let (status, reply) = (response.status(), Self::json(response).await.unwrap_or_default());
-        bail!(reply["message"].as_str().map_or_else(|| format!("{origin} has answered {status}; check --url"), String::from))
+        bail!(
+            reply["message"].as_str().map_or_else(
+                || format!("{origin} has answered {status}; check --url"),
+                String::from
+            )
+        )
     }
 
     /// Null for an empty reply.
     pub(crate) async fn json(response: Response) -> anyhow::Result<Value> {
         let bytes = response.bytes().await.map_err(moldau_net::web_failure)?;
-        if bytes.is_empty() { Ok(Value::Null) } else { serde_json::from_slice(&bytes).context("the reply is not JSON; check --url") }
+        if bytes.is_empty() {
+            Ok(Value::Null)
+        } else {
+            serde_json::from_slice(&bytes).context("the reply is not JSON; check --url")
+        }
     }
 }
 

@@ -21,8 +21,13 @@ impl Settings {
         let mut all = Map::new();
         for source in &self.sources {
             match source.split_once('=').filter(|_| !Path::new(source).is_file()) {
-                Some((key, value)) => _ = all.insert(key.trim().into(), Some(value).filter(|it| !it.is_empty()).into()),
-                None => all.extend(read_file(source).with_context(|| format!("cannot read {source}"))?),
+                Some((key, value)) => {
+                    _ = all
+                        .insert(key.trim().into(), Some(value).filter(|it| !it.is_empty()).into())
+                }
+                None => {
+                    all.extend(read_file(source).with_context(|| format!("cannot read {source}"))?)
+                }
             }
         }
         Ok(all)
@@ -30,12 +35,18 @@ impl Settings {
 }
 
 fn read_file(path: &str) -> anyhow::Result<Map<String, Value>> {
-    let input: Box<dyn Read> = if path == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
+    let input: Box<dyn Read> =
+        if path == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
     let text = properties::read_text(input)?;
     if !text.trim_start().starts_with(['{', '[']) {
-        return Ok(properties::parse_text(&text)?.into_iter().map(|it| (it.key, it.value.into())).collect());
+        return Ok(properties::parse_text(&text)?
+            .into_iter()
+            .map(|it| (it.key, it.value.into()))
+            .collect());
     }
-    let Value::Object(mut whole) = serde_json::from_str(&text)? else { bail!("it has to be one JSON object") };
+    let Value::Object(mut whole) = serde_json::from_str(&text)? else {
+        bail!("it has to be one JSON object")
+    };
     match whole.remove("config") {
         Some(Value::Object(mut config)) => {
             config.extend(whole.remove_entry("name"));

@@ -14,10 +14,16 @@ pub(super) struct Access {
 
 impl Access {
     /// A refusal is noted, and counts as none.
-    fn listed<T>(&mut self, what: &str, outcome: moldau_client::Result<Vec<T>>) -> anyhow::Result<Vec<T>> {
+    fn listed<T>(
+        &mut self,
+        what: &str,
+        outcome: moldau_client::Result<Vec<T>>,
+    ) -> anyhow::Result<Vec<T>> {
         match outcome {
             Err(error) if error.is_retriable() => return Err(error.into()),
-            Err(error) if error.code() != Some(ErrorCode::SECURITY_DISABLED) => self.omissions.push(format!("{what}: {error}")),
+            Err(error) if error.code() != Some(ErrorCode::SECURITY_DISABLED) => {
+                self.omissions.push(format!("{what}: {error}"))
+            }
             outcome => return Ok(outcome.unwrap_or_default()),
         }
         Ok(Vec::new())
@@ -29,14 +35,24 @@ impl Migration {
         let (source, mut access) = (&self.source.admin, Access::default());
         access.acls = access.listed("ACLs", source.list_acls(&AclFilter::all()).await)?;
         access.quotas = access.listed("Quotas", source.list_quotas().await)?;
-        let has_no_authorizer = |it: moldau_client::Error| it.code() == Some(ErrorCode::SECURITY_DISABLED);
-        if !access.acls.is_empty() && self.target.admin.list_acls(&AclFilter::all()).await.is_err_and(has_no_authorizer) {
+        let has_no_authorizer =
+            |it: moldau_client::Error| it.code() == Some(ErrorCode::SECURITY_DISABLED);
+        if !access.acls.is_empty()
+            && self.target.admin.list_acls(&AclFilter::all()).await.is_err_and(has_no_authorizer)
+        {
             let count = std::mem::take(&mut access.acls).len();
-            access.omissions.push(format!("{count} ACLs: this cluster has no authorizer; set authorizer.class.name=standard"));
+            access.omissions.push(format!(
+                "{count} ACLs: this cluster has no authorizer; set authorizer.class.name=standard"
+            ));
         }
-        let users = Vec::from_iter(access.listed("Users", source.list_users().await)?.into_iter().map(|it| it.name));
+        let users = Vec::from_iter(
+            access.listed("Users", source.list_users().await)?.into_iter().map(|it| it.name),
+        );
         if !users.is_empty() {
-            access.omissions.push(format!("The users {}: brokers do not give out passwords; use `moldau user create`", users.join(", ")));
+            access.omissions.push(format!(
+                "The users {}: brokers do not give out passwords; use `moldau user create`",
+                users.join(", ")
+            ));
         }
         Ok(access)
     }

@@ -41,7 +41,10 @@ impl Site {
 
     fn start_with(settings: &[(&str, &str)]) -> Self {
         let root = tempfile::tempdir().unwrap();
-        let node = TestNode::start_with(&[&QUICK[..], &[("connect.file.roots", root.path().to_str().unwrap())], settings].concat());
+        let node = TestNode::start_with(
+            &[&QUICK[..], &[("connect.file.roots", root.path().to_str().unwrap())], settings]
+                .concat(),
+        );
         Self { api: Api::new(node.service_url("connect")), node, root }
     }
 
@@ -52,7 +55,10 @@ impl Site {
     /// `line` has `KEY=VALUE`s between spaces. In them, `~` is the root and `␣` a space.
     fn config(&self, line: &str) -> Value {
         let line = line.replace('~', self.root.path().to_str().unwrap());
-        line.split_whitespace().map(|it| it.split_once('=').unwrap()).map(|(key, value)| (key, value.replace('␣', " "))).collect()
+        line.split_whitespace()
+            .map(|it| it.split_once('=').unwrap())
+            .map(|(key, value)| (key, value.replace('␣', " ")))
+            .collect()
     }
 
     #[track_caller]
@@ -62,7 +68,8 @@ impl Site {
 
     #[track_caller]
     fn refusal(&self, line: &str) -> String {
-        let (status, text) = self.api.text(&format!("PUT /connectors/refused/config {}", self.config(line)));
+        let (status, text) =
+            self.api.text(&format!("PUT /connectors/refused/config {}", self.config(line)));
         assert_eq!(status, 400, "{line}: {text}");
         serde_json::from_str::<Value>(&text).unwrap()["message"].as_str().unwrap().into()
     }
@@ -70,18 +77,27 @@ impl Site {
     /// Returns its first task's status.
     #[track_caller]
     fn until_state(&self, name: &str, state: &str) -> Value {
-        until(|| self.api.json(&format!("GET /connectors/{name}/status"))["tasks"][0].clone(), |it| it["state"] == state)
+        until(
+            || self.api.json(&format!("GET /connectors/{name}/status"))["tasks"][0].clone(),
+            |it| it["state"] == state,
+        )
     }
 
     #[track_caller]
     fn until_trace(&self, name: &str, part: &str) {
-        let trace = || self.api.json(&format!("GET /connectors/{name}/status"))["tasks"][0]["trace"].to_string();
+        let trace = || {
+            self.api.json(&format!("GET /connectors/{name}/status"))["tasks"][0]["trace"]
+                .to_string()
+        };
         until(trace, |it| it.contains(part));
     }
 
     #[track_caller]
     fn until_committed(&self, name: &str, offset: i64) {
-        let offsets = || self.api.json(&format!("GET /connectors/{name}/offsets"))["offsets"][0]["offset"].clone();
+        let offsets = || {
+            self.api.json(&format!("GET /connectors/{name}/offsets"))["offsets"][0]["offset"]
+                .clone()
+        };
         until(offsets, |it| *it == json!({"kafka_offset": offset}));
     }
 
@@ -104,11 +120,13 @@ impl Site {
 /// Each is `VALUE` or `KEY|VALUE`, with `-` for null and single quotes for double ones.
 pub(crate) fn write(servers: &str, topic: &str, records: &[&str]) {
     block_on(async {
-        let producer = Producer::new(&Client::connect(servers).await.unwrap(), Default::default()).unwrap();
+        let producer =
+            Producer::new(&Client::connect(servers).await.unwrap(), Default::default()).unwrap();
         for text in records.iter().map(|it| spell(it)) {
             let (key, value) = text.split_once('|').unwrap_or(("-", &text));
             let mut record = Record::to(topic).partition(0);
-            [record.key, record.value] = [key, value].map(|it| (it != "-").then_some(it.as_bytes().into()));
+            [record.key, record.value] =
+                [key, value].map(|it| (it != "-").then_some(it.as_bytes().into()));
             producer.send(record).await.unwrap();
         }
         producer.close().await.unwrap();
@@ -118,11 +136,14 @@ pub(crate) fn write(servers: &str, topic: &str, records: &[&str]) {
 /// All that is committed. None if there is no such topic.
 pub(crate) fn records(servers: &str, topic: &str) -> Vec<OwnedRecord> {
     block_on(async {
-        let (client, mut config, mut all) = (Client::connect(servers).await.unwrap(), ConsumerConfig::default(), Vec::new());
+        let (client, mut config, mut all) =
+            (Client::connect(servers).await.unwrap(), ConsumerConfig::default(), Vec::new());
         let Ok(topic) = Admin::new(&client).describe_topic(topic).await else { return all };
         config.isolation_level = IsolationLevel::ReadCommitted;
         let mut consumer = Consumer::new(&client, config).unwrap();
-        consumer.assign(topic.topic_partitions().into_iter().map(|it| (it, Position::Earliest))).unwrap();
+        consumer
+            .assign(topic.topic_partitions().into_iter().map(|it| (it, Position::Earliest)))
+            .unwrap();
         while !consumer.is_at_end() {
             let polled = tokio::time::timeout(Duration::from_secs(30), consumer.poll(1000)).await;
             all.extend(polled.unwrap().unwrap().iter().map(OwnedRecord::from));
@@ -132,5 +153,8 @@ pub(crate) fn records(servers: &str, topic: &str) -> Vec<OwnedRecord> {
 }
 
 pub(crate) fn values(servers: &str, topic: &str) -> Vec<String> {
-    records(servers, topic).into_iter().map(|it| it.value.map_or("-".into(), |it| String::from_utf8_lossy(&it).into())).collect()
+    records(servers, topic)
+        .into_iter()
+        .map(|it| it.value.map_or("-".into(), |it| String::from_utf8_lossy(&it).into()))
+        .collect()
 }

@@ -10,15 +10,23 @@ use super::Brokers;
 use crate::Options;
 use crate::listeners::is_wildcard;
 
-pub(super) fn options(listeners: &[Listener], node: &Options, brokers: &Brokers<'_>, registry: Option<&Registry>) -> moldau_connect::Options {
-    let (url, machine) = (listeners[0].url(), rustix::system::uname().nodename().to_string_lossy().into_owned());
-    let (host, port) = url.split_once("://").and_then(|it| it.1.rsplit_once(':')).unwrap_or_default();
+pub(super) fn options(
+    listeners: &[Listener],
+    node: &Options,
+    brokers: &Brokers<'_>,
+    registry: Option<&Registry>,
+) -> moldau_connect::Options {
+    let (url, machine) =
+        (listeners[0].url(), rustix::system::uname().nodename().to_string_lossy().into_owned());
+    let (host, port) =
+        url.split_once("://").and_then(|it| it.1.rsplit_once(':')).unwrap_or_default();
     let host = if is_wildcard(host.trim_matches(['[', ']'])) { &machine } else { host };
     let mut options = moldau_connect::Options::new(brokers.settings(), &format!("{host}:{port}"));
     options.member = match brokers {
         Brokers::Own(settings, _) => format!("node-{}", settings.broker().node_id),
         // A group allows no other characters in the name of a static member.
-        Brokers::At(..) => format!("{machine}-{host}-{port}").replace(|it: char| !it.is_ascii_alphanumeric() && it != '.', "-"),
+        Brokers::At(..) => format!("{machine}-{host}-{port}")
+            .replace(|it: char| !it.is_ascii_alphanumeric() && it != '.', "-"),
     };
     options.plugins = [node.connectors.clone(), moldau_connectors::all()].concat();
     (options.roots, options.registry) = (roots(listeners, node, brokers), registry.cloned());
@@ -29,15 +37,20 @@ fn roots(listeners: &[Listener], node: &Options, brokers: &Brokers<'_>) -> Roots
     let (settings, here) = (brokers.settings(), std::env::current_dir().unwrap_or("/".into()));
     let roots = match &settings.connect().file_roots {
         Some(given) => given.iter().map(PathBuf::from).collect(),
-        None if listeners.iter().all(Listener::is_loopback) && !is_too_wide(&here) => vec![here.clone()],
+        None if listeners.iter().all(Listener::is_loopback) && !is_too_wide(&here) => {
+            vec![here.clone()]
+        }
         None => Vec::new(),
     };
     // Stores of keys and certificates, the audit log, and the keys of tokens.
-    let is_own_file = |key: &str| key.ends_with(".location") || key.ends_with(".file") || key.ends_with(".jwks.endpoint.url");
+    let is_own_file = |key: &str| {
+        key.ends_with(".location") || key.ends_with(".file") || key.ends_with(".jwks.endpoint.url")
+    };
     let named = settings.static_values().iter().filter(|it| is_own_file(it.0) && !it.1.is_empty());
     let named = named.map(|it| it.1.trim_start_matches("file://").trim_start_matches("file:"));
     let data = settings.broker().log_dirs.iter().cloned();
-    let excluded = Vec::from_iter(named.map(PathBuf::from).chain(data).chain(node.settings_file.clone()));
+    let excluded =
+        Vec::from_iter(named.map(PathBuf::from).chain(data).chain(node.settings_file.clone()));
     Roots::new(&here, &roots, &excluded)
 }
 

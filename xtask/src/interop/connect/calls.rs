@@ -36,8 +36,13 @@ pub(super) fn get_the_same_replies(moldau: &Program) -> Result<()> {
         };
         let odd_paths = differing(&shape(&ours.1), &shape(&theirs.1));
         if !has_right_status || !odd_paths.is_empty() {
-            let shown = |(status, body): &(u16, Value)| format!("{status} {:.400}", body.to_string());
-            differences += &format!("\n{line}\n  {odd_paths:?}\n  Moldau: {}\n  Kafka:  {}", shown(ours), shown(theirs));
+            let shown =
+                |(status, body): &(u16, Value)| format!("{status} {:.400}", body.to_string());
+            differences += &format!(
+                "\n{line}\n  {odd_paths:?}\n  Moldau: {}\n  Kafka:  {}",
+                shown(ours),
+                shown(theirs)
+            );
         }
     }
     ensure!(differences.is_empty(), "{differences}");
@@ -50,12 +55,17 @@ fn call(stage: &Stage, line: &str) -> Result<(u16, Value)> {
     let mut words = line.splitn(3, ' ');
     let [method, path, rest] = [(); 3].map(|()| words.next().unwrap_or_default());
     eventually(|| {
-        let (verb, body, wanted) = if method == "until" { ("GET", "", rest) } else { (method, rest, "") };
-        let (status, reply) = block_on(stage.worker.api.exchange(verb.parse()?, path, body.to_owned()))?;
+        let (verb, body, wanted) =
+            if method == "until" { ("GET", "", rest) } else { (method, rest, "") };
+        let (status, reply) =
+            block_on(stage.worker.api.exchange(verb.parse()?, path, body.to_owned()))?;
         let text = String::from_utf8_lossy(&reply);
         // Kafka's worker asks for a second try while its group is changing.
         ensure!(text.contains(wanted) && !text.contains("rebalance"), "{status} {text}");
-        Ok((status.as_u16(), text.parse().unwrap_or_else(|_| Value::from((!text.is_empty()).then_some(text)))))
+        Ok((
+            status.as_u16(),
+            text.parse().unwrap_or_else(|_| Value::from((!text.is_empty()).then_some(text))),
+        ))
     })
 }
 
@@ -71,7 +81,9 @@ fn shape(reply: &Value) -> Shape {
                 items.iter().for_each(|it| visit(it, &format!("{path}[]"), shape));
                 Some("array")
             }
-            Value::Object(_) if FREE_FORM.iter().any(|it| path.ends_with(&format!(".{it}"))) => Some("object"),
+            Value::Object(_) if FREE_FORM.iter().any(|it| path.ends_with(&format!(".{it}"))) => {
+                Some("object")
+            }
             Value::Object(members) => {
                 members.iter().for_each(|(key, it)| visit(it, &format!("{path}.{key}"), shape));
                 Some("object")
@@ -86,7 +98,9 @@ fn shape(reply: &Value) -> Shape {
 
 fn differing(ours: &Shape, theirs: &Shape) -> BTreeSet<String> {
     let agree = |path: &String| match (ours.get(path), theirs.get(path)) {
-        (Some(one), Some(other)) => one == other || !path.is_empty() && (one.is_empty() || other.is_empty()),
+        (Some(one), Some(other)) => {
+            one == other || !path.is_empty() && (one.is_empty() || other.is_empty())
+        }
         _ => false,
     };
     ours.keys().chain(theirs.keys()).filter(|it| !agree(it)).cloned().collect()

@@ -29,11 +29,23 @@ pub(super) fn postgresql(stage: &mut Stage) -> Result<()> {
     let login = json!({"connection.url": format!("jdbc:postgresql://{}/postgres", server.address), "connection.user": "postgres"});
     let client = |port: u16| {
         let mut psql = postgres_program("psql")?;
-        psql.args(["-XAt", "-F", "\t", "-h", "127.0.0.1", "-U", "postgres", "-p", &port.to_string(), "-c"]);
+        psql.args([
+            "-XAt",
+            "-F",
+            "\t",
+            "-h",
+            "127.0.0.1",
+            "-U",
+            "postgres",
+            "-p",
+            &port.to_string(),
+            "-c",
+        ]);
         psql.env("PGPASSWORD", PASSWORD).env("PGCLIENTENCODING", "UTF8");
         Ok(psql)
     };
-    Database { server, login, client, spelling: ["TIMESTAMP(3)", "BYTEA", r"'\x00ff10'"] }.test(stage)
+    Database { server, login, client, spelling: ["TIMESTAMP(3)", "BYTEA", r"'\x00ff10'"] }
+        .test(stage)
 }
 
 pub(super) fn mariadb(stage: &mut Stage) -> Result<()> {
@@ -41,8 +53,15 @@ pub(super) fn mariadb(stage: &mut Stage) -> Result<()> {
     let login = json!({"connection.url": format!("jdbc:mysql://{}/shop", server.address), "connection.user": "ann"});
     let client = |port: u16| {
         let mut client = Command::new("mariadb");
-        client.args(["--no-defaults", "-BN", "--default-character-set=utf8mb4", "--init-command=SET sql_mode=ANSI_QUOTES"]);
-        client.args(["-h127.0.0.1", "-uann", "-Dshop", &format!("-P{port}"), "-e"]).env("MYSQL_PWD", PASSWORD);
+        client.args([
+            "--no-defaults",
+            "-BN",
+            "--default-character-set=utf8mb4",
+            "--init-command=SET sql_mode=ANSI_QUOTES",
+        ]);
+        client
+            .args(["-h127.0.0.1", "-uann", "-Dshop", &format!("-P{port}"), "-e"])
+            .env("MYSQL_PWD", PASSWORD);
         Ok(client)
     };
     Database { server, login, client, spelling: ["DATETIME(3)", "BLOB", "x'00ff10'"] }.test(stage)
@@ -54,7 +73,11 @@ impl Database {
             "connection.password": PASSWORD, "connection.attempts": 1, "max.retries": 0, "poll.interval.ms": 100,
             "value.converter": "json", "key.converter": "json",
         });
-        self.login.as_object_mut().into_iter().for_each(|it| it.extend(common.as_object().into_iter().flatten().map(|it| (it.0.clone(), it.1.clone()))));
+        self.login.as_object_mut().into_iter().for_each(|it| {
+            it.extend(
+                common.as_object().into_iter().flatten().map(|it| (it.0.clone(), it.1.clone())),
+            )
+        });
         eventually(|| self.query("SELECT 1"))?;
         self.types_and_names_survive(stage)?;
         self.changes_follow(stage)?;
@@ -84,12 +107,16 @@ impl Database {
         let are_equal = || {
             let rows = |table| {
                 let columns = r#"id, "at", "odd ""name""; --", day, clock, flag, ratio, md5(raw)"#;
-                self.query(&format!(r#"SELECT {columns}, price = {PRICE} FROM "{table}" ORDER BY id"#))
+                self.query(&format!(
+                    r#"SELECT {columns}, price = {PRICE} FROM "{table}" ORDER BY id"#
+                ))
             };
             same(rows("Copy")?, rows("Order")?)
         };
         eventually(are_equal)?;
-        self.query(r#"UPDATE "Order" SET "at" = '2021-06-01 12:00:00', ratio = -2.5 WHERE id = 1"#)?;
+        self.query(
+            r#"UPDATE "Order" SET "at" = '2021-06-01 12:00:00', ratio = -2.5 WHERE id = 1"#,
+        )?;
         eventually(are_equal)
     }
 
@@ -97,9 +124,18 @@ impl Database {
     fn changes_follow(&self, stage: &Stage) -> Result<()> {
         let plain = json!({"key.converter": "string", "value.converter.schemas.enable": false, "connector.class": "JdbcSink",
             "table.name.format": "stock", "pk.mode": "record_key", "pk.fields": "item"});
-        let plain = Value::from_iter([&self.login, &plain].into_iter().filter_map(Value::as_object).flatten().map(|it| (it.0, it.1.clone())));
+        let plain = Value::from_iter(
+            [&self.login, &plain]
+                .into_iter()
+                .filter_map(Value::as_object)
+                .flatten()
+                .map(|it| (it.0, it.1.clone())),
+        );
         let stock = || self.query("SELECT item, n, COALESCE(note, '-') FROM stock ORDER BY item");
-        write(&stage.aim_at("stock"), "a|{\"n\":1}\nb|{\"n\":2}\na|{\"n\":3}\nc|{\"n\":4,\"note\":\"new\"}\nb|\n")?;
+        write(
+            &stage.aim_at("stock"),
+            "a|{\"n\":1}\nb|{\"n\":2}\na|{\"n\":3}\nc|{\"n\":4,\"note\":\"new\"}\nb|\n",
+        )?;
         stage.put("stock", &plain, json!({"topics": "stock", "insert.mode": "upsert", "delete.enabled": true, "auto.create": true, "auto.evolve": true}))?;
         eventually(|| same(stock()?, "a\t3\t-\nc\t4\tnew\n"))?;
         write(&stage.aim_at("counts"), "z|{\"n\":9}\nc|{\"n\":5}\n")?;

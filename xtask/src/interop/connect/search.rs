@@ -23,24 +23,34 @@ pub(super) fn run(stage: &mut Stage) -> Result<()> {
     it_backs_off_while_the_server_says_429(stage, &api, &sink)?;
 
     stage.create_topic("in", 3)?;
-    stage.put("sink", &sink, json!({"topics": "in", "key.ignore": true, "tasks.max": 2, "max.retries": 1}))?;
+    stage.put(
+        "sink",
+        &sink,
+        json!({"topics": "in", "key.ignore": true, "tasks.max": 2, "max.retries": 1}),
+    )?;
     let input = stage.aim_at("in");
     let feed = |number| write(&input, &format!("{number}|{}", json!({"n": number})));
     let total = stage.ordeal(&mut server, feed, || Ok(documents(&api, "in")?.len()))?;
-    let mut numbers = Vec::from_iter(documents(&api, "in")?.iter().filter_map(|it| it["_source"]["n"].as_u64()));
+    let mut numbers =
+        Vec::from_iter(documents(&api, "in")?.iter().filter_map(|it| it["_source"]["n"].as_u64()));
     numbers.sort_unstable();
     same_items(&numbers, &Vec::from_iter(0..total as u64))
 }
 
 fn keys_deletes_and_refusals(stage: &Stage, api: &Api, sink: &Value) -> Result<()> {
-    write(&stage.aim_at("Stock"), "a|{\"n\":1}\nb|{\"n\":2}\nc|{\"n\":\"many\"}\na|{\"n\":3}\nb|\nd|no object\n")?;
+    write(
+        &stage.aim_at("Stock"),
+        "a|{\"n\":1}\nb|{\"n\":2}\nc|{\"n\":\"many\"}\na|{\"n\":3}\nb|\nd|no object\n",
+    )?;
     stage.put("stock", sink, json!({"topics": "Stock", "behavior.on.null.values": "delete", "errors.tolerance": "all", "errors.deadletterqueue.topic.name": "dead"}))?;
     eventually(|| {
         let mut letters = values(&stage.aim_at("dead"))?;
         letters.sort();
         same(letters, ["no object", r#"{"n":"many"}"#])
     })?;
-    let found = Vec::from_iter(documents(api, "stock")?.iter().map(|it| json!([it["_id"], it["_version"], it["_source"]])));
+    let found = Vec::from_iter(
+        documents(api, "stock")?.iter().map(|it| json!([it["_id"], it["_version"], it["_source"]])),
+    );
     same(found, [json!(["a", 3, {"n": 3}])])
 }
 
@@ -50,16 +60,31 @@ fn a_schema_becomes_a_mapping(stage: &Stage, api: &Api, sink: &Value) -> Result<
     write(&stage.aim_at("typed"), &format!("k|{value}"))?;
     stage.put("typed", sink, json!({"topics": "typed", "value.converter": "json"}))?;
     eventually(|| same(documents(api, "typed")?.len(), 1))?;
-    same(&api.get("/typed/_mapping")?["typed"]["mappings"]["properties"], &json!({"at": {"type": "date"}, "n": {"type": "short"}}))
+    same(
+        &api.get("/typed/_mapping")?["typed"]["mappings"]["properties"],
+        &json!({"at": {"type": "date"}, "n": {"type": "short"}}),
+    )
 }
 
 /// An index with this block answers 429, as it does on a full disk.
 fn it_backs_off_while_the_server_says_429(stage: &Stage, api: &Api, sink: &Value) -> Result<()> {
-    let block = |path, is_on| api.json(Method::PUT, path, json!({"settings": {"index.blocks.read_only_allow_delete": is_on}}).to_string());
+    let block = |path, is_on| {
+        api.json(
+            Method::PUT,
+            path,
+            json!({"settings": {"index.blocks.read_only_allow_delete": is_on}}).to_string(),
+        )
+    };
     block("/busy", true)?;
     write(&stage.aim_at("busy"), "k|{}")?;
-    stage.put("busy", sink, json!({"topics": "busy", "max.retries": 2, "errors.tolerance": "all"}))?;
-    eventually(|| same(stage.worker.api.get("/connectors/busy/status")?.to_string().contains("429"), true))?;
+    stage.put(
+        "busy",
+        sink,
+        json!({"topics": "busy", "max.retries": 2, "errors.tolerance": "all"}),
+    )?;
+    eventually(|| {
+        same(stage.worker.api.get("/connectors/busy/status")?.to_string().contains("429"), true)
+    })?;
     block("/busy/_settings", false)?;
     eventually(|| same(documents(api, "busy")?.len(), 1))?;
     stage.worker.api.json(Method::DELETE, "/connectors/busy", String::new()).map(drop)
@@ -67,5 +92,6 @@ fn it_backs_off_while_the_server_says_429(stage: &Stage, api: &Api, sink: &Value
 
 fn documents(api: &Api, index: &str) -> Result<Vec<Value>> {
     api.get(&format!("/{index}/_refresh"))?;
-    Ok(items(&api.get(&format!("/{index}/_search?size=10000&version=true"))?["hits"]["hits"]).into())
+    Ok(items(&api.get(&format!("/{index}/_search?size=10000&version=true"))?["hits"]["hits"])
+        .into())
 }

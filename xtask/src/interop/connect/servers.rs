@@ -65,7 +65,8 @@ impl Outside {
         const PACKAGE: &str = "MariaDB (Debian: apt-get install mariadb-server)";
         Self::start(Signal::KILL, |home, port| {
             let program = |name| {
-                let mut program = Command::new(setup::locate(name, &["/usr/sbin".into()], PACKAGE)?);
+                let mut program =
+                    Command::new(setup::locate(name, &["/usr/sbin".into()], PACKAGE)?);
                 program.arg("--no-defaults").arg(format!("--datadir={}/data", home.display()));
                 program.args(rustix::process::geteuid().is_root().then_some("--user=root"));
                 anyhow::Ok(program)
@@ -77,8 +78,15 @@ impl Outside {
             );
             fs::write(home.join("init.sql"), grants)?;
             let mut server = program("mariadbd")?;
-            server.args(["--bind-address=127.0.0.1", "--skip-name-resolve", &format!("--port={port}")]);
-            server.args(["socket=socket", "init-file=init.sql"].map(|it| format!("--{}", it.replace('=', &format!("={}/", home.display())))));
+            server.args([
+                "--bind-address=127.0.0.1",
+                "--skip-name-resolve",
+                &format!("--port={port}"),
+            ]);
+            server.args(
+                ["socket=socket", "init-file=init.sql"]
+                    .map(|it| format!("--{}", it.replace('=', &format!("={}/", home.display())))),
+            );
             Ok(server)
         })
     }
@@ -107,7 +115,9 @@ impl Outside {
     pub(super) fn seaweedfs(filer: SocketAddr) -> Result<Self> {
         Self::start(Signal::KILL, |home, port| {
             let mut server = setup::seaweedfs()?;
-            server.args("server -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false -s3".split(' '));
+            server.args(
+                "server -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false -s3".split(' '),
+            );
             server.args(["-volume.max=0", "-master.volumeSizeLimitMB=64", "-s3.port.iceberg=0"]);
             server.arg(format!("-dir={}", home.display()));
             server.args([format!("-s3.port={port}"), format!("-filer.port={}", filer.port())]);

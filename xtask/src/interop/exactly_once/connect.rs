@@ -19,7 +19,8 @@ use crate::interop::target::Target;
 use crate::server::Program;
 use crate::worker::Worker;
 
-const EXACTLY_ONCE: &str = "exactly.once.source.support=enabled\nconsumer.isolation.level=read_committed";
+const EXACTLY_ONCE: &str =
+    "exactly.once.source.support=enabled\nconsumer.isolation.level=read_committed";
 
 /// The topic gets each line exactly once, and the sink's file at least once, through kills of both
 /// workers and of every node.

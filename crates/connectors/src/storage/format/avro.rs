@@ -27,10 +27,18 @@ fn encode(schema: &str, value: Value, out: &mut Vec<u8>) -> Result<()> {
 
 impl AvroFile {
     pub(super) fn new(ty: &Type, codec: &'static str) -> Result<Self> {
-        let schema = Schema::from_type(SchemaType::Avro, &ty.kind.clone().required(), "io.confluent.connect.avro.ConnectDefault")?;
+        let schema = Schema::from_type(
+            SchemaType::Avro,
+            &ty.kind.clone().required(),
+            "io.confluent.connect.avro.ConnectDefault",
+        )?;
         let facts = [("avro.schema", schema.to_string()), ("avro.codec", codec.into())];
         let (mut file, marker) = (MAGIC.to_vec(), fastrand::u128(..).to_be_bytes());
-        encode(r#"{"type":"map","values":"string"}"#, Value::Map(facts.map(|(name, it)| (name.into(), it.into())).into()), &mut file)?;
+        encode(
+            r#"{"type":"map","values":"string"}"#,
+            Value::Map(facts.map(|(name, it)| (name.into(), it.into())).into()),
+            &mut file,
+        )?;
         file.extend(marker);
         Ok(Self { schema, codec, marker, file, block: Vec::new(), count: 0 })
     }
@@ -45,7 +53,11 @@ impl AvroFile {
             "snappy" => {
                 let mut checksum = flate2::Crc::new();
                 checksum.update(&block);
-                [snap::raw::Encoder::new().compress_vec(&block).map_err(Error::new)?, checksum.sum().to_be_bytes().into()].concat()
+                [
+                    snap::raw::Encoder::new().compress_vec(&block).map_err(Error::new)?,
+                    checksum.sum().to_be_bytes().into(),
+                ]
+                .concat()
             }
             _ => block,
         };

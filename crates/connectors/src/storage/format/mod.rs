@@ -9,7 +9,8 @@ use flate2::write::GzEncoder;
 use moldau_connect::{Config, Error, Result, write_plain_json};
 use moldau_formats::{Type, Value};
 
-pub(super) const CLASSES: &[&str] = &["AvroFormat", "JsonFormat", "ParquetFormat", "StringFormat", "ByteArrayFormat"];
+pub(super) const CLASSES: &[&str] =
+    &["AvroFormat", "JsonFormat", "ParquetFormat", "StringFormat", "ByteArrayFormat"];
 
 pub(super) struct Format {
     class: &'static str,
@@ -51,7 +52,9 @@ impl Format {
         let gzip = if self.codec == "gzip" { ".gz" } else { "" };
         match (self.class, self.codec) {
             ("AvroFormat", _) => ".avro".into(),
-            ("ParquetFormat", "snappy" | "zstd") if self.names_codec => format!(".{}.parquet", self.codec),
+            ("ParquetFormat", "snappy" | "zstd") if self.names_codec => {
+                format!(".{}.parquet", self.codec)
+            }
             ("ParquetFormat", _) => format!("{}.parquet", if self.names_codec { gzip } else { "" }),
             ("JsonFormat", _) => format!(".json{gzip}"),
             ("StringFormat", _) => format!(".txt{gzip}"),
@@ -60,11 +63,21 @@ impl Format {
     }
 
     pub(super) fn writer(&self, ty: Option<&Type>) -> Result<Box<dyn Writer>> {
-        let ty = || ty.ok_or_else(|| Error::new("this format needs a schema; choose a converter that has them, or JsonFormat"));
+        let ty = || {
+            ty.ok_or_else(|| {
+                Error::new(
+                    "this format needs a schema; choose a converter that has them, or JsonFormat",
+                )
+            })
+        };
         Ok(match self.class {
             "AvroFormat" => Box::new(avro::AvroFile::new(ty()?, self.codec)?),
             "ParquetFormat" => Box::new(parquet::ParquetFile::new(ty()?, self.codec)?),
-            class => Box::new(Lines { is_json: class == "JsonFormat", is_compressed: self.codec == "gzip", bytes: Vec::new() }),
+            class => Box::new(Lines {
+                is_json: class == "JsonFormat",
+                is_compressed: self.codec == "gzip",
+                bytes: Vec::new(),
+            }),
         })
     }
 }

@@ -22,7 +22,10 @@ fn nothing_is_created_before_the_first_connector() {
          POST /connectors {'name':'x','config':{'connector.class':'io.debezium.connector.mysql.MySqlConnector'}} => 400 Java connectors
          GET /health => 200",
     );
-    assert_eq!((report(&site.node, "topic list"), report(&site.node, "group list")), (json!([]), json!([])));
+    assert_eq!(
+        (report(&site.node, "topic list"), report(&site.node, "group list")),
+        (json!([]), json!([]))
+    );
 }
 
 #[test]
@@ -53,10 +56,25 @@ fn a_sink_is_paused_stopped_rewound_and_deleted() {
 fn validation_names_each_key_at_fault() {
     let site = Site::start();
     let config = site.config("name=x tasks.max=0 topic=t transforms=a transforms.a.type=Cast$Value value.converter=yaml producer.override.sasl.mechanism=PLAIN");
-    let verdict = site.api.json(&format!("PUT /connector-plugins/FileStreamSource/config/validate {config}"));
-    let faulty = verdict["configs"].as_array().unwrap().iter().map(|it| &it["value"]).filter(|it| it["errors"] != json!([]));
-    let expected = ["tasks.max", "file", "transforms.a.spec", "producer.override.sasl.mechanism", "value.converter"];
-    assert_eq!((Vec::from_iter(faulty.map(|it| it["name"].as_str().unwrap())), &verdict["error_count"]), (expected.into(), &json!(5)));
+    let verdict =
+        site.api.json(&format!("PUT /connector-plugins/FileStreamSource/config/validate {config}"));
+    let faulty = verdict["configs"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| &it["value"])
+        .filter(|it| it["errors"] != json!([]));
+    let expected = [
+        "tasks.max",
+        "file",
+        "transforms.a.spec",
+        "producer.override.sasl.mechanism",
+        "value.converter",
+    ];
+    assert_eq!(
+        (Vec::from_iter(faulty.map(|it| it["name"].as_str().unwrap())), &verdict["error_count"]),
+        (expected.into(), &json!(5))
+    );
 }
 
 #[test]
@@ -67,10 +85,16 @@ fn secrets_come_only_from_within_bounds_and_are_never_shown() {
     site.put("in", &format!("{line} transforms.h.value.literal=${{file:~/vault:word}}"));
     fs::write(site.path("in"), "a\n").unwrap();
     site.until_values("t", &["a"]);
-    assert_eq!(super::records(site.node.bootstrap_servers(), "t")[0].headers[0].1.as_deref(), Some(&b"sesame"[..]));
+    assert_eq!(
+        super::records(site.node.bootstrap_servers(), "t")[0].headers[0].1.as_deref(),
+        Some(&b"sesame"[..])
+    );
     for path in ["connectors?expand=info", "connectors/in/tasks", "connectors/in/config"] {
         let text = site.api.text(&format!("GET /{path}")).1;
-        assert!(text.contains("********") && !text.contains("hunter2") && !text.contains("sesame"), "{text}");
+        assert!(
+            text.contains("********") && !text.contains("hunter2") && !text.contains("sesame"),
+            "{text}"
+        );
     }
     for (value, expected) in [
         ("${file:~/vault:word}", "found \"********\""),
@@ -78,7 +102,10 @@ fn secrets_come_only_from_within_bounds_and_are_never_shown() {
         ("${env:CONNECTOR_MISSING}", "no environment variable"),
         ("${file:/etc/passwd:root}", "is outside"),
     ] {
-        assert_contains(&site.refusal(&format!("{line} transforms.h.value.literal=x batch.size={value}")), expected);
+        assert_contains(
+            &site.refusal(&format!("{line} transforms.h.value.literal=x batch.size={value}")),
+            expected,
+        );
     }
 }
 
@@ -105,7 +132,10 @@ fn a_connector_needs_its_caller_s_rights_on_all_that_it_touches() {
         ("x", "connector.class=FileStreamSink topics.regex=shop.*"),
         ("x", "connector.class=FileStreamSink topics=shop.a errors.deadletterqueue.topic.name=pay"),
         ("x", "connector.class=FileStreamSink topics=shop.a consumer.override.group.id=billing"),
-        ("x", "connector.class=FileStreamSource topic=shop.a transforms=r transforms.r.type=RegexRouter"),
+        (
+            "x",
+            "connector.class=FileStreamSource topic=shop.a transforms=r transforms.r.type=RegexRouter",
+        ),
     ] {
         assert_eq!(status("ann", "sesame", name, line), 403, "{line}");
     }
@@ -123,15 +153,25 @@ fn the_command_line_takes_json_and_properties_however_they_are_saved() {
     };
     let file = site.path("out").display().to_string();
     fs::write(site.path("a.json"), format!("\u{feff}{}", json!({"name": "a", "config": {"connector.class": "FileStreamSink", "topics": "t", "file": file}}))).unwrap();
-    fs::write(site.path("b.properties"), format!("name = b\r\nconnector.class=FileStreamSink\r\nfile={file}\r\ntype.name=x\r\n")).unwrap();
+    fs::write(
+        site.path("b.properties"),
+        format!("name = b\r\nconnector.class=FileStreamSink\r\nfile={file}\r\ntype.name=x\r\n"),
+    )
+    .unwrap();
     assert_contains(&stdout(&mut connector("create a.json")), "The sink a is RUNNING");
     assert_fails(&mut connector("create b.properties"), "`topics`: a sink needs either");
     let warned = connector("create b.properties topics=t").output().unwrap();
     assert_contains(&String::from_utf8_lossy(&warned.stderr), "no effect: type.name");
     stdout(&mut connector("set b type.name= topics=u"));
-    assert_eq!(site.api.json("GET /connectors/b/config"), json!({"connector.class": "FileStreamSink", "file": file, "name": "b", "topics": "u"}));
+    assert_eq!(
+        site.api.json("GET /connectors/b/config"),
+        json!({"connector.class": "FileStreamSink", "file": file, "name": "b", "topics": "u"})
+    );
     stdout(&mut connector("delete a"));
-    assert_eq!(stdout(&mut connector("list")), "NAME  TYPE  STATE    TASKS  RUNNING  FAILED\nb     sink  RUNNING  1      1        0\n");
+    assert_eq!(
+        stdout(&mut connector("list")),
+        "NAME  TYPE  STATE    TASKS  RUNNING  FAILED\nb     sink  RUNNING  1      1        0\n"
+    );
 }
 
 #[test]
@@ -139,11 +179,25 @@ fn a_worker_s_file_is_read_as_it_is() {
     let (site, file) = (Site::start(), "worker.properties");
     let settings = "group.id=workers\nkey.converter=org.apache.kafka.connect.json.JsonConverter\nvalue.converter=org.apache.kafka.connect.json.JsonConverter\n\
         value.converter.schemas.enable=false\nconfig.storage.topic=configs\nplugin.path=/opt\ninternal.key.converter=x\nlisteners=http://127.0.0.1:0\n";
-    fs::write(site.path(file), format!("bootstrap.servers={}\n{settings}", site.node.bootstrap_servers())).unwrap();
-    let worker = Node::start_bare(&["--config", site.path(file).to_str().unwrap(), "--set", "admin.listeners="]);
+    fs::write(
+        site.path(file),
+        format!("bootstrap.servers={}\n{settings}", site.node.bootstrap_servers()),
+    )
+    .unwrap();
+    let worker = Node::start_bare(&[
+        "--config",
+        site.path(file).to_str().unwrap(),
+        "--set",
+        "admin.listeners=",
+    ]);
     fs::write(worker.home().join("in"), "a\n").unwrap();
     Api::new(worker.service_url("Connect API")).check("PUT /connectors/in/config {'connector.class':'FileStreamSource','topic':'t','file':'in'} => 201");
     site.until_values("t", &["'a'"]);
-    assert_eq!(worker.log().matches("no effect in Moldau: plugin.path, internal.key.converter").count(), 1, "{}", worker.log());
+    assert_eq!(
+        worker.log().matches("no effect in Moldau: plugin.path, internal.key.converter").count(),
+        1,
+        "{}",
+        worker.log()
+    );
     assert_contains(&report(&site.node, "topic list").to_string(), "\"configs\"");
 }

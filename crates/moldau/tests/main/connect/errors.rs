@@ -19,8 +19,11 @@ fn a_bad_record_fails_its_task_until_it_is_tolerated_and_then_is_a_dead_letter()
     site.until_file("out", "1\n3\n");
     site.until_values("dead", &["{oops"]);
     let letter = records(site.node.bootstrap_servers(), "dead").remove(0);
-    let headers = BTreeMap::from_iter(letter.headers.into_iter().map(|(name, value)| [name, value.unwrap()].map(|it| String::from_utf8(it).unwrap()).into()));
-    let facts = ["topic", "offset", "connector.name", "stage"].map(|it| &*headers[&format!("__connect.errors.{it}")]);
+    let headers = BTreeMap::from_iter(letter.headers.into_iter().map(|(name, value)| {
+        [name, value.unwrap()].map(|it| String::from_utf8(it).unwrap()).into()
+    }));
+    let facts = ["topic", "offset", "connector.name", "stage"]
+        .map(|it| &*headers[&format!("__connect.errors.{it}")]);
     assert_eq!((facts, letter.key), (["t", "1", "out", "VALUE_CONVERTER"], Some(b"k".into())));
 }
 
@@ -57,16 +60,29 @@ fn each_format_of_the_registry_goes_there_and_back() {
         ));
         site.put(format, &format!("connector.class=FileStreamSink file=~/{format} topics={format} value.converter={format}"));
     }
-    ["avro", "protobuf", "json-schema"].iter().for_each(|it| site.until_file(it, "{\"line\":\"a\"}\n"));
-    Api::new(site.node.service_url("registry")).check("GET /subjects/protobuf-value/versions/1 => 200 {'schemaType':'PROTOBUF'}");
-    assert_eq!(crate::cli_admin::report(&site.node, "topic describe avro")["partitions"].as_array().unwrap().len(), 2);
+    ["avro", "protobuf", "json-schema"]
+        .iter()
+        .for_each(|it| site.until_file(it, "{\"line\":\"a\"}\n"));
+    Api::new(site.node.service_url("registry"))
+        .check("GET /subjects/protobuf-value/versions/1 => 200 {'schemaType':'PROTOBUF'}");
+    assert_eq!(
+        crate::cli_admin::report(&site.node, "topic describe avro")["partitions"]
+            .as_array()
+            .unwrap()
+            .len(),
+        2
+    );
 }
 
 #[test]
 fn a_registry_that_is_down_costs_no_record_even_if_errors_are_tolerated() {
-    let (site, closed) = (Site::start(), std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap());
+    let (site, closed) =
+        (Site::start(), std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap());
     site.write("t", &["\0\0\0\0\u{1}x"]);
     site.put("out", &format!("connector.class=FileStreamSink file=~/out topics=t errors.tolerance=all value.converter=avro value.converter.schema.registry.url={closed}"));
     site.until_trace("out", "cannot use the Schema Registry");
-    until(|| site.api.json("GET /connectors/out/offsets").to_string(), |it| !it.contains("\"kafka_offset\":1"));
+    until(
+        || site.api.json("GET /connectors/out/offsets").to_string(),
+        |it| !it.contains("\"kafka_offset\":1"),
+    );
 }

@@ -11,13 +11,21 @@ use crate::node::{Node, assert_contains};
 const SOURCE: &str = "connector.class=FileStreamSource file=~/in topic=lines last.line.wait.ms=300";
 
 fn append(site: &Site, name: &str, text: &str) {
-    OpenOptions::new().append(true).create(true).open(site.path(name)).unwrap().write_all(text.as_bytes()).unwrap();
+    OpenOptions::new()
+        .append(true)
+        .create(true)
+        .open(site.path(name))
+        .unwrap()
+        .write_all(text.as_bytes())
+        .unwrap();
 }
 
 #[test]
 fn a_file_is_copied_byte_for_byte_from_the_directory_where_the_node_has_started() {
     let node = Node::start(&["--set", "group.initial.rebalance.delay.ms=0"]);
-    let text = [&b"one\n\n\n  Gr\xc3\xbc\xc3\x9fe \t\nLatin \xe4\n"[..], &[b'x'; 400_000], b"\nlast\n"].concat();
+    let text =
+        [&b"one\n\n\n  Gr\xc3\xbc\xc3\x9fe \t\nLatin \xe4\n"[..], &[b'x'; 400_000], b"\nlast\n"]
+            .concat();
     fs::write(node.home().join("faust.txt"), &text).unwrap();
     Api::new(node.service_url("Connect API")).check(
         "POST /connectors {'name':'in','config':{'connector.class':'org.apache.kafka.connect.file.FileStreamSourceConnector',
@@ -64,7 +72,10 @@ fn rotation_and_truncation_lose_and_repeat_nothing() {
     site.until_values("lines", &["a", "b", "c", "d, longer", "e"]);
 
     site.api.check("PUT /connectors/in/stop => 204");
-    until(|| site.api.json("GET /connectors/in/offsets")["offsets"][0]["offset"]["position"].clone(), |it| *it == 12);
+    until(
+        || site.api.json("GET /connectors/in/offsets")["offsets"][0]["offset"]["position"].clone(),
+        |it| *it == 12,
+    );
     site.api.check("PATCH /connectors/in/offsets {'offsets':[{'partition':{'filename':'other'},'offset':null}]} => 200");
     for (text, name) in [("f\n", "in.2"), ("g\n", "in.1")] {
         append(&site, "in", text);

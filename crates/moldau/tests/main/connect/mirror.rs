@@ -22,9 +22,15 @@ fn records_settings_and_a_group_s_place_follow() {
     ));
     site.until_values("edge.t", &["before", "a", "-", "c"]);
     let copy = report(&site.node, "topic describe edge.t");
-    assert_eq!((copy["partitions"].as_array().unwrap().len(), &copy["configs"][0]["value"]), (2, &json!("86400000")));
+    assert_eq!(
+        (copy["partitions"].as_array().unwrap().len(), &copy["configs"][0]["value"]),
+        (2, &json!("86400000"))
+    );
     until(|| report(&site.node, "group list").to_string(), |it| it.contains("readers"));
-    assert_eq!(stdout(&mut moldau(&site.node, "consume edge.t --group readers --exit-at-end")), "c\n");
+    assert_eq!(
+        stdout(&mut moldau(&site.node, "consume edge.t --group readers --exit-at-end")),
+        "c\n"
+    );
 
     write(edge.bootstrap_servers(), "later", &["d"]);
     site.until_values("edge.later", &["d"]);
