@@ -27,7 +27,6 @@ mod site;
 mod source;
 mod status;
 mod task;
-mod time_pattern;
 mod transform;
 mod worker;
 
@@ -47,7 +46,6 @@ pub use setting::Setting;
 pub use sink::{Offsets, Rejects, Sink};
 pub use site::Options;
 pub use source::{Batch, Source};
-pub use time_pattern::TimePattern;
 
 /// The service's name, and the first word of its settings.
 pub const NAME: &str = "connect";

@@ -16,9 +16,19 @@ const SAFE_DIGITS: usize = 15;
 pub fn parse(text: &[u8]) -> Result<Value> {
     let mut input = Jiter::new(text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text));
     let first = input.peek().map_err(malformed)?;
-    let value = read(&mut input, first, 0)?;
+    let value = read(&mut input, first, 0, number)?;
     input.finish().map_err(malformed)?;
     Ok(value)
+}
+
+/// Like [`parse`], but every number with a point is a decimal, with the scale that it was written with.
+/// It reads one value, and returns what follows that.
+pub fn parse_exact(text: &[u8]) -> Result<(Value, &[u8])> {
+    let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
+    let mut input = Jiter::new(text);
+    let first = input.peek().map_err(malformed)?;
+    let value = read(&mut input, first, 0, |it| it.parse().map(Value::Int).or_else(|_| parse_decimal(it).map(Into::into)))?;
+    Ok((value, text[input.current_index()..].trim_ascii()))
 }
 
 /// Dates and times are written in ISO 8601, and bytes in base64.
@@ -31,11 +41,16 @@ pub fn write_with_numeric_times(value: &Value, out: &mut Vec<u8>) {
     Writer { out, counts_time: true }.value(value);
 }
 
+/// In quotes, and escaped.
+pub fn write_string(text: &str, out: &mut Vec<u8>) {
+    Writer { out, counts_time: false }.scalar(text);
+}
+
 fn malformed(error: JiterError) -> Error {
     Error::data(format!("this is not JSON: {} at byte {}", error.error_type, error.index))
 }
 
-fn read(input: &mut Jiter<'_>, first: Peek, depth: usize) -> Result<Value> {
+fn read(input: &mut Jiter<'_>, first: Peek, depth: usize, number: fn(&str) -> Result<Value>) -> Result<Value> {
     Ok(match first {
         Peek::Array | Peek::Object if depth >= DEPTH => {
             return Err(Error::too_deep(ErrorKind::Data));
@@ -46,7 +61,7 @@ fn read(input: &mut Jiter<'_>, first: Peek, depth: usize) -> Result<Value> {
         Peek::Array => {
             let (mut items, mut next) = (Vec::new(), input.known_array().map_err(malformed)?);
             while let Some(first) = next {
-                items.push(read(input, first, depth + 1)?);
+                items.push(read(input, first, depth + 1, number)?);
                 next = input.array_step().map_err(malformed)?;
             }
             Value::Array(items)
@@ -55,7 +70,7 @@ fn read(input: &mut Jiter<'_>, first: Peek, depth: usize) -> Result<Value> {
             let (mut entries, mut next) = (Vec::new(), input.known_object().map_err(malformed)?);
             while let Some(key) = next.map(Value::from) {
                 let first = input.peek().map_err(malformed)?;
-                entries.push((key, read(input, first, depth + 1)?));
+                entries.push((key, read(input, first, depth + 1, number)?));
                 next = input.next_key().map_err(malformed)?;
             }
             Value::Map(entries)

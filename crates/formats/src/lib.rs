@@ -34,6 +34,7 @@ pub mod registry;
 mod schema;
 mod schema_json;
 pub mod serializers;
+mod time_pattern;
 mod types;
 mod value;
 
@@ -41,5 +42,6 @@ pub use bigdecimal::BigDecimal;
 pub use comparison::{Incompatibility, Policy};
 pub use error::{Error, ErrorKind, Result};
 pub use schema::{Import, Schema, SchemaType};
+pub use time_pattern::TimePattern;
 pub use types::{Field, Kind, StructType, Type};
 pub use value::{Date, Names, Struct, Time, Timestamp, Value, from_value, to_value};

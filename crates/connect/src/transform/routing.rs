@@ -7,7 +7,8 @@ use regex_lite::Regex;
 
 use super::{Make, Transform};
 use crate::config::whole_match;
-use crate::{Error, Setting, TimePattern};
+use crate::{Error, Setting};
+use moldau_formats::TimePattern;
 
 pub(super) const REGEX_ROUTER: Transform = Transform {
     name: "RegexRouter",

@@ -4,7 +4,8 @@ use moldau_formats::{Date, Kind, Time, Timestamp, Value};
 
 use super::members::{Members, retyped};
 use super::{Make, Transform, replacing};
-use crate::{Datum, Error, Result, Setting, TimePattern};
+use crate::{Datum, Error, Result, Setting};
+use moldau_formats::TimePattern;
 
 const NANOS_A_DAY: i128 = 86_400_000_000_000;
 

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, HashSet};
 
 use jiff::tz::TimeZone;
 use moldau_connect::{
-    Config, Connector, Context, Error, Received, Rejects, Result, Roots, Setting, Sink,
-    TimePattern, retrying,
+    Config, Connector, Context, Error, Received, Rejects, Result, Roots, Setting, Sink, retrying,
 };
+use moldau_formats::TimePattern;
 use moldau_formats::Value;
 
 use super::CONNECTION;

@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 
 use jiff::tz::TimeZone;
 use moldau_connect::{
-    Batch, Config, Connector, Context, Error, Record, Result, Roots, Setting, Source, TimePattern,
+    Batch, Config, Connector, Context, Error, Record, Result, Roots, Setting, Source,
 };
+use moldau_formats::TimePattern;
 use moldau_formats::{Timestamp, Value};
 use serde_json::{Value as Json, json};
 use tokio::sync::mpsc;

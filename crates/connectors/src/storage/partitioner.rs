@@ -1,7 +1,8 @@
 //! Which directory a record belongs in.
 
 use jiff::tz::TimeZone;
-use moldau_connect::{Config, Error, Received, Result, Setting, TimePattern};
+use moldau_connect::{Config, Error, Received, Result, Setting};
+use moldau_formats::TimePattern;
 use moldau_formats::{Kind, Timestamp, Value};
 
 const HOUR: i64 = 3_600_000;

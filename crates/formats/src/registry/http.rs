@@ -25,7 +25,7 @@ static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
 });
 
 /// Blocks this thread.
-pub(crate) fn block_on<T: Send + 'static>(
+pub fn block_on<T: Send + 'static>(
     work: impl Future<Output = Result<T>> + Send + 'static,
 ) -> Result<T> {
     let (sender, outcome) = std::sync::mpsc::channel();

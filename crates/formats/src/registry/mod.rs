@@ -17,7 +17,7 @@ use self::cache::Cache;
 pub use self::definition::{Definition, Reference, SubjectVersion};
 use self::http::Http;
 pub use self::http::RegistryConfig;
-pub(crate) use self::http::block_on;
+pub use self::http::block_on;
 use crate::limits::IMPORTS;
 use crate::{Error, ErrorKind, Result, Schema};
 
