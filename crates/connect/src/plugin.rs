@@ -41,7 +41,7 @@ pub struct Plugin {
     pub(crate) role: Role,
 }
 
-type Start<T> = fn(Context) -> LocalBoxFuture<'static, Result<Box<T>>>;
+pub(crate) type Start<T> = fn(Context) -> LocalBoxFuture<'static, Result<Box<T>>>;
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Role {

@@ -27,7 +27,9 @@ pub fn parse_exact(text: &[u8]) -> Result<(Value, &[u8])> {
     let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
     let mut input = Jiter::new(text);
     let first = input.peek().map_err(malformed)?;
-    let value = read(&mut input, first, 0, |it| it.parse().map(Value::Int).or_else(|_| parse_decimal(it).map(Into::into)))?;
+    let value = read(&mut input, first, 0, |it| {
+        it.parse().map(Value::Int).or_else(|_| parse_decimal(it).map(Into::into))
+    })?;
     Ok((value, text[input.current_index()..].trim_ascii()))
 }
 
@@ -50,7 +52,12 @@ fn malformed(error: JiterError) -> Error {
     Error::data(format!("this is not JSON: {} at byte {}", error.error_type, error.index))
 }
 
-fn read(input: &mut Jiter<'_>, first: Peek, depth: usize, number: fn(&str) -> Result<Value>) -> Result<Value> {
+fn read(
+    input: &mut Jiter<'_>,
+    first: Peek,
+    depth: usize,
+    number: fn(&str) -> Result<Value>,
+) -> Result<Value> {
     Ok(match first {
         Peek::Array | Peek::Object if depth >= DEPTH => {
             return Err(Error::too_deep(ErrorKind::Data));

@@ -96,10 +96,6 @@ impl Seat {
         !self.is_node && budget.used() > budget.limit() / 2
     }
 
-    pub(crate) fn is_memory_used_up(&self) -> bool {
-        self.connections.budget.used() >= self.connections.budget.limit()
-    }
-
     /// Makes the holding `bytes`, for a request that is still to be read, or says when to try again.
     pub(crate) fn reserve(&self, bytes: usize) -> Result<(), Duration> {
         match self.resize(bytes, Need::Room) {

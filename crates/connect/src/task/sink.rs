@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::LocalBoxFuture;
 use moldau_client::TopicPartition;
 use moldau_client::admin::Admin;
 use moldau_client::consumer::{ConsumedRecord, Consumer, Rebalance, Records};
@@ -19,6 +18,7 @@ use crate::catalog::TaskId;
 use crate::plan::Plan;
 use crate::plugin::Role;
 use crate::secrets::Secrets;
+use crate::plugin::Start;
 use crate::sink::AnySink;
 use crate::{Context, Offsets, Received, Record, Rejects, Result};
 
@@ -61,7 +61,7 @@ pub(super) async fn run(
     run: &Run,
     mut plan: Plan,
     cx: Context,
-    start: fn(Context) -> LocalBoxFuture<'static, Result<Box<dyn AnySink>>>,
+    start: Start<dyn AnySink>,
     secrets: &Secrets,
 ) -> Result<()> {
     plan.consumer.group_id = Some(group_of(&cx.name, &run.order.config));

@@ -50,7 +50,7 @@ impl Membership {
             (Some(site.config.group_id.clone()), Some(site.member.clone()));
         config.session_timeout = Duration::from_millis(site.config.session_timeout_ms as u64);
         config.heartbeat_interval = config.session_timeout / 10;
-        (config.enable_auto_commit, config.assignors) = (false, vec![shared.clone()]);
+        (config.enable_auto_commit, config.assignors) = (false, vec![shared.clone() as _]);
         let (mut consumer, own) = (Consumer::new(&site.client, config)?, Arc::clone(&shared));
         consumer.on_rebalance(move |_, control| {
             let share: Share = decode(control.assignment_data());

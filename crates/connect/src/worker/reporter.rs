@@ -61,7 +61,7 @@ fn differences(site: &Site) -> Vec<Change> {
     let new = notes
         .topics
         .iter()
-        .filter(|it| !written.topics.contains(it) && catalog.configs.contains_key(&it.0));
+        .filter(|it| !written.topics.contains(*it) && catalog.configs.contains_key(&it.0));
     changes.extend(new.map(|(connector, topic)| tracking(connector, topic, true)));
     changes
 }

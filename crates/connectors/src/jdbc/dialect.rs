@@ -121,7 +121,7 @@ impl Dialect {
     pub(super) fn moment(self, at: Timestamp, zone: &TimeZone) -> Result<String> {
         let local = jiff::Timestamp::from_nanosecond(at.nanos())
             .map_err(Error::new)?
-            .to_zoned(zone.clone());
+            .to_zoned_datetime(zone.clone());
         // PostgreSQL heeds the offset for a column with a zone, and drops it for one without.
         Ok(local
             .strftime(if self == Self::Postgres { "%F %T.%6f%:z" } else { "%F %T.%6f" })

@@ -42,9 +42,9 @@ pub(super) struct Partitioner {
 }
 
 enum Division {
-    ByPartition,
-    ByFields(Vec<String>),
-    ByTime(TimePattern, i64),
+    Partition,
+    Fields(Vec<String>),
+    Time(TimePattern, i64),
 }
 
 impl Partitioner {
@@ -54,20 +54,20 @@ impl Partitioner {
         let by_time = |pattern: &str, span: i64| {
             let pattern = TimePattern::new(pattern, config.text("timezone"))
                 .map_err(|it| Error::setting("path.format", it))?;
-            Result::<_>::Ok(Division::ByTime(pattern, span.max(1)))
+            Result::<_>::Ok(Division::Time(pattern, span.max(1)))
         };
         let needed =
             |key| config.get(key).ok_or_else(|| Error::setting(key, "this partitioner needs it"));
         let division = match config.choice("partitioner.class") {
             "FieldPartitioner" => needed("partition.field.name")
-                .map(|_| Division::ByFields(config.list("partition.field.name")))?,
+                .map(|_| Division::Fields(config.list("partition.field.name")))?,
             "TimeBasedPartitioner" => by_time(
                 needed("path.format")?,
                 config.number("partition.duration.ms").unwrap_or(1),
             )?,
             "DailyPartitioner" => by_time("'year'=yyyy/'month'=MM/'day'=dd", 1)?,
             "HourlyPartitioner" => by_time("'year'=yyyy/'month'=MM/'day'=dd/'hour'=HH", HOUR)?,
-            _ => Division::ByPartition,
+            _ => Division::Partition,
         };
         Ok(Self {
             division,
@@ -78,7 +78,7 @@ impl Partitioner {
     }
 
     pub(super) fn is_by_time(&self) -> bool {
-        matches!(self.division, Division::ByTime(..))
+        matches!(self.division, Division::Time(..))
     }
 
     pub(super) fn time(&self, received: &Received) -> Result<i64> {
@@ -104,11 +104,11 @@ impl Partitioner {
 
     pub(super) fn directory(&self, received: &Received, time: i64) -> Result<String> {
         match &self.division {
-            Division::ByPartition => Ok(format!("partition={}", received.from.partition)),
-            Division::ByTime(pattern, span) => {
-                pattern.format(Timestamp::from_millis(self.floor(time, *span)))
+            Division::Partition => Ok(format!("partition={}", received.from.partition)),
+            Division::Time(pattern, span) => {
+                Ok(pattern.format(Timestamp::from_millis(self.floor(time, *span)))?)
             }
-            Division::ByFields(names) => {
+            Division::Fields(names) => {
                 let each = |name: &String| {
                     Ok(format!(
                         "{}={}",

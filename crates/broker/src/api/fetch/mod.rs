@@ -28,8 +28,9 @@ const FIRST_FROM_FOLLOWERS: i16 = 11;
 const NO_REPLICA: i32 = -1;
 /// A client that has sent more behind its fetch is not seen to leave, so no wait is for ever.
 const MAX_WAIT_MS: i32 = 600_000;
-/// While the node's memory for replies is used up, the other partitions wait for the next fetch.
-const MAX_COPIED_UNDER_PRESSURE: usize = 64 << 10;
+/// A reply that copies more pays for its memory as it grows, since many may be waiting for the disk at
+/// once. When that is used up, the other partitions wait for the next fetch.
+const MAX_UNPAID_BYTES: usize = 64 << 10;
 
 /// One partition's part of the reply, before its batches are read.
 struct Found {
@@ -73,14 +74,16 @@ impl Handler for FetchRequest {
 
         // Everything is read before anything is attached, since this may yet be dropped.
         let mut attachments = Vec::with_capacity(found.len());
-        let mut copied = 0;
+        let mut unpaid = 0;
         for found in &mut found {
             let attachment = found.load(cx).await;
             if let Some(Attachment::Memory(bytes)) = &attachment {
-                copied += bytes.len();
+                unpaid += bytes.len();
             }
             attachments.push(attachment);
-            if copied > MAX_COPIED_UNDER_PRESSURE && cx.seat.is_memory_used_up() {
+            if unpaid > MAX_UNPAID_BYTES
+                && cx.seat.reserve(cx.seat.held() + std::mem::take(&mut unpaid)).is_err()
+            {
                 break;
             }
         }

@@ -46,7 +46,8 @@ fn decimals_and_times_are_exact_and_only_new_rows_are_read() {
     let write = |index: usize| {
         site.write("t", &[&format!("{{'schema':{schema},'payload':{}}}", rows[index])])
     };
-    (write(0), write(1));
+    write(0);
+    write(1);
     site.put("in", &format!("{SINK} pk.mode=record_value pk.fields=id"));
     site.until_committed("in", 2);
     let source = format!(

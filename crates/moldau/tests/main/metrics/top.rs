@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use moldau_client::admin::NewTopic;
 use moldau_testkit::TestCluster;
-use moldau_wire::messages::{ApiVersionsRequest, DescribeTrafficRequest};
+use moldau_wire::messages::{ApiVersionsRequest, DescribeTrafficRequest, MetadataRequest};
 use moldau_wire::{ErrorCode, encode_request};
 use serde_json::{Value, json};
 
 use super::with_admin;
 use crate::client::Client;
+use crate::cluster::probe::until;
 use crate::node::{Node, assert_contains};
 use crate::requests::*;
 
@@ -51,6 +52,11 @@ fn it_adds_up_all_brokers_and_ranks_as_asked() {
     });
     let (large, small) = (batch(&"a".repeat(5000)), batch("a"));
     let [mut one, mut two] = [1, 2].map(|id| Client::connect_to(cluster.address(id)));
+    // A broker may learn of a topic after the one that has created it.
+    let every_topic = MetadataRequest { topics: None, ..Default::default() };
+    for broker in [&mut one, &mut two] {
+        until(|| broker.call(&every_topic).topics.len(), |it| *it == 2);
+    }
     produced(&one.call(&produce_request("large", -1, &large))).unwrap();
     (0..4).for_each(|_| _ = produced(&two.call(&produce_request("small", -1, &small))).unwrap());
     assert_eq!(records(&fetched(two.call(&fetch_request("small", 3)))).len(), 1);
