@@ -17,8 +17,8 @@ use super::tolerance::{Fault, Tolerance};
 use crate::catalog::TaskId;
 use crate::plan::Plan;
 use crate::plugin::Role;
-use crate::secrets::Secrets;
 use crate::plugin::Start;
+use crate::secrets::Secrets;
 use crate::sink::AnySink;
 use crate::{Context, Offsets, Received, Record, Rejects, Result};
 

@@ -58,7 +58,7 @@ fn offsets_transactions_and_groups_arrive_as_they_were_and_only_promotion_lets_p
     let plan = outcome(migrate(from, &to, "--dry-run").output().unwrap());
     assert_eq!(
         plan["topics"][1],
-        json!({"topic": "t", "partitions": 1, "settings": "retention.ms=-1"})
+        json!({"topic": "t", "partitions": 1, "settings": "flush.policy=background retention.ms=-1"})
     );
     assert_eq!(block_on(Admin::new(&new).list_topics()).unwrap(), []);
 
@@ -99,7 +99,7 @@ fn offsets_transactions_and_groups_arrive_as_they_were_and_only_promotion_lets_p
 #[test]
 fn a_copy_that_differs_is_found_out() {
     let [source, other, target] = [(); 3].map(|()| TestNode::start());
-    write(source.bootstrap_servers(), "t", &["a", "b"]);
+    ["a", "b"].iter().for_each(|it| write(source.bootstrap_servers(), "t", &[it]));
     write(other.bootstrap_servers(), "t", &["x"]);
     outcome(migrate(other.bootstrap_servers(), target.bootstrap_servers(), "").output().unwrap());
     let id = block_on(async {

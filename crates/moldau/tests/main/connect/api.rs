@@ -66,10 +66,10 @@ fn validation_names_each_key_at_fault() {
         .filter(|it| it["errors"] != json!([]));
     let expected = [
         "tasks.max",
+        "value.converter",
         "file",
         "transforms.a.spec",
         "producer.override.sasl.mechanism",
-        "value.converter",
     ];
     assert_eq!(
         (Vec::from_iter(faulty.map(|it| it["name"].as_str().unwrap())), &verdict["error_count"]),

@@ -55,7 +55,11 @@ fn it_adds_up_all_brokers_and_ranks_as_asked() {
     // A broker may learn of a topic after the one that has created it.
     let every_topic = MetadataRequest { topics: None, ..Default::default() };
     for broker in [&mut one, &mut two] {
-        until(|| broker.call(&every_topic).topics.len(), |it| *it == 2);
+        let topics = || {
+            broker.write(&encode_request(&every_topic, 1, 0, "other"));
+            String::from_utf8_lossy(&broker.read_frame().unwrap()).into_owned()
+        };
+        until(topics, |it| it.contains("large") && it.contains("small"));
     }
     produced(&one.call(&produce_request("large", -1, &large))).unwrap();
     (0..4).for_each(|_| _ = produced(&two.call(&produce_request("small", -1, &small))).unwrap());
