@@ -24,7 +24,10 @@ class GiveUp(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         print(record.getMessage(), file=sys.stderr, flush=True)
-        os._exit(1)
+        # It drops a reply that arrives along with the close, and learns the reason at a later try.
+        is_cut_off = record.getMessage().endswith("socket disconnected")
+        if not (is_cut_off and os.environ["LOGIN_MECHANISM"]):
+            os._exit(1)
 
 
 def login_settings() -> dict[str, object]:

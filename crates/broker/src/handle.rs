@@ -86,6 +86,12 @@ impl NodeHandle {
         *self.0.is_serving.borrow()
     }
 
+    /// Tells whether this node knows of a topic. It may outlive the broker.
+    pub fn topic_finder(&self) -> impl Fn(&str) -> bool + Send + Sync + use<> {
+        let node = Arc::downgrade(&self.0);
+        move |name| node.upgrade().is_some_and(|it| it.view.load().topic(name).is_ok())
+    }
+
     /// In Prometheus's text format. Takes every partition's lock in turn, so it may block.
     pub fn metrics(&self) -> String {
         metrics::encode(&self.0)

@@ -5,7 +5,7 @@ use moldau_client::consumer::ConsumerConfig;
 use moldau_client::producer::ProducerConfig;
 use moldau_config::{ConfigMap, ConnectConfig, Settings};
 use moldau_formats::registry::Registry;
-use moldau_service::Table;
+use moldau_service::{Table, TopicHint};
 use tokio::sync::Notify;
 
 use crate::catalog::Catalog;
@@ -30,6 +30,8 @@ pub struct Options {
     pub address: String,
     /// Differs from every other worker's, and stays the same across restarts.
     pub member: String,
+    /// Until its topic of settings may exist, it makes no connection.
+    pub topics: TopicHint,
 }
 
 pub(crate) struct Site {
@@ -41,6 +43,7 @@ pub(crate) struct Site {
     pub(crate) registry: Option<Registry>,
     pub(crate) address: String,
     pub(crate) member: String,
+    pub(crate) topics: TopicHint,
     pub(crate) client: Client,
     pub(crate) catalog: Table<Catalog>,
     pub(crate) statuses: Table<Statuses>,
@@ -60,13 +63,14 @@ impl Options {
             registry,
             address: address.into(),
             member: address.into(),
+            topics: TopicHint::default(),
         }
     }
 }
 
 impl Site {
     pub(crate) fn new(client: &Client, options: Options) -> Result<Self> {
-        let Options { settings, plugins, roots, registry, address, member } = options;
+        let Options { settings, plugins, roots, registry, address, member, topics } = options;
         let config = settings.connect().clone();
         let mut defaults = ConfigMap::from([
             ("key.converter".into(), config.key_converter.clone()),
@@ -109,6 +113,7 @@ impl Site {
             registry,
             address,
             member,
+            topics,
         };
         plan::check_defaults(&site).map(|()| site)
     }

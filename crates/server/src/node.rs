@@ -152,7 +152,8 @@ impl Node {
             events,
             schema_guard: Arc::new(RegistryGuard::new(registry.clone())),
         })?;
-        let services = services.start(options, &brokers, registry.as_ref())?;
+        let topics = moldau_service::TopicHint::new(broker.handle().topic_finder());
+        let services = services.start(options, &brokers, registry.as_ref(), &topics)?;
         let admin = (!admin_listeners.is_empty()).then(|| {
             AdminPort::start(
                 admin_listeners,

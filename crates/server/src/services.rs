@@ -11,7 +11,7 @@ use std::str::FromStr;
 
 use moldau_config::{Endpoint, Settings};
 use moldau_formats::registry::{Registry, RegistryConfig};
-use moldau_service::{Answers, BrokerLogin, ListenError, Listener, Server, Service};
+use moldau_service::{Answers, BrokerLogin, ListenError, Listener, Server, Service, TopicHint};
 use tracing::warn;
 
 pub use self::alone::Alone;
@@ -217,10 +217,11 @@ impl Bound {
         options: &Options,
         brokers: &Brokers<'_>,
         registry: Option<&Registry>,
+        topics: &TopicHint,
     ) -> Result<Running, ServiceError> {
         let mut running = Running { urls: self.urls().collect(), ..Running::default() };
         for Waiting { kind, listeners, is_insisted_on } in self.0 {
-            let server = match build(kind, &listeners, options, brokers, registry) {
+            let server = match build(kind, &listeners, options, brokers, registry, topics) {
                 Err(error @ ServiceError::Client(..)) if !is_insisted_on => {
                     warn!("this node has no {}, because of {error}", kind.title());
                     running.urls.retain(|it| it.0 != kind);
@@ -243,6 +244,7 @@ fn build(
     options: &Options,
     brokers: &Brokers<'_>,
     registry: Option<&Registry>,
+    topics: &TopicHint,
 ) -> Result<Service<BrokerLogin>, ServiceError> {
     let (settings, failed) = (brokers.settings(), |error| ServiceError::Client(kind, error));
     let (client, login) =
@@ -256,7 +258,8 @@ fn build(
         }
         #[cfg(feature = "connect")]
         ServiceKind::Connect => {
-            let worker = connect::options(listeners, options, brokers, registry);
+            let mut worker = connect::options(listeners, options, brokers, registry);
+            worker.topics = topics.clone();
             moldau_connect::service(&client?, login, worker)
                 .map_err(|it| ServiceError::Settings(kind, it.to_string()))
         }

@@ -25,6 +25,7 @@ mod service;
 mod site;
 mod stall;
 mod table;
+mod topic_hint;
 
 pub use answers::Answers;
 pub use body::EndlessBody;
@@ -39,3 +40,4 @@ pub use query::Flag;
 pub use server::{Server, is_service_thread, spawn_with_runtime};
 pub use service::Service;
 pub use table::{Change, Rows, Table, TableError};
+pub use topic_hint::TopicHint;

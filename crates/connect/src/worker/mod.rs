@@ -56,7 +56,9 @@ impl Worker {
         let site = Arc::clone(&self.site);
         // The brokers may not be up yet. Whatever else is wrong, the REST API reports.
         while site.catalog.known().configs.is_empty() {
-            if !site.catalog.current().await.is_ok_and(|it| !it.configs.is_empty()) {
+            if !site.topics.may_exist(&site.config.config_topic)
+                || !site.catalog.current().await.is_ok_and(|it| !it.configs.is_empty())
+            {
                 _ = timeout(WHILE_UNUSED, site.news.notified()).await;
             }
         }

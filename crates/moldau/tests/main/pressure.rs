@@ -116,8 +116,7 @@ fn connections_are_limited_in_all_and_by_address_but_never_those_of_nodes() {
         "max.connections.per.ip=2",
         "max.connections.per.ip.overrides=127.0.0.1:2",
     ] {
-        // Connect would take a place, as it looks for connectors.
-        let (mut node, first) = start(&[limit, "connect.listeners="], &[]);
+        let (mut node, first) = start(&[limit], &[]);
         let mut second = Client::connect(&node);
         assert!(is_served(&mut second));
         assert!(!is_served(&mut Client::connect(&node)));

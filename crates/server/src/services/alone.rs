@@ -30,7 +30,7 @@ impl Alone {
         let listeners = admin::bind_if_wanted(settings, host, log_level.is_some())?;
         let admin_urls = listeners.iter().map(moldau_service::Listener::url).collect();
         let registry = bound.registry(settings, None)?;
-        let running = bound.start(options, &brokers, registry.as_ref())?;
+        let running = bound.start(options, &brokers, registry.as_ref(), &Default::default())?;
         let mut admin = None;
         if let Some(&(kind, _)) = running.urls.first().filter(|_| !listeners.is_empty()) {
             let login = brokers.login(kind).map_err(|error| ServiceError::Client(kind, error))?;
