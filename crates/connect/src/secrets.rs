@@ -18,7 +18,8 @@ const ADDRESS_WORDS: [&str; 4] = ["url", "servers", "broker.list", "class"];
 static PLACEHOLDER: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\$\{([A-Za-z]+):([^}]*)\}").expect("a valid pattern"));
 static PASSWORD_IN_URL: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)://[^/@:,]*:([^/,]+)@|[?&;]\w*password=([^&;]+)").expect("a valid pattern")
+    Regex::new(r"(?i)://[^/:]*:([^/]+)@|[?&]\w*password=([^&]+)|;\w*password=([^;]+)")
+        .expect("a valid pattern")
 });
 
 /// Where secrets may come from.
@@ -52,6 +53,9 @@ impl Vault {
             secrets.extend(is_secret(key, settings).then(|| value.trim().to_owned()));
             secrets.extend(passwords_in(value).map(|it| value[it].to_owned()));
         }
+        // A message may quote one.
+        let quoted = Vec::from_iter(secrets.iter().map(|it| format!("{it:?}")));
+        secrets.extend(quoted.iter().map(|it| it[1..it.len() - 1].to_owned()));
         secrets.retain(|it| !it.is_empty());
         secrets.sort_by_key(|it| std::cmp::Reverse(it.len()));
         (filled, Secrets(secrets), errors)
@@ -103,7 +107,9 @@ fn is_secret(key: &str, settings: &[Setting]) -> bool {
 }
 
 fn passwords_in(value: &str) -> impl Iterator<Item = std::ops::Range<usize>> {
-    PASSWORD_IN_URL.captures_iter(value).filter_map(|it| Some(it.get(1).or(it.get(2))?.range()))
+    PASSWORD_IN_URL
+        .captures_iter(value)
+        .filter_map(|it| Some(it.iter().skip(1).flatten().next()?.range()))
 }
 
 /// A placeholder is no secret, and is shown.
@@ -180,5 +186,18 @@ mod tests {
             unmasked(shown, Some(&stored), &[]).unwrap_err().key(),
             Some("connection.password")
         );
+    }
+
+    #[test]
+    fn a_password_in_a_url_is_masked_whatever_it_holds() {
+        for (url, shown) in [
+            ("jdbc:x://ann:a,b@c@h:1/d", "jdbc:x://ann:********@h:1/d"),
+            ("jdbc:x://ann@srv:pw@h/d", "jdbc:x://ann@srv:********@h/d"),
+            ("http://h:1,http://u:pw@g", "http://h:1,http://u:********@g"),
+            ("jdbc:x://h/d?password=a;b&x=1", "jdbc:x://h/d?password=********&x=1"),
+            ("jdbc:x://h;password=a&b;x=1", "jdbc:x://h;password=********;x=1"),
+        ] {
+            assert_eq!(masked(&[("url".into(), url.into())].into(), &[])["url"], shown);
+        }
     }
 }

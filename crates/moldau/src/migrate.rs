@@ -81,8 +81,12 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
     migration.check_clusters().await?;
 
     let survey = migration.survey().await?;
-    let (access, mut omissions) = (migration.find_access().await?, survey.omissions.clone());
-    omissions.extend(access.omissions.iter().cloned());
+    ensure!(
+        survey.topics.len() + survey.skipped.len() > 0,
+        "the source has no topic that matches --topics"
+    );
+    let access = migration.find_access().await?;
+    let omissions = [&*survey.omissions, &access.omissions].concat();
     let plan = json!({"topics": survey.rows(), "acls": access.acls.len(), "quotas": access.quotas.len(), "not_copied": omissions});
     if args.dry_run {
         return args.output.print(&plan, describe);
@@ -90,18 +94,26 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
     args.output.tell(&describe(&plan))?;
     migration.copy_access(&access).await?;
     let (survey, records) = migration.follow(&args, survey).await?;
-    migration.copy_access(&migration.find_access().await?).await?;
+    let access = migration.find_access().await?;
+    migration.copy_access(&access).await?;
+    let (omissions, stale) =
+        ([&*survey.omissions, &access.omissions].concat(), migration.count_own_acls(&access).await);
     if args.promote {
         migration.promote(&survey).await?;
     }
-    let report = json!({"topics": survey.rows(), "verified_records": records, "promoted": args.promote, "not_copied": omissions});
+    let report = json!({"topics": survey.rows(), "verified_records": records, "promoted": args.promote, "not_copied": omissions, "skipped_topics": survey.skipped, "acls_only_here": stale});
     args.output.print(&report, |_| {
         let verified = records.map_or(String::new(), |it| format!(" {} have been compared.", counted(it, "record")));
+        let stale = if stale > 0 { format!("\n{} here are not at the source; if they were revoked there, remove them with `moldau acl`.", counted(stale, "ACL")) } else { String::new() };
         let next = match args.promote {
+            _ if !survey.skipped.is_empty() => &format!(
+                "NOT COPIED, because this cluster has topics of those names: {}. Unless they are promoted copies, delete them here and run this again before you switch.",
+                survey.skipped.join(", ")
+            ),
             true => "The copies are writable now. Start your clients against this cluster.",
             false => "If you have stopped every producer, it is safe to switch: run this again with --promote.",
         };
-        format!("The copies are complete, and the source is quiet.{verified}\n{next}")
+        format!("The copies are complete, and the source is quiet.{verified}{stale}\n{next}")
     })
 }
 

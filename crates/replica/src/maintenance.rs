@@ -12,7 +12,11 @@ const CHECKPOINT_AFTER_BYTES: u64 = 4 << 20;
 
 impl Replica {
     pub fn apply_retention(&mut self, now: i64) {
-        if self.config.cleanup_policy.delete && self.check_open().is_ok() {
+        // A copy starts where its original does.
+        if self.config.cleanup_policy.delete
+            && !self.config.is_migrating()
+            && self.check_open().is_ok()
+        {
             let max_age = Some(self.config.retention_ms).filter(|&ms| ms >= 0);
             let max_bytes = self.config.retention_bytes.try_into().ok();
             let start_offset = self.log.start_offset();

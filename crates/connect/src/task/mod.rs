@@ -132,7 +132,9 @@ impl Run {
             let plan = review.take_plan()?;
             let cx = self.context(&plan)?;
             match plan.plugin.role {
-                Role::Source(hooks) => source::run(self, plan, cx, hooks, &review.secrets).await,
+                Role::Source(hooks) => {
+                    source::run(self, plan, cx, hooks, &review.secrets, !probation.is_zero()).await
+                }
                 Role::Sink(start) => sink::run(self, plan, cx, start, &review.secrets).await,
             }
         };

@@ -45,6 +45,7 @@ pub(super) async fn run(
     mut cx: Context,
     hooks: SourceHooks,
     secrets: &Secrets,
+    has_failed: bool,
 ) -> Result<()> {
     let (tolerance, client) = (Tolerance::new(run, &plan, &cx, secrets), cx.client.clone());
     plan.producer.transactional_id = plan
@@ -75,7 +76,7 @@ pub(super) async fn run(
         created,
         buffers,
     };
-    let outcome = pump.run(&mut *source).await;
+    let outcome = pump.run(&mut *source, has_failed).await;
     // Or its records could land among those of its successor.
     _ = run.unless_stopped(async { Ok(pump.producer.close().await?) }).await;
     outcome
@@ -94,13 +95,17 @@ async fn take_over(run: &Run, cx: &Context, producer: &Producer) -> Result<()> {
 }
 
 impl Pump<'_> {
-    async fn run(&mut self, source: &mut dyn AnySource) -> Result<()> {
+    async fn run(&mut self, source: &mut dyn AnySource, has_failed: bool) -> Result<()> {
         let is_exactly_once = self.plan.is_exactly_once;
         let interval =
             if is_exactly_once { LONGEST_TRANSACTION } else { self.run.flush_interval() };
         let (mut batch, mut reached) = (Batch::default(), BTreeMap::new());
         while !self.run.is_stopping() {
-            let pause = match source.poll(&mut batch).await {
+            let polled = source.poll(&mut batch).await;
+            let is_wary = has_failed && !is_exactly_once && !self.tolerance.is_tolerant();
+            let pause = match polled
+                .and_then(|it| if is_wary { self.rehearse(&batch).map(|()| it) } else { Ok(it) })
+            {
                 Ok(pause) => pause,
                 // What the earlier polls have found is whole, and need not be written twice.
                 Err(error) => return self.commit(reached, source).await.and(Err(error)),
@@ -126,6 +131,28 @@ impl Pump<'_> {
             }
         }
         self.commit(reached, source).await
+    }
+
+    /// Or each restart would write the records before a bad one once more.
+    fn rehearse(&mut self, batch: &Batch) -> Result<()> {
+        for mut record in batch.records.iter().map(|it| it.0.clone()) {
+            let is_kept = self.plan.chain.iter().try_fold(true, |is_kept, link| {
+                Ok::<_, Error>(is_kept && link.apply(&mut record, None)?)
+            });
+            let outcome = is_kept.and_then(|it| {
+                if it {
+                    encode(&mut self.plan, &record, &mut self.buffers)
+                        .map(drop)
+                        .map_err(|it| it.error)
+                } else {
+                    Ok(())
+                }
+            });
+            outcome.map_err(|it| {
+                it.map_message(|text| format!("a record for {}: {text}", record.topic))
+            })?;
+        }
+        Ok(())
     }
 
     #[inline]

@@ -26,6 +26,8 @@ pub(crate) struct FileSource {
     topic: Arc<str>,
     partition: Json,
     bookmark: Bookmark,
+    /// When the file that the bookmark is in was last written, in milliseconds.
+    modified: Option<u64>,
     /// Not the one at `path`, while an earlier one is being read to its end.
     file: Option<File>,
     buffer: Vec<u8>,
@@ -77,6 +79,7 @@ impl Source for FileSource {
             fingerprint: it["fingerprint"].as_u64().map(|it| it as u32),
         });
         let mut source = Self {
+            modified: cx.offset(&partition).and_then(|it| it["modified"].as_u64()),
             cx,
             path,
             topic,
@@ -115,9 +118,10 @@ impl Source for FileSource {
             let position = self.bookmark.position + taken as u64;
             self.bookmark = Bookmark::at(&file, position)
                 .unwrap_or(Bookmark { position, fingerprint: Some(0) });
+            self.modified = Some(millis(file.metadata()?.modified()?));
             batch.reach(
                 &self.partition,
-                json!({"position": position, "fingerprint": self.bookmark.fingerprint}),
+                json!({"position": position, "fingerprint": self.bookmark.fingerprint, "modified": self.modified}),
             );
         }
         let is_drained = file.metadata()?.len() <= self.bookmark.position;
@@ -132,6 +136,10 @@ impl Source for FileSource {
         self.file = Some(next);
         Ok(Duration::ZERO)
     }
+}
+
+fn millis(time: std::time::SystemTime) -> u64 {
+    time.duration_since(std::time::UNIX_EPOCH).unwrap_or_default().as_millis() as u64
 }
 
 impl FileSource {
@@ -150,8 +158,17 @@ impl FileSource {
         } else {
             Vec::new()
         };
-        if let Some((_, earlier)) = earlier.into_iter().rfind(|it| self.bookmark.fits(&it.1)) {
-            return Ok(Some(earlier));
+        let (own, others): (Vec<_>, Vec<_>) =
+            earlier.into_iter().partition(|it| self.bookmark.fits(&it.1));
+        if let Some((_, own)) = own.into_iter().next_back() {
+            return Ok(Some(own));
+        }
+        // It has been compressed or deleted, and later ones may have been rotated too.
+        if let Some((_, later)) =
+            others.into_iter().find(|it| self.modified.is_some_and(|own| millis(it.0) > own))
+        {
+            self.bookmark = Bookmark::default();
+            return Ok(Some(later));
         }
         let (name, path) = (&self.cx.name, self.path.display());
         if present.is_some() {
@@ -173,7 +190,10 @@ impl FileSource {
         let Some(present) = self.open(&self.path)?.filter(is_other) else { return Ok(None) };
         let (changed_at, mut earlier) =
             (own.modified()?, rotated(&self.cx.roots, &self.path)?.into_iter());
-        let between = earlier.find(|it| own.nlink() > 0 && it.0 > changed_at && is_other(&it.1));
+        // An editor's backup of a file that it has replaced holds nothing new.
+        let between = earlier.find(|it| {
+            (own.nlink() > 0 || !self.bookmark.fits(&it.1)) && it.0 > changed_at && is_other(&it.1)
+        });
         Ok(Some(between.map_or(present, |it| it.1)))
     }
 

@@ -137,24 +137,30 @@ impl Connector for JdbcSource {
             .map_err(|it| Error::setting("db.timezone", it))?;
         _ = (config.patterns("table.include.list")?, config.patterns("table.exclude.list")?);
         let (is_set, mode) = (|key: &str| config.get(key).is_some(), config.choice("mode"));
-        let (key, problem) =
-            if mode.contains("timestamp") && config.list("timestamp.column.name").is_empty() {
-                ("timestamp.column.name", "this mode needs it")
-            } else if is_set("query")
-                && ["table.whitelist", "table.include.list"].into_iter().any(is_set)
-            {
-                ("query", "set either this or a list of tables")
-            } else if is_set("query") && !is_set("topic.prefix") {
-                ("topic.prefix", "with `query` it is the topic, and has to be set")
-            } else if is_sqlite
-                && (query(config).is_some_and(|it| it.contains(';'))
-                    || config.text("query.suffix").contains(';'))
-            {
-                // A second statement could attach a file outside the roots.
-                ("query", "for SQLite it cannot have a semicolon; write char(59)")
-            } else {
-                return Ok(());
-            };
+        let (key, problem) = if mode.contains("timestamp")
+            && config.list("timestamp.column.name").is_empty()
+        {
+            ("timestamp.column.name", "this mode needs it")
+        } else if is_set("query")
+            && ["table.whitelist", "table.include.list"].into_iter().any(is_set)
+        {
+            ("query", "set either this or a list of tables")
+        } else if mode == "timestamp" && is_limiting(config.text("query.suffix")) {
+            (
+                "query.suffix",
+                "a limit would lose the other rows of its last timestamp; use the mode timestamp+incrementing",
+            )
+        } else if is_set("query") && !is_set("topic.prefix") {
+            ("topic.prefix", "with `query` it is the topic, and has to be set")
+        } else if is_sqlite
+            && (query(config).is_some_and(|it| it.contains(';'))
+                || config.text("query.suffix").contains(';'))
+        {
+            // A second statement could attach a file outside the roots.
+            ("query", "for SQLite it cannot have a semicolon; write char(59)")
+        } else {
+            return Ok(());
+        };
         Err(Error::setting(key, problem))
     }
 
@@ -166,6 +172,12 @@ impl Connector for JdbcSource {
             Some(listed).filter(|it| *it > 0).unwrap_or(usize::MAX)
         }
     }
+}
+
+fn is_limiting(suffix: &str) -> bool {
+    suffix
+        .split_whitespace()
+        .any(|word| ["LIMIT", "FETCH"].iter().any(|it| word.eq_ignore_ascii_case(it)))
 }
 
 fn query(config: &Config) -> Option<&str> {
@@ -180,9 +192,11 @@ impl Source for JdbcSource {
         } else {
             config.list("table.whitelist")
         };
-        let topics = Vec::from_iter(
-            names.iter().map(|it| topic(prefix, it.rsplit('.').next().unwrap_or(it))),
-        );
+        // What comes before a dot may be a schema, or a part of the table's name.
+        let endings = names.iter().flat_map(|name| {
+            [0].into_iter().chain(name.match_indices('.').map(|it| it.0 + 1)).map(|it| &name[it..])
+        });
+        let topics = Vec::from_iter(endings.map(|it| topic(prefix, it)));
         Some(topics).filter(|it| !it.is_empty() && config.get("table.include.list").is_none())
     }
 

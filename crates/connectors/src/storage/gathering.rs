@@ -36,6 +36,8 @@ pub(super) struct Entry<'a> {
 
 pub(super) struct Gathering {
     pub(super) offsets: Range<i64>,
+    /// Which it is read from, whatever a transform calls it.
+    topic: Arc<str>,
     partition: i32,
     ty: Option<Type>,
     first_time: i64,
@@ -101,6 +103,7 @@ impl Gathering {
         let ty = record.value.ty.clone().filter(|_| rules.format.has_schema());
         Self {
             offsets: *offset..*offset,
+            topic: Arc::clone(&from.topic),
             partition: from.partition,
             ty,
             first_time: first.time,
@@ -184,7 +187,8 @@ impl Gathering {
                     String::new()
                 };
                 let name = format!(
-                    "{topic}{delimiter}{partition}{delimiter}{first:0width$}{end}{extension}"
+                    "{}{delimiter}{partition}{delimiter}{first:0width$}{end}{extension}",
+                    escaped(&self.topic)
                 );
                 Ok((format!("{topics_dir}/{topic}/{directory}/{name}"), writer.finish()?))
             });

@@ -68,7 +68,12 @@ impl Ledger {
             pending.finish(store).await?;
             next_offset = pending.next_offset;
         }
-        let next_offset = if found.topic_id == topic_id { next_offset } else { 0 };
+        if found.topic_id != topic_id && next_offset > 0 {
+            return Err(Error::new(format!(
+                "{} has been created anew, so its files would replace the old topic's; choose another topics.dir and logs.dir",
+                partition.topic
+            )));
+        }
         ledger.entry = Entry {
             version: VERSION,
             topic_id,

@@ -57,6 +57,12 @@ impl Migration {
         Ok(access)
     }
 
+    /// Some may have been copied earlier, and revoked since.
+    pub(super) async fn count_own_acls(&self, access: &Access) -> usize {
+        let here = self.target.admin.list_acls(&AclFilter::all()).await.unwrap_or_default();
+        here.iter().filter(|it| !access.acls.contains(it)).count()
+    }
+
     /// What is here already stays.
     pub(super) async fn copy_access(&self, access: &Access) -> anyhow::Result<()> {
         const ACLS_AT_ONCE: usize = 500;

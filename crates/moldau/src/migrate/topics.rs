@@ -12,6 +12,8 @@ use super::Migration;
 
 /// While a topic has it, it is read-only.
 const MARK: &str = "migration.source";
+/// Copied even as defaults, since Kafka calls a `retention.ms` one that comes from `log.retention.hours`.
+const DELETING: [&str; 3] = ["cleanup.policy", "retention.bytes", "retention.ms"];
 /// These depend on a cluster's brokers.
 const OF_ONE_CLUSTER: [&str; 4] = [
     "min.insync.replicas",
@@ -23,6 +25,8 @@ const OF_ONE_CLUSTER: [&str; 4] = [
 #[derive(Default)]
 pub(super) struct Survey {
     pub(super) topics: Vec<Wanted>,
+    /// Those that were chosen, and cannot be copied.
+    pub(super) skipped: Vec<String>,
     pub(super) omissions: Vec<String>,
 }
 
@@ -82,7 +86,7 @@ impl Migration {
             // What a broker sets for all its topics becomes each one's own, or a shorter retention here would delete records.
             for config in self.source.admin.describe_configs(Resource::Topic(name)).await? {
                 match config.value.filter(|_| {
-                    config.source != ConfigSource::Default
+                    (config.source != ConfigSource::Default || DELETING.contains(&&*config.key))
                         && !OF_ONE_CLUSTER.contains(&&*config.key)
                 }) {
                     Some(value) if topic_key(&config.key).is_some() => {
@@ -100,7 +104,11 @@ impl Migration {
                 )),
                 None => None,
             };
-            match copy.as_ref().map(|it| it.1.get(MARK)) {
+            let mark = copy.as_ref().map(|it| it.1.get(MARK));
+            survey
+                .skipped
+                .extend(mark.filter(|it| *it != settings.get(MARK)).map(|_| name.clone()));
+            match mark {
                 Some(None) => survey
                     .omissions
                     .push(format!("The topic {name}: it is here already, or has been promoted")),
@@ -113,6 +121,11 @@ impl Migration {
         survey.omissions.extend(unknown.iter().map(|(key, count)| {
             format!("The setting {key} of {count} topics: Moldau has none such")
         }));
+        for group in
+            self.source.admin.list_groups().await?.iter().filter(|it| it.protocol == "share")
+        {
+            survey.omissions.push(format!("The share group {}: Moldau has none such", group.name));
+        }
         survey.omissions.push("Replication factors, min.insync.replicas and the brokers' settings: this cluster's own apply".into());
         survey
             .omissions

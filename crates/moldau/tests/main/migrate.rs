@@ -58,7 +58,7 @@ fn offsets_transactions_and_groups_arrive_as_they_were_and_only_promotion_lets_p
     let plan = outcome(migrate(from, &to, "--dry-run").output().unwrap());
     assert_eq!(
         plan["topics"][1],
-        json!({"topic": "t", "partitions": 1, "settings": "flush.policy=background retention.ms=-1"})
+        json!({"topic": "t", "partitions": 1, "settings": "cleanup.policy=delete flush.policy=background retention.bytes=-1 retention.ms=-1"})
     );
     assert_eq!(block_on(Admin::new(&new).list_topics()).unwrap(), []);
 
@@ -93,7 +93,15 @@ fn offsets_transactions_and_groups_arrive_as_they_were_and_only_promotion_lets_p
     assert_eq!(until(send, Result::is_ok).unwrap().offset, 7);
     let ids = block_on(Admin::new(&new).describe_producers(&at("t"))).unwrap();
     assert!(ids.iter().any(|it| it.id > 1 << 31), "{ids:?}");
-    assert_eq!(outcome(migrate(from, &to, "").output().unwrap())["topics"], json!([]));
+    let again = outcome(migrate(from, &to, "").output().unwrap());
+    assert_eq!(
+        (&again["topics"], &again["skipped_topics"]),
+        (&json!([]), &json!(["emptied", "t"]))
+    );
+    crate::cli_admin::assert_fails(
+        &mut migrate(from, &to, "--topics none"),
+        "no topic that matches",
+    );
 }
 
 #[test]

@@ -88,6 +88,30 @@ fn rotation_and_truncation_lose_and_repeat_nothing() {
 }
 
 #[test]
+fn a_rotated_file_is_read_even_if_the_one_before_it_is_gone() {
+    let mut site = Site::start();
+    append(&site, "in", "one\n");
+    site.put("in", SOURCE);
+    site.until_values("lines", &["one"]);
+    site.node.stop();
+    for (text, name) in [("two\n", "in.1"), ("three\n", "in")] {
+        fs::write(site.path(name), text).unwrap();
+    }
+    site.node.restart();
+    site.until_values("lines", &["one", "two", "three"]);
+}
+
+#[test]
+fn restarts_do_not_repeat_the_lines_before_one_that_is_too_long() {
+    let site = Site::start();
+    append(&site, "in", &format!("a\n{}\n", "x".repeat(5000)));
+    site.put("in", &format!("{SOURCE} producer.override.max.request.size=2000"));
+    site.until_trace("in", "max.request.size");
+    site.until_trace("in", "a record for lines: it has");
+    site.until_values("lines", &["a"]);
+}
+
+#[test]
 fn both_go_on_where_they_were_after_a_restart_of_the_node() {
     let mut site = Site::start();
     append(&site, "in", "a\n");
