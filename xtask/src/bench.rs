@@ -20,6 +20,7 @@ mod report;
 mod scratch;
 mod services;
 mod silence;
+mod sql;
 mod streams;
 mod tls;
 mod transactions;
@@ -119,6 +120,8 @@ enum Subject {
     Services,
     /// Measure the Connect worker beside Kafka's
     Connect,
+    /// Measure SQL queries beside the same jobs in Kafka Streams
+    Sql,
     /// Measure the streams library beside Kafka Streams
     Streams {
         /// The jobs to run [default: all]
@@ -163,6 +166,9 @@ pub(crate) fn run(args: Args) -> Result<()> {
         Some(Subject::Services) => services::run(&args.moldau()?, args.rounds_or(3)),
         Some(Subject::Connect) => {
             connect::run(&args.moldau()?, args.only != Some(Only::Moldau), args.rounds_or(3))
+        }
+        Some(Subject::Sql) => {
+            sql::run(&args.moldau()?, args.only != Some(Only::Moldau), args.rounds_or(3))
         }
         Some(Subject::Streams { names }) => {
             streams::run(&args.moldau()?, names, args.only != Some(Only::Moldau), args.rounds_or(3))

@@ -24,6 +24,7 @@ mod restart;
 mod rust_client;
 mod schemas;
 pub(crate) mod setup;
+mod sql;
 mod stored;
 mod streams;
 mod target;
@@ -104,6 +105,7 @@ fn tests(args: &Args, program: Program) -> Vec<Trial> {
     }
 
     streams::add(&mut suite, &program, args.corpus.as_deref(), args.quick);
+    sql::add(&mut suite, &program, args.corpus.as_deref(), args.quick);
 
     suite.add("text::own", kcat::own_text);
     if let Some(file) = args.corpus.as_ref().map(|corpus| corpus.join("faust.txt")) {

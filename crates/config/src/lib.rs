@@ -35,6 +35,7 @@ mod reference;
 mod security;
 mod services;
 mod settings;
+mod sql;
 mod topic;
 mod validate;
 mod value;
@@ -54,6 +55,7 @@ pub use load::{LoadError, Loaded, Origin, Sources};
 pub use security::{ClientAuth, Password, SecurityConfig};
 pub use services::{CompatibilityLevel, ServicesConfig};
 pub use settings::{Settings, Source};
+pub use sql::SqlConfig;
 pub use topic::{
     CleanupPolicy, CompressionType, FlushPolicy, NameStrategy, ThrottledReplicas, TimestampType,
     TopicConfig, ValidationDepth,

@@ -38,6 +38,7 @@ struct Resolved {
     admin: AdminConfig,
     services: ServicesConfig,
     connect: crate::ConnectConfig,
+    sql: crate::SqlConfig,
     topic_defaults: TopicConfig,
 }
 
@@ -99,6 +100,10 @@ impl Settings {
         &self.0.services
     }
 
+    pub fn sql(&self) -> &crate::SqlConfig {
+        &self.0.sql
+    }
+
     pub fn connect(&self) -> &crate::ConnectConfig {
         &self.0.connect
     }
@@ -126,6 +131,7 @@ impl Settings {
             admin: AdminConfig::read(|key| layers.effective(key)),
             services: ServicesConfig::read(|key| layers.effective(key)),
             connect: crate::ConnectConfig::read(|key| layers.effective(key)),
+            sql: crate::SqlConfig::read(|key| layers.effective(key)),
             topic_defaults: TopicConfig::read(|key| layers.inherited(key)),
             layers,
         }))

@@ -38,6 +38,7 @@ pub(crate) fn declared_broker_key(name: &str) -> Result<&'static Key, ConfigErro
     broker_key(name)
         .or_else(scoped)
         .or_else(|| crate::services::client_key(name).or(crate::connect::family_key(name)))
+        .or_else(|| crate::sql::default_key(name))
         .ok_or_else(|| {
             let key = excerpt(name);
             if kafka_only::is_security(name) {

@@ -6,8 +6,7 @@ use crate::{Error, Kind, Result, Struct, StructType, Value};
 /// An empty cell is null, and `""` the empty string. Cells are read by
 /// [`Type::parse`](crate::Type::parse).
 pub fn decode(ty: &StructType, delimiter: char, line: &[u8]) -> Result<Value> {
-    let line = utf8(line)?.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']);
-    let (cells, fields) = (split(line, delimiter)?, ty.fields());
+    let (cells, fields) = (cells(delimiter, line)?, ty.fields());
     if cells.len() != fields.len() {
         let (expected, found) = (fields.len(), cells.len());
         return Err(Error::data(format!(
@@ -38,7 +37,9 @@ pub fn encode(cells: &[Value], delimiter: char, out: &mut Vec<u8>) {
     }
 }
 
-fn split(mut rest: &str, delimiter: char) -> Result<Vec<Option<String>>> {
+/// The text of each cell. One that is empty and has no quotes is `None`.
+pub fn cells(delimiter: char, line: &[u8]) -> Result<Vec<Option<String>>> {
+    let mut rest = utf8(line)?.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']);
     let mut cells = Vec::new();
     loop {
         let mut cell = None;

@@ -21,6 +21,7 @@ mod quota;
 mod rate;
 mod schema;
 mod serve;
+mod sql;
 mod streams;
 mod topic;
 mod user;
@@ -51,6 +52,8 @@ enum Command {
     Schema(schema::Args),
     /// Create, watch and steer connectors
     Connector(connector::Args),
+    /// Run streaming SQL, in a shell or from a script, or test it
+    Sql(sql::Args),
     /// Reset an application of the streams library
     Streams(streams::Args),
     /// Look at the cluster, operate it, or run one on this machine
@@ -88,6 +91,7 @@ fn main() -> ExitCode {
         Command::Group(args) => block_on(group::run(args)),
         Command::Schema(args) => block_on(schema::run(args)),
         Command::Connector(args) => block_on(connector::run(args)),
+        Command::Sql(args) => sql::run(args),
         Command::Streams(args) => block_on(streams::run(args)),
         Command::Cluster(args) => block_on(cluster::run(args)),
         Command::Migrate(args) => block_on(migrate::run(args)),

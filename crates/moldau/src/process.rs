@@ -8,11 +8,12 @@ use tokio::signal::unix::{SignalKind, signal};
 use tracing::{error, info, warn};
 
 /// Makes a panic end the process. A broker that has broken an invariant must not go on writing, and
-/// recovery is safe after any crash. On a service's thread, it fails only its request.
+/// recovery is safe after any crash. On a service's thread, it fails only its request or its query.
 pub(crate) fn abort_on_panic() {
     let report = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
-        if moldau_service::is_service_thread() {
+        let is_of_query = std::thread::current().name().is_some_and(|it| it.starts_with("streams"));
+        if is_of_query || moldau_service::is_service_thread() {
             return error!("{panic}");
         }
         report(panic);

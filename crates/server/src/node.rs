@@ -30,6 +30,9 @@ pub struct Options {
     /// Sources and sinks of your own, beside the built-in ones.
     #[cfg(feature = "connect")]
     pub connectors: Vec<moldau_connect::Plugin>,
+    /// SQL functions of your own, beside the built-in ones. Every node needs the same.
+    #[cfg(feature = "sql")]
+    pub functions: Vec<moldau_sql::Function>,
 }
 
 /// Where a node keeps its data.

@@ -4,6 +4,8 @@ mod alone;
 mod brokers;
 #[cfg(feature = "connect")]
 mod connect;
+#[cfg(feature = "sql")]
+mod sql;
 
 use std::fmt;
 use std::io::{self, ErrorKind};
@@ -26,6 +28,7 @@ pub enum ServiceKind {
     Registry,
     Rest,
     Connect,
+    Sql,
 }
 
 /// Why a service did not start.
@@ -53,7 +56,7 @@ pub enum ServiceError {
 }
 
 impl ServiceKind {
-    pub const ALL: &[Self] = &[Self::Registry, Self::Rest, Self::Connect];
+    pub const ALL: &[Self] = &[Self::Registry, Self::Rest, Self::Connect, Self::Sql];
 
     /// In `--services`, and the first word of its settings.
     pub fn name(self) -> &'static str {
@@ -70,6 +73,7 @@ impl ServiceKind {
             Self::Registry => ("registry", "Schema Registry", 8081, cfg!(feature = "registry")),
             Self::Rest => ("rest", "REST Proxy", 8082, cfg!(feature = "rest")),
             Self::Connect => ("connect", "Connect API", 8083, cfg!(feature = "connect")),
+            Self::Sql => ("sql", "SQL service", 8088, cfg!(feature = "sql")),
         }
     }
 
@@ -78,6 +82,7 @@ impl ServiceKind {
             Self::Registry => settings.services().registry_listeners.as_ref(),
             Self::Rest => settings.services().rest_listeners.as_ref(),
             Self::Connect => settings.connect().listeners.as_ref(),
+            Self::Sql => settings.sql().listeners.as_ref(),
         }
     }
 }
@@ -221,7 +226,13 @@ impl Bound {
     ) -> Result<Running, ServiceError> {
         let mut running = Running { urls: self.urls().collect(), ..Running::default() };
         for Waiting { kind, listeners, is_insisted_on } in self.0 {
-            let server = match build(kind, &listeners, options, brokers, registry, topics) {
+            let server = match build(
+                kind,
+                &listeners,
+                options,
+                brokers,
+                &Neighbours { registry, urls: &running.urls, topics },
+            ) {
                 Err(error @ ServiceError::Client(..)) if !is_insisted_on => {
                     warn!("this node has no {}, because of {error}", kind.title());
                     running.urls.retain(|it| it.0 != kind);
@@ -237,14 +248,21 @@ impl Bound {
     }
 }
 
+/// What else runs in the process.
+#[cfg_attr(not(feature = "sql"), allow(dead_code))]
+struct Neighbours<'a> {
+    registry: Option<&'a Registry>,
+    urls: &'a [(ServiceKind, String)],
+    topics: &'a TopicHint,
+}
+
 #[cfg_attr(not(feature = "connect"), allow(unused_variables))]
 fn build(
     kind: ServiceKind,
     listeners: &[Listener],
     options: &Options,
     brokers: &Brokers<'_>,
-    registry: Option<&Registry>,
-    topics: &TopicHint,
+    neighbours: &Neighbours<'_>,
 ) -> Result<Service<BrokerLogin>, ServiceError> {
     let (settings, failed) = (brokers.settings(), |error| ServiceError::Client(kind, error));
     let (client, login) =
@@ -254,15 +272,21 @@ fn build(
         ServiceKind::Registry => Ok(moldau_registry::service(&client?, login, settings.services())),
         #[cfg(feature = "rest")]
         ServiceKind::Rest => {
-            Ok(moldau_rest::service(login, registry.cloned(), settings.services()))
+            Ok(moldau_rest::service(login, neighbours.registry.cloned(), settings.services()))
         }
         #[cfg(feature = "connect")]
         ServiceKind::Connect => {
-            let mut worker = connect::options(listeners, options, brokers, registry);
-            worker.topics = topics.clone();
+            let worker = connect::options(listeners, options, brokers, neighbours);
             moldau_connect::service(&client?, login, worker)
                 .map_err(|it| ServiceError::Settings(kind, it.to_string()))
         }
+        #[cfg(feature = "sql")]
+        ServiceKind::Sql => moldau_sql::service(
+            &client?,
+            login,
+            sql::options(listeners, options, brokers, neighbours),
+        )
+        .map_err(|it| ServiceError::Settings(kind, it)),
         #[allow(unreachable_patterns)]
         _ => Err(ServiceError::NotBuilt(kind)),
     }
@@ -278,4 +302,20 @@ fn reachable(url: &str) -> String {
         }
         _ => url.into(),
     }
+}
+
+#[cfg(any(feature = "connect", feature = "sql"))]
+fn machine_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
+/// The scheme, the host and the port under which other machines know it.
+#[cfg(any(feature = "connect", feature = "sql"))]
+fn advertised(listener: &Listener) -> (String, String, String) {
+    let url = listener.url();
+    let (scheme, address) = url.split_once("://").unwrap_or_default();
+    let (host, port) = address.rsplit_once(':').unwrap_or_default();
+    let host =
+        if is_wildcard(host.trim_matches(['[', ']'])) { machine_name() } else { host.into() };
+    (scheme.into(), host, port.into())
 }

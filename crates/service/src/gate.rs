@@ -57,6 +57,10 @@ impl Gate {
         peer: SocketAddr,
     ) -> Result<Response, ApiError> {
         let (mut head, body) = request.into_parts();
+        // HTTP/2 has it in the URL.
+        if let Some(Ok(host)) = head.uri.authority().map(|it| it.as_str().try_into()) {
+            head.headers.entry(axum::http::header::HOST).or_insert(host);
+        }
         self.site.admit(&head)?;
         head.uri = without_idle_slashes(&head.uri).unwrap_or(head.uri);
         (self.rewrite)(&mut head);

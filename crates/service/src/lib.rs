@@ -37,7 +37,7 @@ pub use limits::Limits;
 pub use listener::{ListenError, Listener};
 pub use login::{Credentials, Login, LoginError};
 pub use query::Flag;
-pub use server::{Server, is_service_thread, spawn_with_runtime};
+pub use server::{Server, is_service_thread, spawn_thread, spawn_with_runtime};
 pub use service::Service;
 pub use table::{Change, Rows, Table, TableError};
 pub use topic_hint::TopicHint;

@@ -10,6 +10,8 @@ pub struct Limits {
     pub connections: usize,
     /// Likewise, so that one peer cannot take them all.
     pub connections_per_address: usize,
+    /// How many requests one connection may have open over HTTP/2. With 0 it is not spoken.
+    pub http2_streams: u32,
     /// With the request line. More gets 431.
     pub header_bytes: usize,
     /// More gets 413.
@@ -37,6 +39,7 @@ impl Default for Limits {
         Self {
             connections: 256,
             connections_per_address: 64,
+            http2_streams: 0,
             header_bytes: 32 << 10,
             body_bytes: 1 << 20,
             all_bodies_bytes: 256 << 20,

@@ -33,15 +33,24 @@ pub fn is_service_thread() -> bool {
     IS_SERVICE_THREAD.get()
 }
 
-/// Runs `work` on a new thread of a service, with a runtime that ends with it.
+/// Runs `work` on a new thread of a service.
+pub fn spawn_thread(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    let thread =
+        std::thread::Builder::new().name(name.into()).stack_size(STACK_BYTES).spawn(move || {
+            IS_SERVICE_THREAD.set(true);
+            work();
+        });
+    thread.map(drop)
+}
+
+/// The same with a runtime that ends with it.
 pub fn spawn_with_runtime(
     name: &str,
     work: impl FnOnce(&Runtime) + Send + 'static,
 ) -> io::Result<()> {
     let own_name = name.to_owned();
     let (sender, outcome) = std::sync::mpsc::channel();
-    std::thread::Builder::new().name(name.into()).stack_size(STACK_BYTES).spawn(move || {
-        IS_SERVICE_THREAD.set(true);
+    spawn_thread(name, move || {
         // Made here, because one that is dropped in the caller's async context would panic.
         match runtime(&own_name) {
             Ok(runtime) => {

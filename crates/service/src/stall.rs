@@ -12,13 +12,21 @@ use tokio::time::{Sleep, sleep};
 /// A stream whose writes fail once they have made no progress for `patience`.
 pub(crate) struct Impatient {
     stream: Stream,
+    /// What has been looked at, and is still to be read.
+    peeked: Vec<u8>,
     patience: Duration,
     deadline: Option<Pin<Box<Sleep>>>,
 }
 
 impl Impatient {
     pub(crate) fn new(stream: Stream, patience: Duration) -> Self {
-        Self { stream, patience, deadline: None }
+        Self { stream, peeked: Vec::new(), patience, deadline: None }
+    }
+
+    pub(crate) async fn starts_with(&mut self, prefix: &[u8]) -> io::Result<bool> {
+        self.peeked.resize(prefix.len(), 0);
+        tokio::io::AsyncReadExt::read_exact(&mut self.stream, &mut self.peeked).await?;
+        Ok(self.peeked == prefix)
     }
 
     fn timed<T>(
@@ -42,7 +50,12 @@ impl AsyncRead for Impatient {
         cx: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_read(cx, buffer)
+        if self.peeked.is_empty() {
+            return Pin::new(&mut self.stream).poll_read(cx, buffer);
+        }
+        let count = self.peeked.len().min(buffer.remaining());
+        buffer.put_slice(self.peeked.drain(..count).as_slice());
+        Poll::Ready(Ok(()))
     }
 }
 

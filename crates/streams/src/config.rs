@@ -1,6 +1,7 @@
 //! An application's settings.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use moldau_client::ClientConfig;
@@ -35,6 +36,23 @@ pub enum OnError {
     DeadLetter(String),
 }
 
+/// A function that is shown errors.
+#[derive(Clone)]
+pub struct Observer(pub(crate) Arc<dyn Fn(&Error) + Send + Sync>);
+
+impl Observer {
+    /// `look` runs on the task's thread.
+    pub fn new(look: impl Fn(&Error) + Send + Sync + 'static) -> Self {
+        Self(Arc::new(look))
+    }
+}
+
+impl std::fmt::Debug for Observer {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Observer")
+    }
+}
+
 /// How to run a [`Topology`](crate::Topology). All instances of an application share its id.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -64,6 +82,8 @@ pub struct Config {
     pub on_unreadable: OnError,
     /// For an error or a panic in a later step.
     pub on_failure: OnError,
+    /// Sees each error that those two let pass.
+    pub on_skip: Option<Observer>,
     /// Once a task has had no input for this long, its windows close by the wall clock.
     pub close_when_idle: Option<Duration>,
     /// Where the application has no offset yet, it starts at the end and not at the beginning.
@@ -103,6 +123,7 @@ impl Config {
             endpoint: None,
             on_unreadable: OnError::Stop,
             on_failure: OnError::Stop,
+            on_skip: None,
             close_when_idle: None,
             start_at_end: false,
             replication_factor: None,

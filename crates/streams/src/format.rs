@@ -92,6 +92,20 @@ impl<T: Item> Format<T> {
         Format { window_bytes, ..format }
     }
 
+    /// The same bytes for another type.
+    pub fn adapt<U: Item>(
+        self,
+        from: impl Fn(T) -> U + Send + Sync + 'static,
+        to: impl Fn(&U) -> T + Send + Sync + 'static,
+    ) -> Format<U> {
+        let Self { read, write, window_bytes } = self;
+        let format = Format::custom(
+            move |topic, bytes| read(topic, bytes).map(&from),
+            move |topic, value, out| write(topic, &to(value), out),
+        );
+        Format { window_bytes, ..format }
+    }
+
     /// Reads a key or a value of `topic`.
     #[inline]
     pub fn read(&self, topic: &str, bytes: Option<&[u8]>) -> Result<T> {

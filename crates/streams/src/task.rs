@@ -91,6 +91,11 @@ impl Task {
         &self.scope.topics
     }
 
+    /// For a task that gets the records of all partitions.
+    pub(crate) fn stand_for(&mut self, partition: i32) {
+        self.scope.task.partition = partition;
+    }
+
     pub(crate) fn stream_time(&self) -> i64 {
         self.scope.stream_time
     }

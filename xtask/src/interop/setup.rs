@@ -101,6 +101,7 @@ pub(super) fn lint_other_java_programs() -> Result<()> {
     java_program("chaos", "Transactions", kafka::VERSION)?;
     streams_program("Sales")?;
     streams_program("Jobs")?;
+    streams_program("SqlJobs")?;
     java_program("cost", "CostDriver", kafka::VERSION).map(drop)
 }
 
@@ -175,7 +176,7 @@ pub(super) fn franz_go_suite() -> Result<Command> {
 
 pub(super) fn node_program(script: &str) -> Result<Command> {
     require("npm", "Node.js 20 or newer with npm (https://nodejs.org)")?;
-    let inputs = ["package.json", "package-lock.json", "driver.js", "schemas.js"];
+    let inputs = ["package.json", "package-lock.json", "driver.js", "schemas.js", "sql.js"];
     let sources = inputs.map(|file| format!("node/{file}"));
     let dir = cached("node", &sources.each_ref().map(String::as_str), |dir| {
         for (file, from) in inputs.iter().zip(&sources) {

@@ -23,11 +23,12 @@ const KAFKA_JVM_OPTIONS: &[&str] = &[
     "-XX:MaxInlineLevel=15",
 ];
 /// No default port is taken. A later setting overrides these.
-const SHARING_THE_HOST: [&str; 4] = [
+const SHARING_THE_HOST: [&str; 5] = [
     "admin.listeners=http://127.0.0.1:0",
     "registry.listeners=",
     "rest.listeners=",
     "connect.listeners=",
+    "sql.listeners=",
 ];
 const KAFKA_CLUSTER_ID: &str = "bW9sZGF1LXh0YXNrLW9uZQ";
 
@@ -120,7 +121,13 @@ impl Program {
             }
         }
         match self {
-            Self::Moldau(binary) => Ok(moldau_command(seat.command(binary), data_dir, &lines)),
+            Self::Moldau(binary) => {
+                let mut moldau = moldau_command(seat.command(binary), data_dir, &lines);
+                // A node with roles runs only the services that are named.
+                let has_sql = voters.len() > 1 && settings.iter().any(|it| it.0 == "sql.listeners");
+                moldau.args(has_sql.then_some("--services=broker,sql"));
+                Ok(moldau)
+            }
             Self::Kafka => {
                 ensure!(seat.namespace.is_none(), "only Moldau can run in a network namespace");
                 prepare_kafka(data_dir, &lines)

@@ -37,5 +37,6 @@ mod restarts;
 mod schemas;
 mod services;
 mod signals;
+mod sql;
 mod start;
 mod stored_access;

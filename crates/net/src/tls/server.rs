@@ -23,7 +23,17 @@ impl TlsServer {
 
     /// Has no time limit. The error's kind is `InvalidData` if TLS itself refused.
     pub async fn accept(&self, tcp: TcpStream) -> io::Result<Stream> {
-        let accepting = TlsAcceptor::from(self.0.current())
+        self.accept_offering(tcp, &[]).await
+    }
+
+    /// The same with a choice of application protocols.
+    pub async fn accept_offering(&self, tcp: TcpStream, protocols: &[&str]) -> io::Result<Stream> {
+        let mut config = self.0.current();
+        if !protocols.is_empty() {
+            std::sync::Arc::make_mut(&mut config).alpn_protocols =
+                protocols.iter().map(|&it| it.into()).collect();
+        }
+        let accepting = TlsAcceptor::from(config)
             .accept_with(tcp.into(), |it| it.set_buffer_limit(Some(SEND_BUFFER_BYTES)));
         // Boxed, so that the handshake's state does not enlarge the caller for the connection's life.
         let tls = Box::pin(accepting).await.map_err(explain)?;

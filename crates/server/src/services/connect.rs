@@ -3,24 +3,18 @@
 use std::path::{Path, PathBuf};
 
 use moldau_connect::Roots;
-use moldau_formats::registry::Registry;
 use moldau_service::Listener;
 
-use super::Brokers;
+use super::{Brokers, Neighbours, advertised, machine_name};
 use crate::Options;
-use crate::listeners::is_wildcard;
 
 pub(super) fn options(
     listeners: &[Listener],
     node: &Options,
     brokers: &Brokers<'_>,
-    registry: Option<&Registry>,
+    neighbours: &Neighbours<'_>,
 ) -> moldau_connect::Options {
-    let (url, machine) =
-        (listeners[0].url(), rustix::system::uname().nodename().to_string_lossy().into_owned());
-    let (host, port) =
-        url.split_once("://").and_then(|it| it.1.rsplit_once(':')).unwrap_or_default();
-    let host = if is_wildcard(host.trim_matches(['[', ']'])) { &machine } else { host };
+    let ((_, host, port), machine) = (advertised(&listeners[0]), machine_name());
     let mut options = moldau_connect::Options::new(brokers.settings(), &format!("{host}:{port}"));
     options.member = match brokers {
         Brokers::Own(settings, _) => format!("node-{}", settings.broker().node_id),
@@ -29,7 +23,9 @@ pub(super) fn options(
             .replace(|it: char| !it.is_ascii_alphanumeric() && it != '.', "-"),
     };
     options.plugins = [node.connectors.clone(), moldau_connectors::all()].concat();
-    (options.roots, options.registry) = (roots(listeners, node, brokers), registry.cloned());
+    (options.roots, options.registry) =
+        (roots(listeners, node, brokers), neighbours.registry.cloned());
+    options.topics = neighbours.topics.clone();
     options
 }
 

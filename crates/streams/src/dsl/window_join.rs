@@ -16,6 +16,7 @@ pub struct JoinWindow {
     before: i64,
     after: i64,
     grace: i64,
+    is_eager: bool,
 }
 
 impl JoinWindow {
@@ -26,13 +27,19 @@ impl JoinWindow {
 
     /// From `before` the left record to `after` it.
     pub fn between(before: Duration, after: Duration) -> Self {
-        Self { before: millis(before), after: millis(after), grace: 0 }
+        Self { before: millis(before), after: millis(after), grace: 0, is_eager: false }
     }
 
     /// How much longer a record waits for partners that are late. None by default.
     #[must_use]
     pub fn grace(self, grace: Duration) -> Self {
         Self { grace: millis(grace), ..self }
+    }
+
+    /// A left or outer join reports a record without a partner at once, and again with each that comes later.
+    #[must_use]
+    pub fn eager(self) -> Self {
+        Self { is_eager: true, ..self }
     }
 }
 
@@ -125,8 +132,9 @@ impl<K: Data, V: Data> Stream<K, V> {
             width: (4 * span).max(1),
             retention: Some(span.max(window.before.max(window.after) + 1) + window.grace),
         };
-        let lonely = is_kept.then(|| store(&format!("{name}-lonely"), Shape::AGENDA));
-        Half { seen: store(name, shape), lonely, window }
+        let lonely =
+            (is_kept && !window.is_eager).then(|| store(&format!("{name}-lonely"), Shape::AGENDA));
+        Half { seen: store(name, shape), lonely, is_kept, window }
     }
 }
 
@@ -135,6 +143,8 @@ struct Half<S> {
     seen: S,
     /// Those without a partner so far, if they are to be reported.
     lonely: Option<S>,
+    /// Whether its records count without a partner.
+    is_kept: bool,
     /// Where its records' partners lie.
     window: JoinWindow,
 }
@@ -148,7 +158,12 @@ impl<K: Item, V: Item> Half<Store<Windowed<K>, V>> {
 
     fn open(&self, setup: &Setup<'_>) -> Result<Open<K, V>> {
         let lonely = self.lonely.as_ref().map(|it| setup.open(it)).transpose()?;
-        Ok(Half { seen: setup.open(&self.seen)?, lonely, window: self.window })
+        Ok(Half {
+            seen: setup.open(&self.seen)?,
+            lonely,
+            is_kept: self.is_kept,
+            window: self.window,
+        })
     }
 }
 
@@ -248,7 +263,7 @@ impl<K: Data, V: Data> Open<K, V> {
         };
         let own_time = record.timestamp;
         if record.value.is_null() || record.key.is_null() {
-            let is_reported = self.lonely.is_some() && !record.value.is_null();
+            let is_reported = self.is_kept && !record.value.is_null();
             cx.scope.counts.null += u64::from(!is_reported);
             return if is_reported { emit(None, own_time, cx) } else { Ok(()) };
         }
@@ -262,6 +277,7 @@ impl<K: Data, V: Data> Open<K, V> {
         let is_closed = own_time + self.window.after < time;
         match &mut self.lonely {
             Some(_) if partners.is_empty() && is_closed => return emit(None, own_time, cx),
+            None if partners.is_empty() && self.is_kept => return emit(None, own_time, cx),
             Some(lonely) if partners.is_empty() => {
                 return lonely.put(&row, &record.value, own_time);
             }

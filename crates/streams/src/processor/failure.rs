@@ -65,6 +65,7 @@ impl Scope {
                 ))?;
             }
         }
+        environment.config.on_skip.iter().for_each(|it| it.0(&placed));
         self.excused += 1;
         if self.excused <= 10 || self.excused.is_power_of_two() {
             tracing::warn!("skipping a record, number {} of its task: {placed}", self.excused);

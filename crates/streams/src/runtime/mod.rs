@@ -155,10 +155,16 @@ impl Streams {
     /// Which instance to ask about `key`, as of the last rebalance. For a windowed store, any window
     /// of the key will do.
     pub fn owner<K: Item, V: Item>(&self, store: &Store<K, V>, key: &K) -> Result<Owner> {
-        let task = TaskId {
-            sub_topology: self.topology.part_with(&store.id())?,
-            partition: self.view(store)?.partition_of(key)?,
-        };
+        self.owner_of(store, self.view(store)?.partition_of(key)?)
+    }
+
+    /// The same for each of the store's partitions, in order.
+    pub fn owners<K: Item, V: Item>(&self, store: &Store<K, V>) -> Result<Vec<Owner>> {
+        (0..self.view(store)?.partition_count()).map(|it| self.owner_of(store, it)).collect()
+    }
+
+    fn owner_of<K: Item, V: Item>(&self, store: &Store<K, V>, partition: i32) -> Result<Owner> {
+        let task = TaskId { sub_topology: self.topology.part_with(&store.id())?, partition };
         let is_local = self.tasks().get(&task).is_some_and(|it| *it != TaskState::Standby);
         match self.board.status().endpoints.get(&task) {
             Some(endpoint) => Ok(Owner { task, is_local, endpoint: endpoint.clone() }),

@@ -45,8 +45,10 @@ pub(super) struct Allowance {
 pub(super) type Rows<'a> = dyn Iterator<Item = Result<(Slice, Slice)>> + 'a;
 
 impl Base {
-    pub(crate) fn unbounded() -> Self {
-        Self::in_memory(Arc::new(Allowance { limit: usize::MAX, used: 0.into() }))
+    /// Makes bases in memory, which together may take `limit` bytes.
+    pub(crate) fn sharing(limit: usize) -> impl Fn() -> Self {
+        let allowance = Arc::new(Allowance { limit, used: 0.into() });
+        move || Self::in_memory(Arc::clone(&allowance))
     }
 
     pub(super) fn in_memory(allowance: Arc<Allowance>) -> Self {

@@ -46,6 +46,27 @@ impl<K: Item, V: Item> View<K, V> {
         self.parts.local.keys().copied().collect()
     }
 
+    /// A view of exactly these partitions. Fails with [`ErrorKind::NotHere`] if this one lacks any.
+    pub fn of_partitions(mut self, wanted: &[i32]) -> Result<Self> {
+        self.parts.local.retain(|partition, _| wanted.contains(partition));
+        let missing = wanted.iter().find(|it| !self.parts.local.contains_key(it));
+        missing.map_or(Ok(()), |&it| Err(self.not_here(it))).map(|()| self)
+    }
+
+    pub(crate) fn partition_count(&self) -> i32 {
+        self.parts.count
+    }
+
+    fn not_here(&self, partition: i32) -> Error {
+        let name = &self.store.declaration().name;
+        Error::of(
+            ErrorKind::NotHere,
+            format!(
+                "partition {partition} of {name} is not running here; ask its owner, or try again"
+            ),
+        )
+    }
+
     fn partition_for(&self, stored: &[u8]) -> i32 {
         let key = self.store.declaration().shape.and_then(|_| inner_key(stored)).unwrap_or(stored);
         partition_for_key(key, self.parts.count)
@@ -63,13 +84,7 @@ impl<K: Item, V: Item> View<K, V> {
         let (usual, local) = (self.partition_for(stored), &self.parts.local);
         let others = local.iter().filter(|it| *it.0 != usual).map(|it| it.1);
         match local.get(&usual).into_iter().chain(others).find_map(|it| look(it).transpose()) {
-            None if !local.contains_key(&usual) => {
-                let name = &self.store.declaration().name;
-                let message = format!(
-                    "partition {usual} of {name} is not running here; ask its owner, or try again"
-                );
-                Err(Error::of(ErrorKind::NotHere, message))
-            }
+            None if !local.contains_key(&usual) => Err(self.not_here(usual)),
             found => found.transpose(),
         }
     }

@@ -64,7 +64,7 @@ pub(super) fn mariadb(stage: &mut Stage) -> Result<()> {
             .env("MYSQL_PWD", PASSWORD);
         Ok(client)
     };
-    Database { server, login, client, spelling: ["DATETIME(3)", "BLOB", "x'00ff10'"] }.test(stage)
+    Database { server, login, client, spelling: ["DATETIME(6)", "BLOB", "x'00ff10'"] }.test(stage)
 }
 
 impl Database {
@@ -93,7 +93,7 @@ impl Database {
         let [time, bytes, literal] = self.spelling;
         self.query(&format!(
             r#"CREATE TABLE "Order" (id INT PRIMARY KEY, "at" {time} NOT NULL, "odd ""name""; --" TEXT, price DECIMAL(30,6),
-                 day DATE, clock TIME(3), flag BOOLEAN, ratio DOUBLE PRECISION, raw {bytes});
+                 day DATE, clock TIME(6), flag BOOLEAN, ratio DOUBLE PRECISION, raw {bytes});
                INSERT INTO "Order" VALUES
                  (1, '1969-12-31 23:59:59.999', 'Grüße '' 🌊', {PRICE}, '2024-02-29', '23:59:58.007', TRUE, 0.1, {literal}),
                  (2, '2020-01-01 00:00:00.001', NULL, NULL, NULL, NULL, NULL, NULL, NULL)"#

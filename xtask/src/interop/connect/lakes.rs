@@ -19,7 +19,7 @@ struct Reader(&'static str, String, &'static str);
 pub(super) fn s3(stage: &mut Stage) -> Result<()> {
     let filer = free_address()?;
     let (server, api) = (Outside::seaweedfs(filer)?, Api::at(filer)?);
-    eventually(|| api.json(Method::POST, "/buckets/lake/", String::new()))?;
+    eventually(|| api.json(Method::PUT, "/buckets/lake/.first", "{}".into()))?;
     let sink = json!({"connector.class": "io.confluent.connect.s3.S3SinkConnector", "store.url": format!("http://{}", server.address),
         "s3.bucket.name": "lake", "aws.access.key.id": "ann", "aws.secret.access.key": PASSWORD});
     test(stage, server, &sink, &Reader("filer", api.url, "/buckets/lake"))

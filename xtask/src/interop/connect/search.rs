@@ -43,15 +43,12 @@ fn keys_deletes_and_refusals(stage: &Stage, api: &Api, sink: &Value) -> Result<(
         "a|{\"n\":1}\nb|{\"n\":2}\nc|{\"n\":\"many\"}\na|{\"n\":3}\nb|\nd|no object\n",
     )?;
     stage.put("stock", sink, json!({"topics": "Stock", "behavior.on.null.values": "delete", "errors.tolerance": "all", "errors.deadletterqueue.topic.name": "dead"}))?;
-    eventually(|| {
-        let mut letters = values(&stage.aim_at("dead"))?;
-        letters.sort();
-        same(letters, ["no object", r#"{"n":"many"}"#])
-    })?;
-    let found = Vec::from_iter(
+    eventually(|| same(values(&stage.aim_at("dead"))?, [r#"{"n":"many"}"#]))?;
+    let mut found = Vec::from_iter(
         documents(api, "stock")?.iter().map(|it| json!([it["_id"], it["_version"], it["_source"]])),
     );
-    same(found, [json!(["a", 3, {"n": 3}])])
+    found.sort_by_key(Value::to_string);
+    same(found, [json!(["a", 3, {"n": 3}]), json!(["d", 5, {"value": "no object"}])])
 }
 
 fn a_schema_becomes_a_mapping(stage: &Stage, api: &Api, sink: &Value) -> Result<()> {

@@ -61,6 +61,12 @@ impl Venue {
             ("sasl.oauthbearer.jwks.endpoint.url".into(), issuer.jwks_url()),
         ];
         own.extend(jaas_settings());
+        if *program == Program::Kafka {
+            own.extend(
+                ["audience", "issuer"]
+                    .map(|it| (format!("sasl.oauthbearer.allow.unverified.{it}"), "true".into())),
+            );
+        }
         let own = own.iter().map(|(key, value)| (key.as_str(), value.as_str()));
         let settings = Vec::from_iter(SETTINGS.iter().copied().chain(own));
         let seat = Seat::on_loopback(1)?;

@@ -62,7 +62,8 @@ impl AvroFile {
             _ => block,
         };
         encode(r#""long""#, std::mem::take(&mut self.count).into(), &mut self.file)?;
-        encode(r#""bytes""#, Value::Bytes(packed), &mut self.file)?;
+        encode(r#""long""#, (packed.len() as i64).into(), &mut self.file)?;
+        self.file.extend(packed);
         self.file.extend(self.marker);
         Ok(())
     }
@@ -70,6 +71,10 @@ impl AvroFile {
 
 impl Writer for AvroFile {
     fn add(&mut self, value: &Value) -> Result<()> {
+        // In a topic, bytes that are the whole value go without their length.
+        if let Value::Bytes(bytes) = value {
+            encode(r#""long""#, (bytes.len() as i64).into(), &mut self.block)?;
+        }
         self.schema.encode(value, &mut self.block)?;
         self.count += 1;
         if self.block.len() >= BLOCK_BYTES { self.end_block() } else { Ok(()) }

@@ -19,6 +19,7 @@ fn token_node(jwks_url: &str) -> Node {
         "registry.listeners=",
         "rest.listeners=",
         "connect.listeners=",
+        "sql.listeners=",
         "sasl.oauthbearer.clock.skew.seconds=0",
         &format!("sasl.oauthbearer.jwks.endpoint.url={jwks_url}"),
     ])
