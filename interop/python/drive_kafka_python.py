@@ -24,10 +24,7 @@ class GiveUp(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         print(record.getMessage(), file=sys.stderr, flush=True)
-        # It drops a reply that arrives along with the close, and learns the reason at a later try.
-        is_cut_off = "socket disconnected" in record.getMessage()
-        if not (is_cut_off and os.environ["LOGIN_MECHANISM"]):
-            os._exit(1)
+        os._exit(1)
 
 
 def login_settings() -> dict[str, object]:

@@ -29,6 +29,8 @@ use crate::node::Node;
 use crate::pressure::{Awaiting, Seat};
 use crate::replication::Session;
 
+/// kafka-python drops a reply that arrives along with the close, and so would never say why a login has failed.
+const AFTER_A_REFUSAL: std::time::Duration = std::time::Duration::from_millis(500);
 /// With this many Produce requests waiting, the connection is not read.
 const MAX_PRODUCING: usize = 128;
 
@@ -88,6 +90,10 @@ pub(crate) async fn serve(
     // Whatever ended it, the requests before that have earned their replies.
     if hangup.can_still_reply() {
         _ = connection.answer_all().await;
+    }
+    if connection.cx.login.has_failed() {
+        _ = tokio::time::timeout(AFTER_A_REFUSAL, connection.inbox.fill(&mut connection.stream))
+            .await;
     }
     hangup.report(&connection.cx.node, peer, &connection.cx.client_id);
 }

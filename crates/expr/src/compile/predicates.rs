@@ -84,24 +84,27 @@ pub(super) fn compare(comparison: Comparison, mut operands: Vec<Compiled>) -> Re
         Error::new(format!("{} cannot be compared with {}; use CAST", left.ty, right.ty))
     })?;
     let (left, right) = (left.cast_to(&common)?, right.cast_to(&common)?);
-    let holds: fn(Ordering) -> bool = match comparison {
-        Comparison::Distinct => {
-            return Ok(left.with(right, Type::Boolean, |one, other| Ok((!same(one, other)).into())));
-        }
-        Comparison::Equal | Comparison::NotEqual => {
-            let is_wanted = comparison == Comparison::Equal;
-            return Ok(left.with(right, Type::Boolean, move |one, other| {
-                Ok((!one.is_null() && !other.is_null() && same(one, other) == is_wanted).into())
-            }));
-        }
-        _ if common.is_nested() || common == Type::Boolean => {
-            return Err(Error::new(format!("{common} has no order; only = and <> compare it")));
-        }
-        Comparison::Less => Ordering::is_lt,
-        Comparison::AtMost => Ordering::is_le,
-        Comparison::Greater => Ordering::is_gt,
-        Comparison::AtLeast => Ordering::is_ge,
-    };
+    let holds: fn(Ordering) -> bool =
+        match comparison {
+            Comparison::Distinct => {
+                return Ok(
+                    left.with(right, Type::Boolean, |one, other| Ok((!same(one, other)).into()))
+                );
+            }
+            Comparison::Equal | Comparison::NotEqual => {
+                let is_wanted = comparison == Comparison::Equal;
+                return Ok(left.with(right, Type::Boolean, move |one, other| {
+                    Ok((!one.is_null() && !other.is_null() && same(one, other) == is_wanted).into())
+                }));
+            }
+            _ if common.is_nested() || common == Type::Boolean => {
+                return Err(Error::new(format!("{common} has no order; only = and <> compare it")));
+            }
+            Comparison::Less => Ordering::is_lt,
+            Comparison::AtMost => Ordering::is_le,
+            Comparison::Greater => Ordering::is_gt,
+            Comparison::AtLeast => Ordering::is_ge,
+        };
     let counts =
         |it: &Value| !matches!(it, Value::Null) && !matches!(it, Value::Double(it) if it.is_nan());
     Ok(left.with(right, Type::Boolean, move |one, other| {

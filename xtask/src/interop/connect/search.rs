@@ -80,7 +80,15 @@ fn it_backs_off_while_the_server_says_429(stage: &Stage, api: &Api, sink: &Value
         json!({"topics": "busy", "max.retries": 2, "errors.tolerance": "all"}),
     )?;
     eventually(|| {
-        same(stage.worker.api.get("/connectors/busy/status")?.to_string().contains("429"), true)
+        same(
+            stage
+                .worker
+                .api
+                .get("/connectors/busy/status")?
+                .to_string()
+                .contains("TOO_MANY_REQUESTS"),
+            true,
+        )
     })?;
     block("/busy/_settings", false)?;
     eventually(|| same(documents(api, "busy")?.len(), 1))?;
