@@ -23,7 +23,7 @@ class GiveUp(logging.Handler):
     """kafka-python only logs a refused login, and tries again until it times out."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        print(record.getMessage(), file=sys.stderr, flush=True)
+        print(self.format(record), file=sys.stderr, flush=True)
         os._exit(1)
 
 

@@ -24,7 +24,7 @@ pub(crate) struct Args {
     #[arg(long, conflicts_with = "data_dir")]
     ephemeral: bool,
 
-    /// The services to run, separated by commas: broker, registry, rest, connect [default: all, or only the
+    /// The services to run, separated by commas: broker, registry, rest, connect, sql [default: all, or only the
     /// broker if process.roles is set]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     services: Option<Vec<String>>,

@@ -24,8 +24,12 @@ pub(crate) struct Row {
 }
 
 impl Key {
-    /// A single null is the null key.
-    pub(crate) fn new(values: Vec<Value>) -> Self {
+    /// A single null is the null key, and the two zeros are one.
+    pub(crate) fn new(mut values: Vec<Value>) -> Self {
+        values
+            .iter_mut()
+            .filter(|it| matches!(it, Value::Double(0.0)))
+            .for_each(|it| *it = Value::Double(0.0));
         Self { values: if values == [Value::Null] { Vec::new() } else { values }, window: None }
     }
 

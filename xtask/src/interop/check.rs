@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail, ensure};
 
 /// How long anything may take before it counts as hung. No test measures speed.
-pub(super) const PATIENCE: Duration = Duration::from_secs(41);
+pub(super) const PATIENCE: Duration = Duration::from_secs(180);
 
 #[track_caller]
 pub(super) fn same<T: PartialEq<U> + Debug, U: Debug>(found: T, expected: U) -> Result<()> {

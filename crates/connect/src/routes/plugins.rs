@@ -114,6 +114,6 @@ fn definition(key: &str, setting: &Setting, own: &[Setting]) -> Value {
     json!({
         "name": key, "type": kind, "required": setting.is_required, "default_value": setting.default,
         "importance": if setting.is_required { "HIGH" } else { "MEDIUM" }, "documentation": setting.help,
-        "group": group, "width": "NONE", "display_name": key, "dependents": [], "order": -1,
+        "group": group, "width": "NONE", "display_name": key, "dependents": [], "order_in_group": -1,
     })
 }

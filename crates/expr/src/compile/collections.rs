@@ -17,7 +17,7 @@ pub(super) fn unify(all: Vec<Compiled>) -> Result<(Type, Vec<Compiled>)> {
         let of_text = it
             .constant()
             .filter(|_| it.ty == Type::String && common.is_number())
-            .and_then(|it| narrowest_number(it));
+            .and_then(narrowest_number);
         let by_text = |known: &Type, new: &Type| {
             let is_possible = it.constant().is_some()
                 && !known.is_nested()

@@ -1,6 +1,7 @@
 //! The interactive shell: history, completion, and statements of several lines.
 
 use std::collections::BTreeSet;
+use std::io::Write;
 
 use moldau_sql::split_statements;
 use rustyline::completion::Completer;
@@ -125,7 +126,7 @@ pub(super) fn run(session: &mut Session, runtime: &Runtime) -> anyhow::Result<()
         let outcome = runtime.block_on(async {
             tokio::select! {
                 outcome = session.run(&text) => outcome,
-                _ = tokio::signal::ctrl_c() => Ok(println!("\nQuery ended.")),
+                _ = tokio::signal::ctrl_c() => writeln!(std::io::stdout(), "\nQuery ended.").map_err(Into::into),
             }
         });
         outcome.unwrap_or_else(|it| eprintln!("error: {}", printable(&crate::one_line(&it))));

@@ -43,9 +43,10 @@ pub(super) async fn show(mut response: reqwest::Response, wants_json: bool) -> a
         }
     }
     table.print(wants_json, false)?;
-    Ok(if !wants_json {
-        writeln!(io::stdout(), "({})", crate::output::counted(table.count, "row"))?
-    })
+    if !wants_json {
+        writeln!(io::stdout(), "({})", crate::output::counted(table.count, "row"))?;
+    }
+    Ok(())
 }
 
 /// From a schema such as `` `A` INTEGER, `B` STRUCT<`C` STRING> ``.

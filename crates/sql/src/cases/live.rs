@@ -28,6 +28,7 @@ const PAUSE: Duration = Duration::from_millis(100);
 /// A service, its brokers and its registry. They have to be empty, and a case leaves what it has made.
 pub struct Live {
     url: String,
+    registry_url: String,
     world: Brokers,
     http: reqwest::Client,
 }
@@ -38,7 +39,7 @@ fn text(error: impl ToString) -> String {
 
 impl Live {
     /// `runtime` has threads of its own, and [`run`](Self::run) is called outside of it.
-    pub fn new(url: &str, client: &Client, registry: &Registry, runtime: &Handle) -> Verdict<Self> {
+    pub fn new(url: &str, client: &Client, registry_url: &str, runtime: &Handle) -> Verdict<Self> {
         let http = moldau_net::web_client(None)
             .map_err(text)?
             .no_proxy()
@@ -47,7 +48,12 @@ impl Live {
             .map_err(text)?;
         Ok(Self {
             url: url.into(),
-            world: Brokers::new(client, Arc::new(RegistrySchemas(Some(registry.clone()))), runtime),
+            registry_url: registry_url.into(),
+            world: Brokers::new(
+                client,
+                Arc::new(RegistrySchemas(Some(Registry::new(registry_url).map_err(text)?))),
+                runtime,
+            ),
             http,
         })
     }
@@ -135,9 +141,25 @@ impl Live {
             );
         }
         schemas.sort_by_key(|it| it.0);
-        Ok(schemas.iter().try_for_each(|(_, subject, schema)| {
-            self.world.schemas().register(subject, schema).map(drop)
-        })?)
+        schemas.iter().try_for_each(|(id, subject, schema)| match *id {
+            i64::MAX => Ok(self.world.schemas().register(subject, schema).map(drop)?),
+            id => self.import(subject, json!({"id": id, "version": 1, "schemaType": schema.kind().name(), "schema": schema.to_string()})),
+        })
+    }
+
+    fn import(&self, subject: &str, schema: serde_json::Value) -> Verdict {
+        let (mode, versions) = (
+            format!("{}/mode/{subject}", self.registry_url),
+            format!("{}/subjects/{subject}/versions", self.registry_url),
+        );
+        let calls = [
+            self.http.put(&mode).body(r#"{"mode": "IMPORT"}"#),
+            self.http.post(versions).body(schema.to_string()),
+            self.http.delete(&mode),
+        ];
+        calls.into_iter().try_for_each(|it| {
+            self.world.wait(async { it.send().await?.error_for_status() }).map(drop).map_err(text)
+        })
     }
 
     fn produce(&self, given: &Json, rehearsal: &Rehearsal<'_>) -> Verdict {
@@ -218,7 +240,7 @@ impl Live {
                     }),
                 );
                 all.push(record);
-                Ok(())
+                Ok(true)
             })?;
         }
         Ok(all)

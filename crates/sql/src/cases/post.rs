@@ -45,11 +45,10 @@ impl Rehearsal<'_> {
         }
         for expected in post.at("topics").list("topics") {
             let name = expected.text("name").unwrap_or_default();
-            (name
-                .starts_with(JAVA_PREFIX)
-                .then_some(Ok(()))
-                .unwrap_or_else(|| self.check_topic(&expected, &name)))
-            .map_err(|it| format!("the topic {name}: {it}"))?;
+            if !name.starts_with(JAVA_PREFIX) {
+                self.check_topic(&expected, &name)
+                    .map_err(|it| format!("the topic {name}: {it}"))?;
+            }
         }
         let Some(pattern) = post.at("topics").text("blacklist") else { return Ok(()) };
         let (pattern, topics) =

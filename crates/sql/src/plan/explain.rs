@@ -37,7 +37,18 @@ impl Plan {
                 it.window.map(|it| (it.0.kind, it.0.step))
             )
         });
-        Vec::from_iter(rows.chain(joins).chain(groups)).join("\n")
+        // A table's rows are taken out of their groups again, so they have to pass as they did then.
+        let filter = self.filter.iter().filter(|_| {
+            self.grouping.is_some()
+                && self.inputs[0].source.kind == crate::source::SourceKind::Table
+        });
+        let keys = format!(
+            "{} {} {}",
+            listed(self.new_key.iter().flatten()),
+            listed(filter),
+            self.grouping.as_ref().is_some_and(|it| it.is_final)
+        );
+        Vec::from_iter(rows.chain(joins).chain(groups).chain([keys])).join("\n")
     }
 }
 

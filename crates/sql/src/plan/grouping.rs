@@ -26,6 +26,9 @@ pub(crate) struct Grouping {
     pub(crate) keys: Vec<Formula>,
     /// The rows have that key already.
     pub(crate) is_in_place: bool,
+    /// There is no GROUP BY, so all rows are one group.
+    pub(crate) is_whole: bool,
+    pub(crate) is_final: bool,
     pub(crate) calls: Vec<(Expr, Aggregate)>,
     pub(crate) window: Option<(Window, Windows)>,
     pub(crate) having: Option<Formula>,
@@ -73,7 +76,15 @@ impl Planner<'_> {
         let is_in_place = self.keying.is(&keys) && self.scope.inputs[0].source.window.is_none();
         let window =
             query.window.map(|it| self.windows(it, kind).map(|all| (it, all))).transpose()?;
-        let mut grouping = Grouping { keys, is_in_place, calls: Vec::new(), window, having: None };
+        let mut grouping = Grouping {
+            keys,
+            is_in_place,
+            is_final: query.emit == Some(Emit::Final),
+            is_whole: query.group_by.is_empty(),
+            calls: Vec::new(),
+            window,
+            having: None,
+        };
         let has_bounds = |expr: &Expr| expr.parts().any(|it| it.slot() >= Some(BOUNDS));
         let having = query
             .having

@@ -1,6 +1,6 @@
 //! The keys that a condition names, so that a pull query need not read the whole table.
 
-use moldau_expr::{Comparison, Expr, Op, assign};
+use moldau_expr::{Comparison, Expr, Op, Type, assign};
 use moldau_formats::Value;
 
 use super::Planner;
@@ -25,16 +25,28 @@ impl Planner<'_> {
         Some(keys)
     }
 
+    /// ksqlDB scans a range only for one bound on a key that is a text.
     pub(super) fn is_key_range(&self, condition: &Expr) -> bool {
-        let is_bound = matches!(
-            condition.op,
-            Op::Compare(
-                Comparison::Less | Comparison::AtMost | Comparison::Greater | Comparison::AtLeast
+        let parts = if condition.op == Op::And {
+            &condition.args[..]
+        } else {
+            std::slice::from_ref(condition)
+        };
+        let is_key = |it: &Expr| {
+            matches!(it.op, Op::Slot(_, Type::String, _)) && self.keying.position(it).is_some()
+        };
+        let on_key =
+            Vec::from_iter(parts.iter().filter(|it| it.args.iter().any(is_key)).map(|it| &it.op));
+        self.keying.0.len() == 1
+            && matches!(
+                on_key[..],
+                [Op::Compare(
+                    Comparison::Less
+                        | Comparison::AtMost
+                        | Comparison::Greater
+                        | Comparison::AtLeast
+                )]
             )
-        );
-        is_bound
-            && self.keying.0.len() == 1
-            && condition.args.iter().any(|it| self.keying.position(it).is_some())
     }
 
     /// A row that passes meets at least one of them.

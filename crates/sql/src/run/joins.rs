@@ -25,6 +25,10 @@ pub(super) struct Flow {
     name: String,
 }
 
+#[expect(
+    clippy::large_enum_variant,
+    reason = "there is one for each source, and only while the topology is built"
+)]
 enum Content {
     /// A stream, or a table's changes that have no store yet.
     Rows(Rows),

@@ -29,7 +29,7 @@ use crate::world::SharedSchemas;
 pub(crate) enum Ending {
     Topic(Arc<Source>),
     /// A tombstone's row is empty.
-    Function(Arc<dyn Fn(Key, Row) + Send + Sync>),
+    Function(Arc<dyn Fn(Key, Row) -> Result<()> + Send + Sync>),
     /// They are only kept.
     Nowhere,
 }
@@ -58,10 +58,7 @@ pub(crate) fn build(job: Job, schemas: &SharedSchemas, ending: Ending) -> Result
     match ending {
         Ending::Topic(sink) => write(&results, &sink, schemas, &job)?,
         Ending::Function(take) => {
-            step(&results, "results", move |record, _| {
-                take(record.key, record.value);
-                Ok(())
-            });
+            step(&results, "results", move |record, _| Ok(take(record.key, record.value)?));
         }
         Ending::Nowhere => {}
     }

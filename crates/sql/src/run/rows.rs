@@ -140,6 +140,16 @@ impl Job {
         })
     }
 
+    /// The one row that aggregates without a GROUP BY give when no row has come.
+    pub(crate) fn result_of_nothing(&self) -> Option<Row> {
+        let grouping = self
+            .plan
+            .grouping
+            .as_ref()
+            .filter(|it| it.is_whole && it.window.is_none() && it.having.is_none())?;
+        Some(self.result(&Key::new(vec![1.into()]), vec![Value::Null; grouping.calls.len()].into()))
+    }
+
     /// What a client is shown of a row that is gone: those columns that its key has.
     pub(crate) fn deletion(&self, key: &Key) -> Row {
         let bound = |it: &Formula| match (

@@ -81,11 +81,11 @@ impl<'a> Feed<'a> {
     }
 
     /// Hands over some records, or none after a moment. All history comes before anything later, and with
-    /// `only_history` nothing does.
+    /// `only_history` nothing does. `take` returns whether it wants more.
     pub(crate) fn next(
         &mut self,
         only_history: bool,
-        mut take: impl FnMut(ConsumedRecord<'_>) -> Result<()>,
+        mut take: impl FnMut(ConsumedRecord<'_>) -> Result<bool>,
     ) -> Result<()> {
         let is_past = only_history || !self.has_read_history();
         let is_wanted = |it: &Lane| it.has_history || !is_past;
@@ -121,7 +121,9 @@ impl<'a> Feed<'a> {
             else {
                 break;
             };
-            lane.head().map_or(Ok(()), &mut take)?;
+            if !lane.head().map_or(Ok(true), &mut take)? {
+                break;
+            }
             lane.waiting[0].1 += 1;
             lane.waiting.pop_front_if(|(records, next)| *next >= records.len());
         }

@@ -13,7 +13,7 @@ use super::Call;
 use super::replies::{Event, Shape};
 use crate::catalog::Catalog;
 use crate::error::{Kind, Result, refuse};
-use crate::plan::{Plan, Purpose};
+use crate::plan::{Origin, Plan, Purpose};
 use crate::row::Row;
 use crate::source::{Column, Role};
 use crate::statements::Choices;
@@ -153,18 +153,19 @@ impl Outlet {
 
     /// With `marks_keys`, the columns that are the key's say so.
     pub(super) fn begin(&mut self, plan: &Plan, marks_keys: bool) {
-        let role = |repeats: &Option<usize>| {
-            if marks_keys && repeats.is_some() { Role::Key } else { Role::Value }
+        let bounds = plan.inputs[0]
+            .slots
+            .iter()
+            .filter(|it| matches!(it.0, Origin::WindowStart | Origin::WindowEnd));
+        let is_key = |index: usize| {
+            plan.repeats[index].is_some()
+                || bounds.clone().any(|it| Some(it.1) == plan.results[index].expr.slot())
         };
-        self.begin_with(
-            &Vec::from_iter(
-                plan.columns
-                    .iter()
-                    .zip(&plan.repeats)
-                    .map(|(it, repeats)| Column { role: role(repeats), ..it.clone() }),
-            ),
-            plan.limit,
-        );
+        let marked = |(index, it): (usize, &Column)| Column {
+            role: if marks_keys && is_key(index) { Role::Key } else { Role::Value },
+            ..it.clone()
+        };
+        self.begin_with(&Vec::from_iter(plan.columns.iter().enumerate().map(marked)), plan.limit);
         match self.shape {
             Shape::Part => {
                 (self.width, self.room) =

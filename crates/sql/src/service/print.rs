@@ -63,7 +63,10 @@ impl Call {
                         record.partition().into(),
                     ]
                 };
-                if (count - 1) % print.interval == 0 { outlet.put(row().into()) } else { Ok(()) }
+                if (count - 1) % print.interval == 0 {
+                    outlet.put(row().into())?;
+                }
+                Ok(outlet.is_open())
             })?;
         }
         Ok(Some(if outlet.is_full() { "Limit Reached" } else { "Query Completed" }))

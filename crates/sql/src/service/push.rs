@@ -42,7 +42,15 @@ impl Engine {
         let runnable = build(
             job,
             &cx.world.schemas(),
-            Ending::Function(Arc::new(move |key, row| own.lock().push((key, row)))),
+            Ending::Function(Arc::new(move |key, row| match own.lock() {
+                all if all.len() >= MAX_HELD_ROWS => {
+                    refuse!("one record makes more than {MAX_HELD_ROWS} rows; narrow the query")
+                }
+                mut all => {
+                    all.push((key, row));
+                    Ok(())
+                }
+            })),
         )?;
         let mut config = Config::new("passing", "");
         (config.memory, config.coalesce_updates) =
@@ -52,18 +60,30 @@ impl Engine {
         Ok(Self { inline: Inline::new(&runnable.topology, config)?, job: runnable.job, results })
     }
 
-    /// The results of the next few records.
-    fn step(&mut self, feed: &mut Feed<'_>, only_history: bool) -> Result<Vec<(Key, Row)>> {
-        let has_joins = !self.job.plan.joins.is_empty();
+    /// Hands over the results of the next few records. `take` returns whether it wants more.
+    fn step(
+        &mut self,
+        feed: &mut Feed<'_>,
+        only_history: bool,
+        mut take: impl FnMut(Key, Row) -> Result<bool>,
+    ) -> Result<()> {
+        // A record that is repartitioned must not be overtaken by the other side's, nor pile up with its rows.
+        let settles_each = !self.job.plan.joins.is_empty() || !self.job.plan.explosions.is_empty();
+        let mut hand_over = || {
+            let results = std::mem::take(&mut *self.results.lock());
+            results
+                .into_iter()
+                .try_fold(true, |wants_more, (key, row)| Ok(wants_more && take(key, row)?))
+        };
         feed.next(only_history, |record| {
             self.inline.feed(record)?;
-            // Or a record that is repartitioned would be overtaken by later ones of the other side.
-            Ok(if has_joins && self.inline.is_unsettled() {
-                self.inline.settle()?
-            })
+            if settles_each && self.inline.is_unsettled() {
+                self.inline.settle()?;
+            }
+            hand_over()
         })?;
         self.inline.settle()?;
-        Ok(std::mem::take(&mut self.results.lock()))
+        hand_over().map(drop)
     }
 }
 
@@ -98,13 +118,15 @@ impl Call {
         outlet.flush();
         while outlet.is_open() {
             let is_shown = is_from_start || feed.has_read_history();
-            for (key, row) in engine.step(&mut feed, false)?.into_iter().filter(|_| is_shown) {
+            engine.step(&mut feed, false, |key, row| {
                 match (row.is_tombstone, job.plan.kind) {
+                    _ if !is_shown => {}
                     (false, _) => outlet.put(row)?,
                     (true, SourceKind::Table) => outlet.put(job.deletion(&key))?,
                     (true, SourceKind::Stream) => {}
                 }
-            }
+                Ok(outlet.is_open())
+            })?;
             outlet.flush();
         }
         Ok(Some(if outlet.is_full() { "Limit Reached" } else { "Query Completed" }))
@@ -125,7 +147,7 @@ impl Call {
             (Engine::new(self, cx, plan, &outlet.id, false)?, IndexMap::new());
         let mut feed = Feed::open(&self.world, &[(&source.topic, Position::Earliest)])?;
         while outlet.is_open() && !feed.has_read_history() {
-            for (key, row) in engine.step(&mut feed, true)? {
+            engine.step(&mut feed, true, |key, row| {
                 if is_table {
                     let mut bytes = Vec::new();
                     pack(&key.values, &mut bytes);
@@ -137,13 +159,19 @@ impl Call {
                 } else if !row.is_tombstone {
                     outlet.put(row)?;
                 }
-            }
+                Ok(outlet.is_open() && latest.len() <= MAX_HELD_ROWS)
+            })?;
             if latest.len() > MAX_HELD_ROWS {
                 refuse!(
                     "this query has more than {MAX_HELD_ROWS} groups; narrow it, or keep them with CREATE TABLE … AS SELECT"
                 );
             }
         }
+        engine
+            .job
+            .result_of_nothing()
+            .filter(|_| latest.is_empty())
+            .map_or(Ok(()), |it| outlet.put(it))?;
         latest.into_values().try_for_each(|it| outlet.put(it))?;
         Ok(Some(if outlet.is_full() { "Limit Reached" } else { "Query Completed" }))
     }

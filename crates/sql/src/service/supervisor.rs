@@ -155,9 +155,10 @@ pub(super) async fn reconcile(node: &Arc<Node>) {
             starts_at: Instant::now(),
         });
         if slot.running.is_none() && !stored.is_paused && slot.starts_at <= Instant::now() {
-            start(node, stored)
-                .map_or_else(|it| Err(it), |it| Ok(slot.running = Some(it.into())))
-                .unwrap_or_else(|it| slot.fail(it));
+            match start(node, stored) {
+                Ok(running) => slot.running = Some(running.into()),
+                Err(error) => slot.fail(error),
+            }
         }
     }
     node.queries.news.notify_one();

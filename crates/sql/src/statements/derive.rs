@@ -130,10 +130,12 @@ impl Context<'_> {
             && old.sources[0].name == new.sources[0].name)
         {
             refuse!(
-                "{} cannot go on with this query, whose sources, joins or aggregates differ; drop {} and create it anew",
+                "{} cannot go on with this query, whose sources, keys, joined columns or aggregates differ; drop {} and create it anew",
                 old.id,
                 old.sink.name
             );
+        } else {
+            new.properties.insert(crate::properties::OFFSET_RESET.name.into(), "earliest".into());
         }
         Ok(())
     }

@@ -101,6 +101,10 @@ fn differing(ours: &Shape, theirs: &Shape) -> BTreeSet<String> {
         (Some(one), Some(other)) => {
             one == other || !path.is_empty() && (one.is_empty() || other.is_empty())
         }
+        // Kafka answers before it has made a new connector's tasks.
+        (Some(_), None) => {
+            path.starts_with(".tasks[].") && theirs.get(".tasks[]").is_some_and(BTreeSet::is_empty)
+        }
         _ => false,
     };
     ours.keys().chain(theirs.keys()).filter(|it| !agree(it)).cloned().collect()

@@ -61,11 +61,13 @@ impl Venue {
             ("sasl.oauthbearer.jwks.endpoint.url".into(), issuer.jwks_url()),
         ];
         own.extend(jaas_settings());
+        // Kafka is only migrated from, and that takes no token.
         if *program == Program::Kafka {
-            own.extend(
-                ["audience", "issuer"]
-                    .map(|it| (format!("sasl.oauthbearer.allow.unverified.{it}"), "true".into())),
-            );
+            own.retain(|it| !it.0.contains("oauthbearer"));
+            own.push((
+                "sasl.enabled.mechanisms".into(),
+                "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512".into(),
+            ));
         }
         let own = own.iter().map(|(key, value)| (key.as_str(), value.as_str()));
         let settings = Vec::from_iter(SETTINGS.iter().copied().chain(own));

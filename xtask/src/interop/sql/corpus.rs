@@ -5,7 +5,6 @@ use std::path::Path;
 
 use anyhow::{Context, Error, Result, ensure};
 use moldau_client::Client;
-use moldau_formats::registry::Registry;
 use moldau_sql::cases::{self, Case, Live};
 
 use crate::http::block_on;
@@ -33,13 +32,28 @@ fn demand(
     percent: usize,
     what: &str,
     all: &[&(String, Case)],
-    run: impl Fn(&Case) -> Result<cases::Verdict>,
+    run: impl Fn(&Case) -> Result<cases::Verdict> + Sync,
 ) -> Result<()> {
-    let mut failures = Vec::new();
-    for (file, case) in all {
-        failures
-            .extend(run(case)?.err().map(|why| format!("\n{file} {}: {why:.1500}", case.name())));
-    }
+    let failure = |(file, case): &&(String, Case)| {
+        Ok(run(case)?.err().map(|why| {
+            format!(
+                "
+{file} {}: {why:.1500}",
+                case.name()
+            )
+        }))
+    };
+    // Most of a case's time is spent waiting.
+    let verdicts = std::thread::scope(|scope| {
+        let shares = all
+            .chunks(all.len() / 4 + 1)
+            .map(|share| scope.spawn(|| Vec::from_iter(share.iter().map(failure))));
+        Vec::from_iter(shares)
+            .into_iter()
+            .flat_map(|it| it.join().expect("a case does not panic"))
+            .collect::<Result<Vec<_>>>()
+    })?;
+    let failures = Vec::from_iter(verdicts.into_iter().flatten());
     let (passed, failures) = (all.len() - failures.len(), failures.concat());
     print!(
         "{passed} of {} {what}; {}",
@@ -67,8 +81,6 @@ pub(super) fn over_http(moldau: &Program, corpus: &Path) -> Result<()> {
         let (client, runtime) = block_on(async {
             (Client::connect(&node.address().to_string()).await, tokio::runtime::Handle::current())
         });
-        Ok(Live::new(&sql.url, &client?, &Registry::new(&registry.url)?, &runtime)
-            .map_err(Error::msg)?
-            .run(case))
+        Ok(Live::new(&sql.url, &client?, &registry.url, &runtime).map_err(Error::msg)?.run(case))
     })
 }

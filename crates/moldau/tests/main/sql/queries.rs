@@ -105,6 +105,12 @@ fn a_pull_query_looks_up_scans_sorts_and_groups() {
         sql.post("query", "SELECT * FROM fares LIMIT 0;")[0]["header"]["schema"],
         "`CITY` STRING KEY, `TOTAL` INTEGER"
     );
+    sql.until_rows("SELECT COUNT(*) FROM rides WHERE fare > 99;", "[[0]]");
+    sql.refuses(
+        "SELECT EXPLODE(GENERATE_SERIES(1, 200001)) FROM rides;",
+        50000,
+        "more than 200000 rows",
+    );
     sql.until_rows("PRINT rides FROM BEGINNING LIMIT 0;", "[]");
     assert!(
         sql.rows("PRINT 'FARES' FROM BEGINNING LIMIT 1;")[0][2]
