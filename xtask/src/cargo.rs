@@ -1,7 +1,7 @@
 //! Runs Cargo on the working tree, from inside `cargo run`.
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
@@ -23,6 +23,18 @@ pub(crate) fn command() -> Command {
 
 /// Builds the one program that `arguments` select, with Cargo's progress on the terminal.
 pub(crate) fn build<'a>(arguments: impl IntoIterator<Item = &'a str>) -> Result<PathBuf> {
+    build_and_find(arguments, paths::root())
+}
+
+/// The integration tests of the crate in `directory`. Selecting that crate alone would build every library anew.
+pub(crate) fn integration_tests(directory: &Path) -> Result<PathBuf> {
+    build_and_find(["--quiet", "--workspace", "--test", "main"], directory)
+}
+
+fn build_and_find<'a>(
+    arguments: impl IntoIterator<Item = &'a str>,
+    under: &Path,
+) -> Result<PathBuf> {
     let mut cargo = command();
     cargo.args(["build", "--message-format=json-render-diagnostics"]).args(arguments);
     let built = cargo.stderr(Stdio::inherit()).output()?;
@@ -30,6 +42,9 @@ pub(crate) fn build<'a>(arguments: impl IntoIterator<Item = &'a str>) -> Result<
     String::from_utf8_lossy(&built.stdout)
         .lines()
         .filter_map(|line| serde_json::from_str::<serde_json::Value>(line).ok())
+        .filter(|message| {
+            message["manifest_path"].as_str().is_some_and(|it| Path::new(it).starts_with(under))
+        })
         .find_map(|message| Some(message["executable"].as_str()?.into()))
         .context("Cargo built no program")
 }

@@ -1,5 +1,6 @@
 //! Our own client against Apache Kafka. Against Moldau, `cargo test` covers it.
 
+use std::process::Command;
 use std::sync::mpsc;
 use std::time::Duration;
 
@@ -14,10 +15,9 @@ use super::client::{Client, Content, Record as Stored};
 use super::kcat;
 use super::live::Live;
 use super::target::Target;
-use crate::cargo;
 use crate::command::Run;
+use crate::{cargo, paths};
 
-/// Includes compiling them.
 const SUITE_LIMIT: Duration = Duration::from_secs(900);
 
 const COOPERATIVE: (&str, &str) = ("partition.assignment.strategy", "cooperative-sticky");
@@ -28,8 +28,9 @@ type Received = mpsc::Receiver<Result<(u32, String)>>;
 
 /// The client crate's own tests, pointed at this broker.
 pub(super) fn suite(broker: &mut Broker) -> Result<()> {
-    let report = cargo::command()
-        .args(["test", "--package", "moldau-client", "--test", "main"])
+    let directory = paths::root().join("crates/client");
+    let report = Command::new(cargo::integration_tests(&directory)?)
+        .current_dir(directory)
         .env("TEST_BOOTSTRAP_SERVERS", broker.bootstrap())
         .run(SUITE_LIMIT)?;
     ensure!(!report.contains(" 0 passed"), "no test ran: {report}");
