@@ -6,6 +6,7 @@ mod brokers;
 mod clients;
 mod cold_read;
 mod connect;
+mod console;
 mod coordinators;
 mod fetch;
 mod footprint;
@@ -120,6 +121,8 @@ enum Subject {
     Services,
     /// Measure the Connect worker beside Kafka's
     Connect,
+    /// Measure the console's pages on a large cluster
+    Console,
     /// Measure SQL queries beside the same jobs in Kafka Streams
     Sql,
     /// Measure the streams library beside Kafka Streams
@@ -167,6 +170,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
         Some(Subject::Connect) => {
             connect::run(&args.moldau()?, args.only != Some(Only::Moldau), args.rounds_or(3))
         }
+        Some(Subject::Console) => console::run(&args.moldau()?),
         Some(Subject::Sql) => {
             sql::run(&args.moldau()?, args.only != Some(Only::Moldau), args.rounds_or(3))
         }

@@ -10,6 +10,7 @@ mod client;
 mod cluster;
 mod compare;
 mod connect;
+mod console;
 mod consumer_protocol;
 mod exactly_once;
 mod franz_suite;
@@ -105,6 +106,7 @@ fn tests(args: &Args, program: Program) -> Vec<Trial> {
     }
 
     streams::add(&mut suite, &program, args.corpus.as_deref(), args.quick);
+    console::add(&mut suite, &program, args.quick);
     sql::add(&mut suite, &program, args.corpus.as_deref(), args.quick);
 
     suite.add("text::own", kcat::own_text);

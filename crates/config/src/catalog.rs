@@ -15,7 +15,7 @@ pub(crate) static GROUP_KEYS: LazyLock<Catalog> =
     LazyLock::new(|| group::KEYS.iter().map(|key| (key.name, key.dynamic())).collect());
 
 /// The node's own keys, under their headings in the reference.
-pub(crate) static NODE_KEYS: [(&str, &[Key]); 8] = [
+pub(crate) static NODE_KEYS: [(&str, &[Key]); 9] = [
     ("Node keys", broker::KEYS),
     ("TLS and SASL keys", security::KEYS),
     ("Access keys", access::KEYS),
@@ -24,6 +24,7 @@ pub(crate) static NODE_KEYS: [(&str, &[Key]); 8] = [
     ("Keys of the services", services::KEYS),
     ("Connect keys", crate::connect::KEYS),
     ("SQL keys", crate::sql::KEYS),
+    ("Console keys", crate::console::KEYS),
 ];
 
 /// The node's own keys, the defaults for its topics, and the other spellings of both.

@@ -12,7 +12,7 @@ const URL_FALLBACKS: &[Fallback] =
     &[key(CONFLUENT_URL).of::<Password>("Stands in for `schema.registry.url`.").times(1)];
 
 /// Those that have settings for their client, as `SERVICE.client.KEY`.
-const WITH_CLIENTS: [&str; 4] = ["registry", "rest", "connect", "sql"];
+const WITH_CLIENTS: [&str; 5] = ["registry", "rest", "connect", "sql", "console"];
 /// The client checks those itself, and any of them may be a secret.
 static CLIENT_KEY: Key = key("client").of::<Password>("A setting of a service's client.");
 

@@ -39,6 +39,7 @@ struct Resolved {
     services: ServicesConfig,
     connect: crate::ConnectConfig,
     sql: crate::SqlConfig,
+    console: crate::ConsoleConfig,
     topic_defaults: TopicConfig,
 }
 
@@ -100,6 +101,10 @@ impl Settings {
         &self.0.services
     }
 
+    pub fn console(&self) -> &crate::ConsoleConfig {
+        &self.0.console
+    }
+
     pub fn sql(&self) -> &crate::SqlConfig {
         &self.0.sql
     }
@@ -132,6 +137,7 @@ impl Settings {
             services: ServicesConfig::read(|key| layers.effective(key)),
             connect: crate::ConnectConfig::read(|key| layers.effective(key)),
             sql: crate::SqlConfig::read(|key| layers.effective(key)),
+            console: crate::ConsoleConfig::read(|key| layers.effective(key)),
             topic_defaults: TopicConfig::read(|key| layers.inherited(key)),
             layers,
         }))

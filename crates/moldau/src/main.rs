@@ -7,6 +7,7 @@ mod cluster;
 mod connect;
 mod connector;
 mod consume;
+mod demo;
 mod doctor;
 mod group;
 mod interrupt;
@@ -40,6 +41,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 enum Command {
     /// Run a node
     Serve(serve::Args),
+    /// Run a node with a living pipeline to look at, and keep nothing
+    Demo(demo::Args),
     /// Create, inspect, change and delete topics
     Topic(topic::Args),
     /// Write lines from standard input or a file to a topic
@@ -82,9 +85,10 @@ fn main() -> ExitCode {
         return fail(&advice);
     }
     let command = Command::parse_from(arguments::reorder(&Command::command(), typed));
-    let is_node = matches!(command, Command::Serve(_));
+    let is_node = matches!(command, Command::Serve(_) | Command::Demo(_));
     let outcome = logging::start().and_then(|()| match command {
         Command::Serve(args) => serve::run(args),
+        Command::Demo(args) => demo::run(args),
         Command::Topic(args) => block_on(topic::run(args)),
         Command::Produce(args) => block_on(produce::run(args)),
         Command::Consume(args) => block_on(consume::run(args)),

@@ -24,7 +24,7 @@ pub(crate) struct Args {
     #[arg(long, conflicts_with = "data_dir")]
     ephemeral: bool,
 
-    /// The services to run, separated by commas: broker, registry, rest, connect, sql [default: all, or only the
+    /// The services to run, separated by commas: broker, registry, rest, connect, sql, console [default: all, or only the
     /// broker if process.roles is set]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     services: Option<Vec<String>>,
@@ -59,6 +59,19 @@ pub(crate) struct NodeArgs {
 }
 
 impl Args {
+    /// With every service that the demo uses, so that a busy port is an error.
+    pub(crate) fn for_demo(host: String, set: Vec<String>) -> Self {
+        let services = ["broker", "registry", "connect", "sql", "console"].map(String::from).into();
+        let node = NodeArgs { config: None, set, data_dir: None, host: Some(host) };
+        Self {
+            node,
+            ephemeral: true,
+            services: Some(services),
+            bootstrap_server: None,
+            json: false,
+        }
+    }
+
     fn wants_broker(&self) -> bool {
         let is_named =
             self.services.iter().flatten().any(|it| it.trim().eq_ignore_ascii_case("broker"));
@@ -80,7 +93,16 @@ impl NodeArgs {
     }
 }
 
-pub(crate) fn run(mut args: Args) -> anyhow::Result<()> {
+pub(crate) fn run(args: Args) -> anyhow::Result<()> {
+    let as_json = args.json;
+    run_with(args, |node, options| greeting::of_node(node, options, as_json))
+}
+
+/// `begin` is called once the node has been launched, and returns what to print when it is ready.
+pub(crate) fn run_with(
+    mut args: Args,
+    begin: impl FnOnce(&Node, &Options) -> String,
+) -> anyhow::Result<()> {
     process::abort_on_panic();
     process::raise_open_file_limit();
     let stop_asked = process::catch_stop_signals().context("cannot catch signals")?;
@@ -112,7 +134,7 @@ pub(crate) fn run(mut args: Args) -> anyhow::Result<()> {
         // The greeting waits for the quorum, and the port does not.
         info!(url, "the admin port is open");
     }
-    let greeting = greeting::of_node(&node, &options, args.json);
+    let greeting = begin(&node, &options);
     let ended = run_until_ended(from_node, stop_asked, &greeting);
     let stopped = node.stop();
     ended?;

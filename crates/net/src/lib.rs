@@ -19,4 +19,4 @@ pub use setup::{SetupError, jaas, own_login};
 pub use stream::Stream;
 pub use tls::names_host;
 pub use tls::{Certificate, CertificateRole, TlsClient, TlsError, TlsServer, certificates};
-pub use web::{web_client, web_failure};
+pub use web::{WebClients, web_client, web_failure};

@@ -2,9 +2,11 @@
 
 use std::error::Error;
 use std::io;
+use std::sync::OnceLock;
+use std::time::Duration;
 
 use moldau_config::SecurityConfig;
-use reqwest::{Certificate, Client, ClientBuilder, redirect};
+use reqwest::{Certificate, Client, ClientBuilder, Method, RequestBuilder, Url, redirect};
 
 use crate::TlsError;
 
@@ -20,4 +22,48 @@ pub fn web_failure(error: reqwest::Error) -> io::Error {
     let error = error.without_url();
     let causes = std::iter::successors(Some(&error as &dyn Error), |&cause| cause.source());
     io::Error::other(causes.last().unwrap_or(&error).to_string())
+}
+
+/// For a service that calls others. Each client is made when it is first needed, and uses no proxy.
+pub struct WebClients {
+    security: SecurityConfig,
+    /// Without TLS, and with it.
+    clients: [OnceLock<Client>; 2],
+}
+
+impl WebClients {
+    pub fn new(security: SecurityConfig) -> Self {
+        Self { security, clients: Default::default() }
+    }
+
+    /// Each of `path` stays one segment, whatever it holds.
+    pub fn request(
+        &self,
+        method: Method,
+        base: &str,
+        path: &[&str],
+        query: &str,
+    ) -> io::Result<RequestBuilder> {
+        let mut url = Url::parse(base)
+            .map_err(|it| io::Error::other(format!("a URL in the settings: {it}")))?;
+        // A URL drops these, and the call would go to another route.
+        if path.iter().any(|it| ["", ".", ".."].contains(it)) {
+            return Err(io::Error::other("a name cannot be empty, `.` or `..`"));
+        } else if !path.is_empty() {
+            _ = url.path_segments_mut().map(|mut it| _ = it.pop_if_empty().extend(path));
+            url.set_query(Some(query).filter(|it| !it.is_empty()));
+        }
+        let tls = (url.scheme() == "https").then_some(&self.security);
+        let known = &self.clients[usize::from(tls.is_some())];
+        if known.get().is_none() {
+            // Shorter than the time for which a service keeps an idle connection.
+            let builder = web_client(tls)
+                .map_err(io::Error::other)?
+                .no_proxy()
+                .pool_idle_timeout(Duration::from_secs(5));
+            _ = known
+                .set(builder.connect_timeout(Duration::from_secs(2)).build().map_err(web_failure)?);
+        }
+        Ok(known.wait().request(method, url))
+    }
 }

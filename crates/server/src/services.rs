@@ -29,6 +29,7 @@ pub enum ServiceKind {
     Rest,
     Connect,
     Sql,
+    Console,
 }
 
 /// Why a service did not start.
@@ -56,7 +57,7 @@ pub enum ServiceError {
 }
 
 impl ServiceKind {
-    pub const ALL: &[Self] = &[Self::Registry, Self::Rest, Self::Connect, Self::Sql];
+    pub const ALL: &[Self] = &[Self::Registry, Self::Rest, Self::Connect, Self::Sql, Self::Console];
 
     /// In `--services`, and the first word of its settings.
     pub fn name(self) -> &'static str {
@@ -74,6 +75,7 @@ impl ServiceKind {
             Self::Rest => ("rest", "REST Proxy", 8082, cfg!(feature = "rest")),
             Self::Connect => ("connect", "Connect API", 8083, cfg!(feature = "connect")),
             Self::Sql => ("sql", "SQL service", 8088, cfg!(feature = "sql")),
+            Self::Console => ("console", "console", 9021, cfg!(feature = "console")),
         }
     }
 
@@ -83,6 +85,7 @@ impl ServiceKind {
             Self::Rest => settings.services().rest_listeners.as_ref(),
             Self::Connect => settings.connect().listeners.as_ref(),
             Self::Sql => settings.sql().listeners.as_ref(),
+            Self::Console => settings.console().listeners.as_ref(),
         }
     }
 }
@@ -256,6 +259,18 @@ struct Neighbours<'a> {
     topics: &'a TopicHint,
 }
 
+impl Neighbours<'_> {
+    /// The one that a setting names, or else this node's own.
+    #[cfg(any(feature = "console", feature = "sql"))]
+    fn url_of(&self, kind: ServiceKind, named: Option<&moldau_config::Password>) -> Option<String> {
+        named.map(|it| it.expose().into()).or(self
+            .urls
+            .iter()
+            .find(|it| it.0 == kind)
+            .map(|it| reachable(&it.1)))
+    }
+}
+
 #[cfg_attr(not(feature = "connect"), allow(unused_variables))]
 fn build(
     kind: ServiceKind,
@@ -287,6 +302,17 @@ fn build(
             sql::options(listeners, options, brokers, neighbours),
         )
         .map_err(|it| ServiceError::Settings(kind, it)),
+        #[cfg(feature = "console")]
+        ServiceKind::Console => {
+            let (mut options, config) =
+                (moldau_console::Options::new(settings), settings.console());
+            options.connect_url =
+                neighbours.url_of(ServiceKind::Connect, config.connect_url.as_ref());
+            options.sql_url = neighbours.url_of(ServiceKind::Sql, config.sql_url.as_ref());
+            (options.registry, options.own_login) =
+                (neighbours.registry.cloned(), brokers.own_login());
+            Ok(moldau_console::service(&client?, login, options))
+        }
         #[allow(unreachable_patterns)]
         _ => Err(ServiceError::NotBuilt(kind)),
     }

@@ -23,11 +23,13 @@ const REMEMBERED_FOR: Duration = Duration::from_secs(60);
 /// by OAUTHBEARER. It remembers 256 logins, for a minute each.
 ///
 /// The broker sees the service's address, so an ACL that names the person's host does not apply.
+#[derive(Clone)]
 pub struct BrokerLogin(Way);
 
+#[derive(Clone)]
 enum Way {
     AllAsOne(Person),
-    EachAlone(ClientConfig, Box<Recent<Person>>),
+    EachAlone(ClientConfig, Arc<Recent<Person>>),
 }
 
 /// Somebody whom the broker has accepted. Cheap to clone.

@@ -176,7 +176,8 @@ pub(super) fn franz_go_suite() -> Result<Command> {
 
 pub(super) fn node_program(script: &str) -> Result<Command> {
     require("npm", "Node.js 20 or newer with npm (https://nodejs.org)")?;
-    let inputs = ["package.json", "package-lock.json", "driver.js", "schemas.js", "sql.js"];
+    let inputs =
+        ["package.json", "package-lock.json", "driver.js", "schemas.js", "sql.js", "console.js"];
     let sources = inputs.map(|file| format!("node/{file}"));
     let dir = cached("node", &sources.each_ref().map(String::as_str), |dir| {
         for (file, from) in inputs.iter().zip(&sources) {

@@ -23,12 +23,13 @@ const KAFKA_JVM_OPTIONS: &[&str] = &[
     "-XX:MaxInlineLevel=15",
 ];
 /// No default port is taken. A later setting overrides these.
-const SHARING_THE_HOST: [&str; 5] = [
+const SHARING_THE_HOST: [&str; 6] = [
     "admin.listeners=http://127.0.0.1:0",
     "registry.listeners=",
     "rest.listeners=",
     "connect.listeners=",
     "sql.listeners=",
+    "console.listeners=",
 ];
 const KAFKA_CLUSTER_ID: &str = "bW9sZGF1LXh0YXNrLW9uZQ";
 

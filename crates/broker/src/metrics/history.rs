@@ -9,7 +9,7 @@ use moldau_wire::messages::{
     DescribeTrafficResponse, TrafficCounts as Counts, TrafficRow, TrafficStep,
 };
 
-use super::names::ClientName;
+use super::names::{ClientName, Write};
 use super::tally::Tally;
 
 pub(super) const FINE_STEP_MS: i64 = 10_000;
@@ -27,32 +27,36 @@ const NAMES_PER_REPLY: usize = 1000;
 pub(super) struct Period {
     pub(super) clients: Tally<ClientName>,
     pub(super) topics: Tally<str>,
+    pub(super) writes: Tally<Write>,
 }
 
 impl Period {
     pub(super) fn names(&self) -> usize {
-        self.clients.named.len() + self.topics.named.len()
+        self.clients.named.len() + self.topics.named.len() + self.writes.named.len()
     }
 
     /// Keeps the room that it has.
     pub(super) fn clear(&mut self) {
         self.clients.named.clear();
         self.topics.named.clear();
-        (self.clients.others, self.topics.others) = Default::default();
+        self.writes.named.clear();
+        (self.clients.others, self.topics.others, self.writes.others) = Default::default();
     }
 
     fn absorb(&mut self, other: &Self) {
         self.clients.absorb(&other.clients);
         self.topics.absorb(&other.topics);
+        self.writes.absorb(&other.writes);
     }
 
     fn exceeds(&self, limit: usize) -> bool {
-        self.clients.named.len().max(self.topics.named.len()) > limit
+        self.clients.named.len().max(self.topics.named.len()).max(self.writes.named.len()) > limit
     }
 
     fn trim(&mut self, limit: usize) {
         self.clients.trim(limit);
         self.topics.trim(limit);
+        self.writes.trim(limit);
     }
 }
 
@@ -98,31 +102,36 @@ impl History {
         let periods = || self.0.range(start_ms..=now);
         let clients = Vec::from_iter(periods().map(|(&start, period)| (start, &period.clients)));
         let topics = Vec::from_iter(periods().map(|(&start, period)| (start, &period.topics)));
+        let writes = Vec::from_iter(periods().map(|(&start, period)| (start, &period.writes)));
+        let of_client = |it: &ClientName| TrafficRow {
+            user: it.user.clone(),
+            name: Some(it.client_id.clone()),
+            ..Default::default()
+        };
         DescribeTrafficResponse {
             start_ms,
             end_ms: now,
             step_ms,
-            clients: rows(&clients, step_ms, |it| (it.user.clone(), it.client_id.clone())),
-            topics: rows(&topics, step_ms, |it| (String::new(), it.to_owned())),
+            clients: rows(&clients, step_ms, of_client),
+            topics: rows(&topics, step_ms, |it| TrafficRow {
+                name: Some(it.into()),
+                ..Default::default()
+            }),
+            writes: rows(&writes, 0, |it| TrafficRow { topic: it.1.clone(), ..of_client(&it.0) }),
             ..Default::default()
         }
     }
 }
 
-/// `spell` gives a row's user and name.
 fn rows<Name: ?Sized + Ord + Hash>(
     steps: &[(i64, &Tally<Name>)],
     step_ms: i64,
-    spell: impl Fn(&Name) -> (String, String),
+    blank_row: impl Fn(&Name) -> TrafficRow,
 ) -> Vec<TrafficRow> {
     let mut total = Tally::default();
     steps.iter().for_each(|(_, tally)| total.absorb(tally));
     total.trim(NAMES_PER_REPLY);
 
-    let blank_row = |name: &Name| {
-        let (user, name) = spell(name);
-        TrafficRow { user, name: Some(name), ..Default::default() }
-    };
     let mut named: HashMap<_, _> = total.named.keys().map(|it| (it, blank_row(it))).collect();
     let mut others = TrafficRow { name: None, ..Default::default() };
     for &(start, tally) in steps {
@@ -134,7 +143,7 @@ fn rows<Name: ?Sized + Ord + Hash>(
         }
     }
     let mut rows = Vec::from_iter(named.into_values());
-    rows.sort_by(|a, b| (&a.user, &a.name).cmp(&(&b.user, &b.name)));
+    rows.sort_by(|a, b| (&a.user, &a.name, &a.topic).cmp(&(&b.user, &b.name, &b.topic)));
     rows.extend((others.total != Counts::default()).then_some(others));
     rows
 }

@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use moldau_auth::Principal;
-use moldau_wire::ErrorCode;
-use moldau_wire::messages::{FIRST_NODE_KEY, TrafficCounts as Counts};
+use moldau_wire::messages::{FIRST_NODE_KEY, ProduceRequest, TrafficCounts as Counts};
+use moldau_wire::{ErrorCode, Request};
 
-use super::names::{ClientName, shortened};
+use super::names::{ClientName, Write, shortened};
 use super::stripe::Stripe;
 use crate::clock::now_ms;
 use crate::node::Node;
@@ -16,13 +16,15 @@ use crate::node::Node;
 #[derive(Default)]
 pub(crate) struct Meter {
     client: Option<Arc<ClientName>>,
+    /// The latest, since the next is most likely the same.
+    write: Option<Arc<Write>>,
 }
 
 impl Meter {
     /// Before the first request, and whenever either changes.
     pub(crate) fn identify(&mut self, _node: &Node, principal: &Principal, client_id: &str) {
         let (user, client_id) = (shortened(principal.name()), shortened(client_id));
-        self.client = Some(Arc::new(ClientName { user, client_id }));
+        (self.client, self.write) = (Some(Arc::new(ClientName { user, client_id })), None);
     }
 
     /// From a request's dispatch to its reply.
@@ -31,7 +33,14 @@ impl Meter {
         stripe.requests.note(api_key, took);
         // Other nodes are not clients, and their heartbeats would keep the history busy.
         if api_key < FIRST_NODE_KEY {
-            self.add(node, &mut stripe, None, Counts { requests: 1, ..Counts::default() });
+            let produce_requests = i64::from(api_key == ProduceRequest::API.key);
+            let produce_micros = produce_requests * took.as_micros() as i64;
+            self.add(
+                node,
+                &mut stripe,
+                None,
+                Counts { requests: 1, produce_requests, produce_micros, ..Counts::default() },
+            );
         }
     }
 
@@ -39,6 +48,9 @@ impl Meter {
     pub(crate) fn note_produced(&mut self, node: &Node, topic: &str, bytes: usize, records: i64) {
         let counts =
             Counts { produced_bytes: bytes as i64, produced_records: records, ..Counts::default() };
+        if self.write.as_ref().is_none_or(|it| it.1 != topic) {
+            self.write = self.client.clone().map(|client| Arc::new((client, topic.into())));
+        }
         self.add(node, &mut node.metrics.stripes.own(), Some(topic), counts);
     }
 
@@ -59,6 +71,9 @@ impl Meter {
         let period = stripe.period_at(&node.metrics.ledger, now_ms());
         if let Some(client) = &self.client {
             period.clients.add(&**client, || Arc::clone(client), counts);
+        }
+        if let Some(write) = self.write.as_ref().filter(|_| counts.produced_bytes > 0) {
+            period.writes.add(&**write, || Arc::clone(write), counts);
         }
         if let Some(topic) = topic {
             period.topics.add(topic, || topic.into(), Counts { requests: 1, ..counts });

@@ -10,6 +10,9 @@ pub(super) struct ClientName {
     pub(super) client_id: String,
 }
 
+/// A client, and a topic that it produces to.
+pub(super) type Write = (std::sync::Arc<ClientName>, String);
+
 /// A long name ends in a hash of itself, so that two that begin alike stay apart.
 pub(super) fn shortened(name: &str) -> String {
     if name.len() <= MAX_NAME_BYTES {

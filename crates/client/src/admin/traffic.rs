@@ -32,6 +32,8 @@ pub struct Traffic {
     pub topics: BTreeMap<String, Usage>,
     /// The topics that were not busy enough to be named.
     pub other_topics: Usage,
+    /// What the busiest clients have produced, by client and topic.
+    pub writes: BTreeMap<(ClientName, String), Counts>,
     /// All clients together, by the id of the broker that served them.
     pub brokers: BTreeMap<i32, Usage>,
     /// The brokers that are listed as live, did not answer, and so are in none of the figures.
@@ -72,6 +74,10 @@ pub struct Counts {
     pub fetched_bytes: u64,
     /// Partitions that failed in a Produce or a Fetch. Always 0 for a topic.
     pub errors: u64,
+    /// How many of the requests were Produce. Always 0 for a topic.
+    pub produce_requests: u64,
+    /// The time that brokers took to answer those.
+    pub produce_micros: u64,
 }
 
 impl Admin {
@@ -136,6 +142,11 @@ impl Traffic {
             let named = row.name.clone().map(|id| self.clients.entry(name(id)).or_default());
             named.unwrap_or(&mut self.other_clients).add(row);
         }
+        for TrafficRow { name, user, topic, total, .. } in answer.writes {
+            if let Some(client_id) = name {
+                self.writes.entry((ClientName { user, client_id }, topic)).or_default().add(total);
+            }
+        }
         for row in &answer.topics {
             let named = row.name.clone().map(|name| self.topics.entry(name).or_default());
             named.unwrap_or(&mut self.other_topics).add(row);
@@ -160,6 +171,8 @@ impl Counts {
             (&mut self.produced_records, more.produced_records),
             (&mut self.fetched_bytes, more.fetched_bytes),
             (&mut self.errors, more.errors),
+            (&mut self.produce_requests, more.produce_requests),
+            (&mut self.produce_micros, more.produce_micros),
         ] {
             *count = count.saturating_add(more.try_into().unwrap_or(0));
         }

@@ -16,6 +16,7 @@ mod cli_streams;
 mod client;
 mod cluster;
 mod connect;
+mod console;
 mod crate_layers;
 mod data_dir;
 mod disks;

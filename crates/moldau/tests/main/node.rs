@@ -24,7 +24,7 @@ pub(crate) struct Node {
 pub(crate) fn serve(args: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_moldau"));
     command.args(["serve", "--set", "listeners=PLAINTEXT://127.0.0.1:0"]);
-    for service in ["admin", "registry", "rest", "connect", "sql"] {
+    for service in ["admin", "registry", "rest", "connect", "sql", "console"] {
         command.arg("--set").arg(format!("{service}.listeners=http://127.0.0.1:0"));
     }
     command.args(args).env_clear();

@@ -2,7 +2,7 @@
 
 use moldau_service::Listener;
 
-use super::{Brokers, Neighbours, ServiceKind, advertised, reachable};
+use super::{Brokers, Neighbours, ServiceKind, advertised};
 use crate::Options;
 
 pub(super) fn options(
@@ -19,10 +19,8 @@ pub(super) fn options(
     {
         options.state_dir = data.join("sql");
     }
-    let own_worker =
-        neighbours.urls.iter().find(|it| it.0 == ServiceKind::Connect).map(|it| reachable(&it.1));
     options.connect_url =
-        settings.sql().connect_url.as_ref().map(|it| it.expose().into()).or(own_worker);
+        neighbours.url_of(ServiceKind::Connect, settings.sql().connect_url.as_ref());
     (options.registry, options.topics) = (neighbours.registry.cloned(), neighbours.topics.clone());
     options.functions =
         node.functions.iter().cloned().fold(options.functions, |all, it| all.with(it));

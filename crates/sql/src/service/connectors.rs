@@ -21,9 +21,6 @@ impl Call {
                 "this node knows no Connect worker; set `sql.connect.url`, or add connect to --services"
             )
         };
-        if path.iter().any(|it| ["", ".", ".."].contains(it)) {
-            refuse!("a connector's name cannot be empty, `.` or `..`");
-        }
         let unreachable = |error| {
             Kind::Unavailable
                 .error(format_args!("cannot reach Connect: {}", moldau_net::web_failure(error)))

@@ -22,11 +22,11 @@ mod supervisor;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use moldau_client::Client;
-use moldau_config::{SecurityConfig, Settings, SqlConfig};
+use moldau_config::{Settings, SqlConfig};
 use moldau_expr::Functions;
 use moldau_formats::registry::Registry;
 use moldau_service::{BrokerLogin, Limits, Person, Service, Table, TopicHint};
@@ -88,8 +88,7 @@ struct Node {
     passing: Mutex<BTreeMap<String, passing::Entry>>,
     /// The latest commands that this node has taken: their ids and statuses.
     history: Mutex<VecDeque<(String, serde_json::Value)>>,
-    /// Without TLS, and with it.
-    http: [OnceLock<reqwest::Client>; 2],
+    web: moldau_net::WebClients,
 }
 
 /// One request.
@@ -122,7 +121,7 @@ pub fn service(
         queries: Default::default(),
         passing: Mutex::default(),
         history: Mutex::default(),
-        http: Default::default(),
+        web: moldau_net::WebClients::new(options.settings.security(crate::NAME, None)),
         options,
     });
     let mut limits = Limits::default();
@@ -146,24 +145,6 @@ impl Node {
     fn config(&self) -> &SqlConfig {
         self.options.settings.sql()
     }
-
-    fn http(&self, url: &str) -> Result<&reqwest::Client> {
-        let tls: Option<SecurityConfig> =
-            url.starts_with("https").then(|| self.options.settings.security(crate::NAME, None));
-        let known = &self.http[usize::from(tls.is_some())];
-        if let Some(client) = known.get() {
-            return Ok(client);
-        }
-        let builder = moldau_net::web_client(tls.as_ref())
-            .map_err(|it| Kind::Unavailable.error(it))?
-            .no_proxy();
-        let client = builder
-            .connect_timeout(Duration::from_secs(2))
-            .read_timeout(Duration::from_secs(25))
-            .build()
-            .map_err(|it| Kind::Unavailable.error(it))?;
-        Ok(known.get_or_init(|| client))
-    }
 }
 
 impl Call {
@@ -184,11 +165,12 @@ impl Call {
         base: &str,
         path: &[&str],
     ) -> Result<reqwest::RequestBuilder> {
-        let mut url = reqwest::Url::parse(base)
-            .map_err(|it| Kind::Unavailable.error(format_args!("a URL in the settings: {it}")))?;
-        _ = url.path_segments_mut().map(|mut it| _ = it.pop_if_empty().extend(path));
-        let request =
-            self.node.http(base)?.request(method, url).header("content-type", "application/json");
+        let request = self
+            .node
+            .web
+            .request(method, base, path, "")
+            .map_err(crate::error::invalid)?
+            .header("content-type", "application/json");
         Ok(self
             .person
             .authorization()

@@ -3,7 +3,7 @@
 use moldau_client::consumer::Position;
 use moldau_expr::Type;
 use moldau_expr::values::text;
-use moldau_formats::{Timestamp, frame};
+use moldau_formats::{Guess, Timestamp};
 
 use super::passing::Outlet;
 use super::{Call, Feed};
@@ -74,23 +74,16 @@ impl Call {
 
     /// By its schema, as text, as a number, or else in hexadecimal.
     fn readable(&self, bytes: &[u8]) -> String {
-        let by_schema = || {
-            let (id, rest) = frame::split(bytes).ok().filter(|it| it.0 > 0)?;
-            frame::open(&self.world.schemas().by_id(id).ok()?, rest)
-                .and_then(|(schema, payload)| schema.decode(payload))
-                .ok()
-        };
-        match (
-            str::from_utf8(bytes)
-                .ok()
-                .filter(|it| !it.contains(|it: char| it.is_control() && !it.is_whitespace())),
-            bytes,
-        ) {
-            (Some(text), _) => text.into(),
-            _ if let Some(value) = by_schema() => value.to_text(),
-            _ if let Ok(four) = bytes.try_into() => i32::from_be_bytes(four).to_string(),
-            _ if let Ok(eight) = bytes.try_into() => i64::from_be_bytes(eight).to_string(),
-            _ => bytes.iter().fold("0x".into(), |all: String, it| all + &format!("{it:02x}")),
+        let guess = Guess::of(
+            Some(bytes),
+            Guess::schema_id(Some(bytes))
+                .and_then(|it| self.world.schemas().by_id(it).ok())
+                .as_ref(),
+        );
+        match guess.format {
+            "hex" if let Ok(four) = bytes.try_into() => i32::from_be_bytes(four).to_string(),
+            "hex" if let Ok(eight) = bytes.try_into() => i64::from_be_bytes(eight).to_string(),
+            _ => guess.text(),
         }
     }
 }

@@ -223,6 +223,16 @@ impl Pull<'_> {
         Ok(())
     }
 
+    /// A node that is working sends something sooner.
+    fn patiently<T, F: Future<Output = reqwest::Result<T>>>(
+        &self,
+        work: impl FnOnce() -> F,
+    ) -> std::io::Result<T> {
+        self.call.world.wait(async {
+            tokio::time::timeout(PATIENCE, work()).await?.map_err(moldau_net::web_failure)
+        })
+    }
+
     fn read_there(&mut self, url: &str, partitions: &[i32]) -> Result<()> {
         let choices = self.cx.choices;
         let body = json!({"sql": self.piece.text, "properties": choices.properties, "sessionVariables": choices.variables, "partitions": partitions});
@@ -232,17 +242,14 @@ impl Pull<'_> {
             Kind::Unavailable
                 .error(format!("{url} has a part of this table, and does not answer: {cause}"))
         };
-        let wait_for = |it: reqwest::Error| failed(&moldau_net::web_failure(it));
         let (mut response, mut rest) =
-            (self.call.world.wait(async { request.send().await }).map_err(wait_for)?, Vec::new());
+            (self.patiently(|| request.send()).map_err(|it| failed(&it))?, Vec::new());
         if !response.status().is_success() {
-            return Err(failed(&self.call.world.wait(response.text()).unwrap_or_default()));
+            return Err(failed(&self.patiently(|| response.text()).unwrap_or_default()));
         }
         while let Some(chunk) = self
-            .call
-            .world
-            .wait(response.chunk())
-            .map_err(wait_for)?
+            .patiently(|| response.chunk())
+            .map_err(|it| failed(&it))?
             .filter(|_| self.outlet.is_open())
         {
             rest.extend(chunk);

@@ -23,12 +23,16 @@ wire_structs! {
         step_ms: i64,
         clients: Vec<TrafficRow>,
         topics: Vec<TrafficRow>,
+        /// What each client has produced to each topic, without a history.
+        writes: Vec<TrafficRow>,
     }
     pub struct TrafficRow {
         /// A client id or a topic. Null in the row for all that are not busy enough to be named.
         name: Option<String>,
         /// A client's user, without `User:`. Otherwise empty.
         user: String,
+        /// In a row of `writes`. Otherwise empty.
+        topic: String,
         total: TrafficCounts,
         /// Oldest first, without the steps in which nothing happened.
         history: Vec<TrafficStep>,
@@ -47,6 +51,9 @@ wire_structs! {
         fetched_bytes: i64,
         /// Partitions that failed in a Produce or a Fetch. Not counted for topics.
         errors: i64,
+        /// A client's Produce requests, and the time from the start of each to its reply.
+        produce_requests: i64,
+        produce_micros: i64,
     }
 
     /// A group's coordinator asks a leader where logs start and end, to tell the group's lag.
@@ -72,5 +79,7 @@ impl AddAssign for TrafficCounts {
         self.produced_records = self.produced_records.saturating_add(more.produced_records);
         self.fetched_bytes = self.fetched_bytes.saturating_add(more.fetched_bytes);
         self.errors = self.errors.saturating_add(more.errors);
+        self.produce_requests = self.produce_requests.saturating_add(more.produce_requests);
+        self.produce_micros = self.produce_micros.saturating_add(more.produce_micros);
     }
 }

@@ -64,6 +64,7 @@ fn a_token_logs_in_while_it_is_valid() {
         "rest.listeners=",
         "connect.listeners=",
         "sql.listeners=",
+        "console.listeners=",
     ]);
     let expired = issuer.token_until("root", SystemTime::now() - Duration::from_secs(600));
     let forged = TokenIssuer::new().token("root");

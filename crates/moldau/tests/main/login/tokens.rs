@@ -20,6 +20,7 @@ fn token_node(jwks_url: &str) -> Node {
         "rest.listeners=",
         "connect.listeners=",
         "sql.listeners=",
+        "console.listeners=",
         "sasl.oauthbearer.clock.skew.seconds=0",
         &format!("sasl.oauthbearer.jwks.endpoint.url={jwks_url}"),
     ])

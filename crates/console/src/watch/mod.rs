@@ -1,0 +1,69 @@
+//! Looks at the cluster every few seconds, for rates, trends and the webhook. It rests while nobody wants those.
+
+pub(crate) mod alerts;
+mod snapshot;
+mod webhook;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use moldau_client::Client;
+use moldau_client::admin::Admin;
+use parking_lot::Mutex;
+use tokio::sync::{Notify, watch};
+
+pub(crate) use self::snapshot::{GroupFacts, Reading, Snapshot};
+use crate::Site;
+use crate::problem::{Result, down};
+
+pub(crate) const INTERVAL: Duration = Duration::from_secs(3);
+/// After the last page was asked for.
+const KEEPS_WATCHING: Duration = Duration::from_secs(3600);
+const PATIENCE: Duration = Duration::from_secs(20);
+
+#[derive(Default)]
+pub(crate) struct Watch {
+    latest: watch::Sender<Option<Result<Arc<Snapshot>>>>,
+    wanted_at: Mutex<Option<Instant>>,
+    wake: Notify,
+}
+
+impl Watch {
+    pub(crate) async fn latest(&self) -> Result<Arc<Snapshot>> {
+        *self.wanted_at.lock() = Some(Instant::now());
+        if self.latest.borrow().is_none() {
+            self.wake.notify_one();
+        }
+        let latest =
+            self.latest.subscribe().wait_for(Option::is_some).await.ok().and_then(|it| it.clone());
+        latest.unwrap_or_else(|| Err(down("the console is stopping")))
+    }
+
+    /// So that the page after an action shows what it has done.
+    pub(crate) fn look_again(&self) {
+        self.latest.send_replace(None);
+        self.wake.notify_one();
+    }
+}
+
+pub(crate) async fn run(site: Arc<Site>, client: Client) {
+    let (watch, admin, mut webhook, mut earlier) =
+        (&site.watch, Admin::new(&client), webhook::Webhook::of(&site), Arc::default());
+    loop {
+        if webhook.is_none()
+            && watch.wanted_at.lock().is_none_or(|it| it.elapsed() > KEEPS_WATCHING)
+        {
+            earlier = Arc::default();
+            watch.latest.send_replace(None);
+            watch.wake.notified().await;
+        }
+        let taken = tokio::time::timeout(PATIENCE, Snapshot::take(&admin, &earlier)).await;
+        let taken = taken.unwrap_or_else(|_| Err(down("the brokers do not answer"))).map(Arc::new);
+        taken.iter().for_each(|it| earlier = Arc::clone(it));
+        watch.latest.send_replace(Some(taken.clone()));
+        if let Some(webhook) = &mut webhook {
+            webhook.tell(&site, &admin, taken).await;
+        }
+        _ = tokio::time::timeout(INTERVAL, watch.wake.notified()).await;
+    }
+}
