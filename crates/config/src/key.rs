@@ -17,6 +17,7 @@ pub struct Key {
     pub(crate) help: &'static str,
     pub(crate) default: DefaultValue,
     pub(crate) dynamic: bool,
+    /// False for a key that is accepted only because Kafka's tools set it.
     pub(crate) has_effect: bool,
     /// For a topic or group key, the broker key that supplies its default.
     pub(crate) broker_name: Option<&'static str>,
@@ -84,11 +85,6 @@ impl Key {
                 Some(std::thread::available_parallelism().map_or(1, usize::from).to_string().into())
             }
         }
-    }
-
-    /// False for a key that is accepted only because Kafka's tools set it.
-    pub fn has_effect(&self) -> bool {
-        self.has_effect
     }
 
     /// One line for people, which also says so if the key has no effect.

@@ -61,10 +61,6 @@ impl Log {
 }
 
 impl Scrub {
-    pub fn base_offset(&self) -> i64 {
-        self.segment.summary.id.base_offset
-    }
-
     pub fn end_offset(&self) -> i64 {
         self.segment.summary.end_offset
     }
