@@ -46,6 +46,12 @@ pub enum ErrorKind {
     Aborted,
 }
 
+const DENIED: [ErrorCode; 3] = [
+    ErrorCode::TOPIC_AUTHORIZATION_FAILED,
+    ErrorCode::GROUP_AUTHORIZATION_FAILED,
+    ErrorCode::CLUSTER_AUTHORIZATION_FAILED,
+];
+
 /// The codes with which a broker says "not now" or "not here".
 const RETRIABLE: &[ErrorCode] = &[
     ErrorCode::CORRUPT_MESSAGE,
@@ -110,6 +116,12 @@ impl Error {
     /// The broker's code, if it was a broker that refused.
     pub fn code(&self) -> Option<ErrorCode> {
         if let ErrorKind::Broker(code) = self.kind { Some(code) } else { None }
+    }
+
+    /// Whether the ACLs on a topic, a group or the cluster do not allow it.
+    #[doc(hidden)]
+    pub fn is_denied(&self) -> bool {
+        self.code().is_some_and(|code| DENIED.contains(&code))
     }
 
     /// Whether the same call may succeed later. The client has already retried for its timeout.

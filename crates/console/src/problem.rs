@@ -51,13 +51,8 @@ impl maud::Render for Problem {
 
 impl From<moldau_client::Error> for Problem {
     fn from(error: moldau_client::Error) -> Self {
-        const DENIALS: [ErrorCode; 3] = [
-            ErrorCode::TOPIC_AUTHORIZATION_FAILED,
-            ErrorCode::GROUP_AUTHORIZATION_FAILED,
-            ErrorCode::CLUSTER_AUTHORIZATION_FAILED,
-        ];
         match error.code() {
-            Some(code) if DENIALS.contains(&code) => Self::Refused(
+            _ if error.is_denied() => Self::Refused(
                 StatusCode::FORBIDDEN,
                 format!("your ACLs do not allow this: {error}"),
             ),

@@ -42,11 +42,7 @@ impl From<moldau_client::Error> for Refusal {
         let code = match error.kind() {
             ErrorKind::Broker(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION) => UNKNOWN_TOPIC,
             ErrorKind::Broker(ErrorCode::GROUP_ID_NOT_FOUND) => 404,
-            ErrorKind::Broker(
-                ErrorCode::TOPIC_AUTHORIZATION_FAILED
-                | ErrorCode::GROUP_AUTHORIZATION_FAILED
-                | ErrorCode::CLUSTER_AUTHORIZATION_FAILED,
-            ) => 40301,
+            _ if error.is_denied() => 40301,
             ErrorKind::Authentication => 40101,
             _ if error.is_retriable() => 50003,
             ErrorKind::Broker(ErrorCode::UNKNOWN_SERVER_ERROR) => 50002,

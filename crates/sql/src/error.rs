@@ -81,13 +81,8 @@ impl From<moldau_formats::Error> for Error {
 
 impl From<moldau_client::Error> for Error {
     fn from(error: moldau_client::Error) -> Self {
-        const DENIALS: [ErrorCode; 3] = [
-            ErrorCode::TOPIC_AUTHORIZATION_FAILED,
-            ErrorCode::GROUP_AUTHORIZATION_FAILED,
-            ErrorCode::CLUSTER_AUTHORIZATION_FAILED,
-        ];
         match error.code() {
-            Some(code) if DENIALS.contains(&code) => Kind::Denied,
+            _ if error.is_denied() => Kind::Denied,
             Some(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION) => Kind::Invalid,
             _ if error.is_retriable() => Kind::Unavailable,
             _ => Kind::Invalid,

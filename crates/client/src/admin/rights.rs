@@ -11,11 +11,6 @@ use moldau_wire::messages::{
 use super::{Admin, Operation, ResourceType, check, only};
 use crate::{Error, ErrorKind, Result};
 
-const DENIED: [ErrorCode; 3] = [
-    ErrorCode::TOPIC_AUTHORIZATION_FAILED,
-    ErrorCode::GROUP_AUTHORIZATION_FAILED,
-    ErrorCode::CLUSTER_AUTHORIZATION_FAILED,
-];
 /// Later versions say nothing of a group that is missing or not classic.
 const DESCRIBES_ANY_GROUP: i16 = 5;
 
@@ -41,7 +36,7 @@ impl Admin {
             check(code, &doing, None).map(|()| bits)
         };
         let bits = match self.retrying(attempt).await {
-            Err(error) if error.code().is_some_and(|code| DENIED.contains(&code)) => 0,
+            Err(error) if error.is_denied() => 0,
             Ok(OPERATIONS_NOT_REQUESTED) => {
                 let message = format!("cannot {doing}: the broker does not tell; upgrade it");
                 return Err(Error::new(ErrorKind::Protocol, message));
