@@ -9,6 +9,7 @@ use moldau_formats::{Kind, Type, Value};
 /// A key or a value, with its schema if it has one.
 #[derive(Debug, Clone, Default, PartialEq)]
 #[expect(missing_docs, reason = "the names say it all")]
+#[non_exhaustive]
 pub struct Datum {
     pub value: Value,
     pub ty: Option<Type>,

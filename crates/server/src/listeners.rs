@@ -54,6 +54,7 @@ pub(crate) fn audiences(all: &[Listening]) -> Vec<(&str, Audience)> {
 
 /// Why the listeners could not be opened.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum ListenError {
     #[error("`listeners` has none for clients; add one such as PLAINTEXT://127.0.0.1:9092")]
     NoneForClients,

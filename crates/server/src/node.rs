@@ -37,6 +37,7 @@ pub struct Options {
 
 /// Where a node keeps its data.
 #[derive(Debug, Clone, Default)]
+#[non_exhaustive]
 pub enum Storage {
     /// In the directory that `log.dirs` names.
     #[default]

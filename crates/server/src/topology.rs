@@ -8,6 +8,7 @@ use crate::listeners::is_wildcard;
 
 /// Settings that describe no possible cluster.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum TopologyError {
     #[error("`process.roles` is empty; set it to broker, controller or both")]
     NoRole,

@@ -17,6 +17,7 @@ use crate::{Counts, Result, Topology};
 
 /// The unit of work that moves between threads and instances. It prints as `0_3`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct TaskId {
     /// Its number in [`Topology::describe`].
     pub sub_topology: usize,

@@ -13,6 +13,7 @@ pub const MAX_DECOMPRESSED_BYTES: usize = 128 << 20;
 const IN_MEMORY: &str = "compressing to memory cannot fail";
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Codec {
     #[default]
     None = 0,

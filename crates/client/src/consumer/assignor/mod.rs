@@ -44,6 +44,7 @@ pub trait Assignor: Debug + Send + Sync {
 
 /// A member of the group, as its leader sees it.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Member {
     /// Given by the coordinator, anew after each restart.
     pub id: String,
@@ -53,8 +54,16 @@ pub struct Member {
     pub subscription: Subscription,
 }
 
+impl Member {
+    /// One that is not static, for the tests of an assignor.
+    pub fn new(id: impl Into<String>, subscription: Subscription) -> Self {
+        Self { id: id.into(), instance_id: None, subscription }
+    }
+}
+
 /// What a member says when it joins.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Subscription {
     /// The topics it wants to read.
     pub topics: Vec<String>,
