@@ -1,5 +1,5 @@
 //! Kafka Connect's runtime and REST API. To write a connector, start at [`Source`] or [`Sink`]; to run
-//! them, at [`service`].
+//! one, name it in the `Options` of `moldau-server`, which calls `service`.
 //!
 //! The `routes` only edit the `catalog`, a table of what is wanted. Each `worker` follows it, gets its
 //! share of the tasks through a group, and gives each `task` a thread. The number of tasks follows from
@@ -44,13 +44,16 @@ pub use record::{Datum, Header, Received, Record};
 pub use roots::Roots;
 pub use setting::Setting;
 pub use sink::{Offsets, Rejects, Sink};
+#[doc(hidden)]
 pub use site::Options;
 pub use source::{Batch, Source};
 
 /// The service's name, and the first word of its settings.
+#[doc(hidden)]
 pub const NAME: &str = "connect";
 
 /// `client` is the service's own. Its tasks connect in the same way.
+#[doc(hidden)]
 pub fn service(
     client: &Client,
     login: BrokerLogin,

@@ -19,6 +19,7 @@ struct Bounds {
 
 impl Roots {
     /// Relative paths start at `base`. Nothing at or under one of `excluded` is ever allowed.
+    #[doc(hidden)]
     pub fn new(base: &Path, roots: &[PathBuf], excluded: &[PathBuf]) -> Self {
         let real = |paths: &[PathBuf]| {
             paths.iter().map(|it| base.join(it)).map(|it| real_path(&it).unwrap_or(it)).collect()

@@ -37,11 +37,13 @@ impl Error {
 
     /// The first position that it is given counts.
     #[must_use]
+    #[doc(hidden)]
     pub fn at(mut self, position: Position) -> Self {
         self.0.iter_mut().for_each(|it| _ = it.1.get_or_insert(position));
         self
     }
 
+    #[doc(hidden)]
     pub fn position(&self) -> Option<Position> {
         self.0.as_ref()?.1
     }

@@ -1,7 +1,8 @@
 //! SQL's types, expressions and functions, as ksqlDB has them. Knows nothing of topics or statements.
+//! Only what it takes to write a [`Function`] is promised.
 //!
-//! A [`Parser`] makes an [`Expr`]. Its user turns each column into a slot of the rows that it will
-//! supply, and [`Functions::compile`] checks the types and chooses every operation, once.
+//! A `Parser` makes an `Expr`. Its user turns each column into a slot of the rows that it will
+//! supply, and `Functions::compile` checks the types and chooses every operation, once.
 //!
 //! ```
 //! use moldau_expr::{Expr, Faults, Functions, Type};
@@ -20,12 +21,21 @@ mod evaluate;
 mod functions;
 mod syntax;
 mod types;
+#[doc(hidden)]
 pub mod values;
 
+#[doc(hidden)]
 pub use cast::{assign, parse_text};
+#[doc(hidden)]
 pub use compile::{Aggregate, Compiled};
-pub use error::{Error, Position, Result, nearest};
+pub use error::{Error, Result};
+#[doc(hidden)]
+pub use error::{Position, nearest};
+#[doc(hidden)]
 pub use evaluate::Faults;
-pub use functions::{Args, Fold, Function, FunctionKind, Functions, Signature};
+pub use functions::{Args, Fold, Function, Functions};
+#[doc(hidden)]
+pub use functions::{FunctionKind, Signature};
+#[doc(hidden)]
 pub use syntax::{Comparison, Expr, Lexeme, Op, Parser, Token, quote_name, tokenize, unit_millis};
 pub use types::{Fields, Type};

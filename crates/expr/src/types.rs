@@ -118,6 +118,7 @@ impl Type {
     }
 
     /// Whether `holds` for this type, or for any within it.
+    #[doc(hidden)]
     pub fn any(&self, holds: &impl Fn(&Self) -> bool) -> bool {
         holds(self) || self.parts().any(|it| it.any(holds))
     }
@@ -132,6 +133,7 @@ impl Type {
     }
 
     /// Types that name each other could otherwise double with each step.
+    #[doc(hidden)]
     pub fn check_size(&self) -> Result<()> {
         const MAX_PARTS: usize = 10_000;
         const MAX_DEPTH: usize = 50;
@@ -163,6 +165,7 @@ impl Type {
     }
 
     /// The narrowest type that holds the values of both.
+    #[doc(hidden)]
     pub fn widen(&self, other: &Self) -> Option<Self> {
         self.widen_with(other, &|_, _| None)
     }

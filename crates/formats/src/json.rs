@@ -23,6 +23,7 @@ pub fn parse(text: &[u8]) -> Result<Value> {
 
 /// Like [`parse`], but every number with a point is a decimal, with the scale that it was written with.
 /// It reads one value, and returns what follows that.
+#[doc(hidden)]
 pub fn parse_exact(text: &[u8]) -> Result<(Value, &[u8])> {
     let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
     let mut input = Jiter::new(text);
@@ -39,11 +40,13 @@ pub fn write(value: &Value, out: &mut Vec<u8>) {
 }
 
 /// Like [`write()`], but a date is its days and a time its milliseconds, as Connect has them.
+#[doc(hidden)]
 pub fn write_with_numeric_times(value: &Value, out: &mut Vec<u8>) {
     Writer { out, counts_time: true }.value(value);
 }
 
 /// In quotes, and escaped.
+#[doc(hidden)]
 pub fn write_string(text: &str, out: &mut Vec<u8>) {
     Writer { out, counts_time: false }.scalar(text);
 }

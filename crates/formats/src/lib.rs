@@ -21,14 +21,19 @@
 mod avro;
 mod comparison;
 mod conform;
+#[doc(hidden)]
 pub mod decimal;
+#[doc(hidden)]
 pub mod delimited;
 mod error;
+#[doc(hidden)]
 pub mod frame;
 mod guess;
 pub mod json;
 mod json_schema;
+#[doc(hidden)]
 pub mod limits;
+#[doc(hidden)]
 pub mod primitive;
 mod protobuf;
 pub mod registry;
@@ -42,8 +47,10 @@ mod value;
 pub use bigdecimal::BigDecimal;
 pub use comparison::{Incompatibility, Policy};
 pub use error::{Error, ErrorKind, Result};
+#[doc(hidden)]
 pub use guess::Guess;
 pub use schema::{Import, Schema, SchemaType};
+#[doc(hidden)]
 pub use time_pattern::TimePattern;
 pub use types::{Field, Kind, StructType, Type};
 pub use value::{Date, Names, Struct, Time, Timestamp, Value, from_value, to_value};

@@ -5,6 +5,7 @@
 
 mod admin;
 mod data_dir;
+#[doc(hidden)]
 pub mod doctor;
 mod identity;
 mod listeners;
@@ -20,7 +21,9 @@ pub use data_dir::DataDirError;
 pub use listeners::{ListenError, Listening};
 pub use moldau_broker::{Event, StopError};
 pub use node::{Node, Options, StartError, Storage};
+#[doc(hidden)]
 pub use recovery::Recovery;
+#[doc(hidden)]
 pub use repair::{Repair, RepairError};
 pub use services::{Alone, ServiceError, ServiceKind};
 pub use topology::TopologyError;

@@ -101,6 +101,7 @@ impl Node {
 
     /// Like [`launch`](Self::launch), for a node that has its process to itself. It takes the default
     /// admin port, at which the process's `log_level` can be changed.
+    #[doc(hidden)]
     pub fn launch_as_process(
         options: &Options,
         events: Sender<Event>,

@@ -1,10 +1,12 @@
-//! Streaming SQL, compatible with ksqlDB. Start at [`service`], or at [`cases`] to run SQL without a broker.
+//! Streaming SQL, compatible with ksqlDB. Start at `service`, or at `cases` to run SQL without a broker.
+//! Only what it takes to write a [`Function`] is promised.
 //!
 //! A statement goes through `syntax`. One that changes something becomes, in `statements`, entries of the
 //! `catalog`. A query becomes a `plan`, with names resolved and expressions compiled, and `run` makes that
 //! a topology of the streams library. `codec` turns records into rows and back. None of these knows a
 //! broker: they ask the `world`, which the `service` and the `cases` each supply.
 
+#[doc(hidden)]
 pub mod cases;
 mod catalog;
 mod codec;
@@ -20,8 +22,11 @@ mod syntax;
 mod world;
 
 pub use moldau_expr::{Args, Fold, Function, Functions};
+#[doc(hidden)]
 pub use service::{Options, service};
+#[doc(hidden)]
 pub use syntax::{Effect, effect_of, split_statements};
 
 /// The service's name, and the first word of its settings.
+#[doc(hidden)]
 pub const NAME: &str = "sql";

@@ -33,7 +33,7 @@ impl TestDriver {
         Self::with_config(topology, Config::new("test", ""))
     }
 
-    /// Of `config`, the same matters as to [`Inline`].
+    /// Of `config`, the id, `memory`, the error policies, `coalesce_updates` and `close_when_idle` matter.
     pub fn with_config(topology: &Topology, config: Config) -> Result<Self> {
         Ok(Self { inline: Inline::new(topology, config)?, written: BTreeMap::new() })
     }

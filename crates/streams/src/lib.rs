@@ -42,6 +42,7 @@ pub use driver::TestDriver;
 pub use dsl::{Builder, Source, Stream, Table};
 pub use error::{Error, ErrorKind, Result};
 pub use format::{Data, Format, Item};
+#[doc(hidden)]
 pub use inline::Inline;
 pub use record::{Header, Record};
 pub use runtime::{Owner, Streams, TaskState};

@@ -15,6 +15,7 @@ const FETCH_VERSION: i16 = 12;
 /// A stretch of a log as it is stored, with aborted records and markers.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Batches {
     bytes: Bytes,
     /// The offset after the stretch.
@@ -39,6 +40,7 @@ impl Batches {
 
 impl Admin {
     /// From the batch that holds `offset` on: one at least, and then up to `max_bytes`. It does not wait.
+    #[doc(hidden)]
     pub async fn read_batches(
         &self,
         partition: &TopicPartition,
@@ -97,6 +99,7 @@ impl Admin {
 
     /// Appends them at their own offsets, to a topic of Moldau's that has a `migration.source`. What it
     /// has already is passed over. Returns the log's end.
+    #[doc(hidden)]
     pub async fn import_batches(
         &self,
         partition: &TopicPartition,

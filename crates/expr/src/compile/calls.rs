@@ -28,6 +28,7 @@ pub struct Aggregate {
 
 impl Functions {
     /// `call` is one of an aggregate function.
+    #[doc(hidden)]
     pub fn compile_aggregate(&self, call: &Expr) -> Result<Aggregate> {
         let compile = |name| {
             let (function, mut compiler) =
@@ -42,6 +43,7 @@ impl Functions {
     }
 
     /// `call` is one of a table function. The result is the array of its rows.
+    #[doc(hidden)]
     pub fn compile_table(&self, call: &Expr) -> Result<Compiled> {
         let rows = name_of(call)
             .and_then(|name| Compiler::new(self).call(name, &call.args, FunctionKind::Table));

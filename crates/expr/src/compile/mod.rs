@@ -30,6 +30,7 @@ struct Compiler<'a> {
 
 impl Functions {
     /// `expr` has slots in place of its columns, and calls only scalar functions.
+    #[doc(hidden)]
     pub fn compile(&self, expr: &Expr) -> Result<Compiled> {
         Compiler::new(self).compile(expr)
     }

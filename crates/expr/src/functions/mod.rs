@@ -38,8 +38,9 @@ pub struct Functions(Arc<BTreeMap<String, Function>>);
 /// let reverse = Function::scalar("REVERSE", "(STRING) STRING", "The text backwards.", |args| {
 ///     Ok(String::from_iter(args.text(0).chars().rev()).into())
 /// });
-/// let call = Functions::built_in().with(reverse).compile(&"reverse('abc')".parse()?)?;
-/// assert_eq!(call.constant(), Some(&"cba".into()));
+/// let functions = Functions::built_in().with(reverse);
+/// # let call = functions.compile(&"reverse('abc')".parse()?)?;
+/// # assert_eq!(call.constant(), Some(&"cba".into()));
 /// # Ok::<(), moldau_expr::Error>(())
 /// ```
 #[derive(Clone)]
@@ -174,14 +175,17 @@ impl Function {
         &self.help
     }
 
+    #[doc(hidden)]
     pub fn category(&self) -> &str {
         self.category
     }
 
+    #[doc(hidden)]
     pub fn kind(&self) -> FunctionKind {
         self.kind
     }
 
+    #[doc(hidden)]
     pub fn signatures(&self) -> &[Signature] {
         &self.signatures
     }

@@ -56,6 +56,7 @@ impl Registry {
     /// The same registry and connections, for a caller who sends this `Authorization` header. It
     /// shares no cache with this one, since their rights may differ.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_authorization(&self, header: &str) -> Self {
         Self::over(self.0.http.with_authorization(header))
     }
@@ -94,6 +95,7 @@ impl Registry {
     }
 
     /// What [`schema`](Self::schema) has returned before, if it is still cached.
+    #[doc(hidden)]
     pub fn cached_schema(&self, id: i32) -> Option<Schema> {
         self.0.schemas.get(&(id, String::new()))
     }

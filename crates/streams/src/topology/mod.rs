@@ -72,6 +72,7 @@ impl Topic {
 
 /// Whether `topic` is named as a changelog or a repartition topic of this application is. So are
 /// those of an application whose id begins with this one and a dash.
+#[doc(hidden)]
 pub fn is_internal_topic(application_id: &str, topic: &str) -> bool {
     let own = topic.strip_prefix(application_id).and_then(|it| it.strip_prefix('-'));
     own.is_some_and(|it| it.ends_with("-changelog") || it.ends_with("-repartition"))
