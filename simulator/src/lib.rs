@@ -3,6 +3,8 @@
 //!
 //! The controller, replicas, logs and coordinators are the production ones. `broker` plays the part
 //! of `moldau-broker` around them, and `quorum` that of `moldau-quorum`.
+//!
+//! Internal to Moldau: its API is not promised.
 
 mod broker;
 mod catalog;

@@ -1,6 +1,8 @@
 //! Who somebody is, and what they may do. Start at [`sasl`] or [`acl`].
 //!
 //! Knows nothing of sockets, files or the system clock.
+//!
+//! Internal to Moldau: its API is not promised, except what `moldau-client` re-exports.
 
 pub mod acl;
 pub mod jaas;

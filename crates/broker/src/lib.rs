@@ -5,6 +5,8 @@
 //! The broker decides little: it feeds the cores (`replica`, `groups`, `transactions`,
 //! `controller`) their events
 //! and the time, and carries out what they return.
+//!
+//! Internal to Moldau: its API is not promised.
 
 mod access;
 mod api;

@@ -14,6 +14,8 @@
 //! assert_eq!(settings.topic(&map("retention.ms", "5")).retention_ms, 5);
 //! # Ok::<(), moldau_config::ConfigError>(())
 //! ```
+//!
+//! Internal to Moldau: its API is not promised, except [`Sources`] and [`Settings`] as a node's input.
 
 mod access;
 mod admin;

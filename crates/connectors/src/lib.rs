@@ -1,6 +1,8 @@
 //! The built-in sources and sinks. Each family has a directory, and the heavy ones have a feature.
 //!
 //! They use only what `moldau-connect` offers to everybody.
+//!
+//! Internal to Moldau: its API is not promised.
 
 #[cfg(feature = "elasticsearch")]
 mod elasticsearch;

@@ -5,6 +5,8 @@
 //! Knows nothing of sockets, files or clocks, and changes nothing: a decision takes effect when its
 //! records are committed and replayed into the [`Image`](moldau_metadata::Image). So the caller
 //! must decide one request at a time, each on an image that holds all the earlier ones.
+//!
+//! Internal to Moldau: its API is not promised.
 
 mod acl_filter;
 mod acls;

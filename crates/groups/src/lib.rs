@@ -12,6 +12,8 @@
 //! `classic` and `consumer` are the two membership protocols, and a group is under one at a time.
 //! `offsets`, `history` and `admin` serve groups of any kind, and ask the protocol only what they
 //! must: who may commit, what is subscribed, whether the group is empty.
+//!
+//! Internal to Moldau: its API is not promised.
 
 mod admin;
 mod catalog;

@@ -2,6 +2,8 @@
 //! at [`Image::replay`].
 //!
 //! Decides nothing and stores nothing: the controller writes the records, and the quorum keeps them.
+//!
+//! Internal to Moldau: its API is not promised.
 
 mod image;
 mod model;

@@ -2,6 +2,8 @@
 //! at [`TlsServer`] for accepting a connection, and at [`Dialer`] for making one.
 //!
 //! Beyond a login, it knows nothing of what the frames say.
+//!
+//! Internal to Moldau: its API is not promised.
 
 mod dial;
 mod inbox;

@@ -6,6 +6,8 @@
 //!
 //! openraft warns of every failed call to a peer, several times a second. A program should leave
 //! the target `openraft` out of its log: whatever stops the quorum is in [`RaftQuorum::stopped`].
+//!
+//! Internal to Moldau: its API is not promised.
 
 mod directory;
 mod disk;

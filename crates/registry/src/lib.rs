@@ -3,6 +3,8 @@
 //! The `catalog` is what the topic's `record`s add up to. `decide` turns a catalog and a wish into
 //! further records, and knows nothing of HTTP or the brokers. The `routes` check rights and connect
 //! the two through a [`Table`](moldau_service::Table), which gives all nodes' writes one order.
+//!
+//! Internal to Moldau: its API is not promised.
 
 mod catalog;
 mod content;

@@ -3,6 +3,8 @@
 //!
 //! Synchronous, and knows nothing of sockets, threads or the system clock. Whatever waits for the
 //! disk is handed to the caller as a job.
+//!
+//! Internal to Moldau: its API is not promised.
 
 mod check;
 mod commit;

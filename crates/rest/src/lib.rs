@@ -2,6 +2,8 @@
 //!
 //! It has no rights of its own: all is done through the caller's connection to the brokers, and
 //! with the caller's login at its own registry. Its only state is the consumer instances, in memory.
+//!
+//! Internal to Moldau: its API is not promised.
 
 mod call;
 mod payload;

@@ -2,6 +2,8 @@
 //! [`Node::start`].
 //!
 //! Knows nothing of the command line or of signals, so a node can also run inside another program.
+//!
+//! Only starting a [`Node`], or services [`Alone`], with [`Options`] is promised. The rest is internal.
 
 mod admin;
 mod data_dir;

@@ -3,6 +3,8 @@
 //!
 //! A request passes `connection` (TLS, slow peers), `gate` (other sites, size, time, panics) and,
 //! unless its route is open, `login`. The crate reaches a broker only as its client.
+//!
+//! Internal to Moldau: its API is not promised.
 
 #![warn(missing_docs)]
 

@@ -13,6 +13,8 @@
 //!
 //! Knows nothing of sockets, files or the system clock, and changes its state only by replaying
 //! the records of `__transaction_state`.
+//!
+//! Internal to Moldau: its API is not promised.
 
 mod admin;
 mod end;

@@ -1,6 +1,8 @@
 //! Kafka's messages, record batches and codecs. Start at [`messages`] or [`batch::Batch`].
 //!
 //! Knows nothing of sockets or files. No length is trusted before the bytes behind it are there.
+//!
+//! Internal to Moldau: its API is not promised, except what `moldau-client` re-exports.
 
 pub mod batch;
 mod codec;
