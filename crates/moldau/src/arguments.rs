@@ -13,6 +13,9 @@ const CONNECTION_OPTIONS: &[&str] = &[
     "--command-config",
     "--login",
     "--truststore",
+    "--registry",
+    "--schema-registry",
+    "--schema-registry-url",
 ];
 
 /// Moves connection options from before the command's name to after it, keeping their order.
@@ -86,6 +89,7 @@ mod tests {
             ("m --profile=p consume list -b h", "m consume --profile=p list -b h"),
             ("m --profiles topic list", "m --profiles topic list"),
             ("m --tls --login a topic list", "m topic list --tls --login a"),
+            ("m --registry u schema list", "m schema list --registry u"),
             ("m topic -b", "m topic -b"),
         ] {
             assert_eq!(reorder(&crate::Command::command(), words(typed)), words(read));

@@ -22,15 +22,15 @@ const RECORDS_PER_POLL: usize = 10_000;
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// How many records to write and read
-    #[arg(short = 'n', long, default_value_t = 1_000_000, value_parser = clap::value_parser!(u64).range(1..))]
+    #[arg(short = 'n', long, value_name = "N", default_value_t = 1_000_000, value_parser = clap::value_parser!(u64).range(1..))]
     records: u64,
     /// The size of each value, which is random bytes
     #[arg(short, long, value_name = "BYTES", default_value_t = 100, value_parser = clap::value_parser!(u32).range(..=1_000_000))]
     size: u32,
     /// The partitions of the topic, which is created for the run and deleted after it
-    #[arg(short, long, default_value_t = 1, value_parser = clap::value_parser!(i32).range(1..))]
+    #[arg(short, long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(i32).range(1..))]
     partitions: i32,
-    /// Print the results as JSON
+    /// Print JSON, on one line
     #[arg(long)]
     json: bool,
     #[command(flatten)]

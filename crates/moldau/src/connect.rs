@@ -35,8 +35,8 @@ const HARMLESS: &[&str] = &[
 
 #[derive(Default, clap::Args)]
 pub(crate) struct Connect {
-    /// Brokers to ask first, separated by commas [default: 127.0.0.1:9092]
-    #[arg(short, long, value_name = "HOST:PORT", aliases = ["brokers", "broker-list"])]
+    /// Brokers to ask first, as HOST:PORT separated by commas [default: 127.0.0.1:9092]
+    #[arg(short, long, value_name = "HOSTS", aliases = ["brokers", "broker-list"])]
     #[arg(help_heading = HEADING)]
     bootstrap_server: Option<String>,
 

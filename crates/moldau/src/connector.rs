@@ -33,6 +33,7 @@ enum Action {
     Validate(Definition),
     /// Change some settings; KEY= removes one
     Set {
+        /// The connector's name
         name: String,
         #[command(flatten)]
         definition: Definition,
@@ -60,12 +61,13 @@ enum Action {
         /// Set one: {"partition": {...}, "offset": {...}}; may be repeated
         #[arg(long, value_name = "JSON", conflicts_with = "reset", value_parser = |it: &str| it.parse::<Value>())]
         set: Vec<Value>,
-        /// Carry out the change
+        /// Carry out the plan
         #[arg(long)]
         execute: bool,
     },
     /// List the connectors, converters and transforms that there are, or the settings of one
     Plugins {
+        /// The one whose settings to list
         class: Option<String>,
         #[command(flatten)]
         common: Common,
@@ -85,6 +87,7 @@ struct Common {
 
 #[derive(clap::Args)]
 struct Named {
+    /// The connector's name
     name: String,
     #[command(flatten)]
     common: Common,

@@ -51,7 +51,7 @@ pub(crate) struct Args {
     #[arg(short, long, conflicts_with_all = ["offset", "time", "partitions"])]
     group: Option<String>,
     /// Exit after this many records
-    #[arg(short = 'n', long, alias = "max-messages")]
+    #[arg(short = 'n', long, value_name = "N", alias = "max-messages")]
     count: Option<usize>,
     /// Exit at the end of the topic instead of waiting for more
     #[arg(short, long)]

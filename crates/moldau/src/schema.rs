@@ -23,6 +23,7 @@ pub(crate) struct Args {
 enum Action {
     /// List the subjects, or one subject's versions
     List {
+        /// The subject whose versions to list
         subject: Option<String>,
         /// Also what is soft-deleted
         #[arg(long)]
@@ -32,10 +33,11 @@ enum Action {
     },
     /// Print a schema
     Get {
+        /// For a topic's values, TOPIC-value
         #[arg(required_unless_present = "id")]
         subject: Option<String>,
-        /// [default: the latest]
-        #[arg(long, value_parser = clap::value_parser!(i32).range(1..))]
+        /// This version [default: the latest]
+        #[arg(long, value_name = "N", value_parser = clap::value_parser!(i32).range(1..))]
         version: Option<i32>,
         /// The schema with this id, in whichever subject
         #[arg(long, conflicts_with_all = ["subject", "version"])]
@@ -55,8 +57,10 @@ enum Action {
     Check(NewSchema),
     /// Soft-delete a subject or one version; records that name it stay readable
     Delete {
+        /// For a topic's values, TOPIC-value
         subject: String,
-        #[arg(long, value_parser = clap::value_parser!(i32).range(1..))]
+        /// Only this version [default: all]
+        #[arg(long, value_name = "N", value_parser = clap::value_parser!(i32).range(1..))]
         version: Option<i32>,
         /// Delete for good what is soft-deleted; records that name it become unreadable
         #[arg(long)]
@@ -98,7 +102,7 @@ struct NewSchema {
 
 #[derive(clap::Args)]
 struct Setting {
-    /// [default: the whole registry]
+    /// Only for this subject [default: the whole registry]
     subject: Option<String>,
     /// The new value
     #[arg(long, value_name = "VALUE")]

@@ -24,7 +24,7 @@ pub(crate) struct Args {
     /// Run these statements, and stop at the first that fails
     #[arg(short, long, value_name = "SQL", conflicts_with = "file")]
     execute: Option<String>,
-    /// The same for those in a file; `-` is standard input
+    /// The same for those in a file, or - for standard input
     #[arg(short, long)]
     file: Option<PathBuf>,
     /// Set a variable, for ${NAME}; may be repeated

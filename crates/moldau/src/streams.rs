@@ -28,8 +28,9 @@ enum Action {
 struct Reset {
     /// The application's id
     application: String,
-    /// Start at the first record since this time (2026-03-01T12:00:00Z) [default: at the oldest]
-    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    /// Start at the first record since this time (2026-03-01T12:00:00Z, or milliseconds since 1970)
+    /// [default: at the oldest]
+    #[arg(long, value_name = "TIME", alias = "to-datetime", value_parser = parse_time)]
     to_time: Option<i64>,
     /// Carry out the plan
     #[arg(long)]

@@ -24,7 +24,7 @@ pub(super) struct Args {
     #[arg(long, value_enum, ignore_case = true, default_value = "bytes")]
     by: Measure,
     /// How many clients and topics to name; the rest are summed up
-    #[arg(long, short = 'n', default_value_t = 10)]
+    #[arg(short = 'n', long, value_name = "N", default_value_t = 10)]
     limit: usize,
     #[command(flatten)]
     look: Look,
