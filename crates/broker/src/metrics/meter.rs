@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use foldhash::HashMap;
 use moldau_auth::Principal;
 use moldau_wire::messages::{FIRST_NODE_KEY, ProduceRequest, TrafficCounts as Counts};
 use moldau_wire::{ErrorCode, Request};
@@ -12,19 +13,23 @@ use super::stripe::Stripe;
 use crate::clock::now_ms;
 use crate::node::Node;
 
+/// A connection that produces to more topics makes their names anew.
+const MAX_WRITES: usize = 64;
+
 /// One connection's way to the counters.
 #[derive(Default)]
 pub(crate) struct Meter {
     client: Option<Arc<ClientName>>,
-    /// The latest, since the next is most likely the same.
-    write: Option<Arc<Write>>,
+    /// By topic, so that producing allocates no name.
+    writes: HashMap<Box<str>, Arc<Write>>,
 }
 
 impl Meter {
     /// Before the first request, and whenever either changes.
     pub(crate) fn identify(&mut self, _node: &Node, principal: &Principal, client_id: &str) {
         let (user, client_id) = (shortened(principal.name()), shortened(client_id));
-        (self.client, self.write) = (Some(Arc::new(ClientName { user, client_id })), None);
+        self.client = Some(Arc::new(ClientName { user, client_id }));
+        self.writes.clear();
     }
 
     /// From a request's dispatch to its reply.
@@ -48,8 +53,11 @@ impl Meter {
     pub(crate) fn note_produced(&mut self, node: &Node, topic: &str, bytes: usize, records: i64) {
         let counts =
             Counts { produced_bytes: bytes as i64, produced_records: records, ..Counts::default() };
-        if self.write.as_ref().is_none_or(|it| it.1 != topic) {
-            self.write = self.client.clone().map(|client| Arc::new((client, topic.into())));
+        if let Some(client) = self.client.as_ref().filter(|_| !self.writes.contains_key(topic)) {
+            if self.writes.len() == MAX_WRITES {
+                self.writes.clear();
+            }
+            self.writes.insert(topic.into(), Arc::new((Arc::clone(client), topic.into())));
         }
         self.add(node, &mut node.metrics.stripes.own(), Some(topic), counts);
     }
@@ -72,7 +80,8 @@ impl Meter {
         if let Some(client) = &self.client {
             period.clients.add(&**client, || Arc::clone(client), counts);
         }
-        if let Some(write) = self.write.as_ref().filter(|_| counts.produced_bytes > 0) {
+        let written = topic.filter(|_| counts.produced_bytes > 0);
+        if let Some(write) = written.and_then(|topic| self.writes.get(topic)) {
             period.writes.add(&**write, || Arc::clone(write), counts);
         }
         if let Some(topic) = topic {
