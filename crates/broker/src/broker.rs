@@ -105,6 +105,7 @@ impl Broker {
             bootstrap_controllers: options.bootstrap_controllers,
             inter_broker_listener: inter_broker.map(|it| it.name.clone()).unwrap_or_default(),
             is_serving: watch::Sender::new(false),
+            has_caught_up: false.into(),
             events: options.events,
             policy: access::policy(settings.access(), &security),
             security,

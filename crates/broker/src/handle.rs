@@ -2,10 +2,12 @@
 
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use moldau_auth::Principal;
 use moldau_auth::acl::{Caller, Operation, ResourceType};
 use moldau_auth::sasl::SaslError;
+use moldau_metadata::{NO_LEADER, Partition};
 use moldau_net::oauth::CheckError;
 
 use crate::clock::now_ms;
@@ -84,6 +86,24 @@ impl NodeHandle {
     /// Whether the node has joined its cluster and serves requests.
     pub fn is_ready(&self) -> bool {
         *self.0.is_serving.borrow()
+    }
+
+    /// How many replicas have yet to catch up since the start. Once none has, it stays so: a node
+    /// that falls behind later is better kept in service.
+    pub fn replicas_behind(&self) -> usize {
+        let node = &self.0;
+        if node.has_caught_up.load(Ordering::Relaxed) {
+            return 0;
+        }
+        // Nothing can catch up without a leader, and a move may take days by design.
+        let is_behind = |it: &Partition| {
+            let is_new = it.reassignment.as_ref().is_some_and(|it| !it.from.contains(&node.id));
+            it.leader != NO_LEADER && !is_new && !it.isr.contains(&node.id)
+        };
+        let view = node.view.load();
+        let behind = view.topics().flat_map(|it| it.held()).filter(|it| is_behind(it.1)).count();
+        node.has_caught_up.fetch_or(behind == 0 && self.is_ready(), Ordering::Relaxed);
+        behind
     }
 
     /// Tells whether this node knows of a topic. It may outlive the broker.

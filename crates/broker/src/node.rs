@@ -1,5 +1,6 @@
 use std::io;
 use std::ops::Range;
+use std::sync::atomic::AtomicBool;
 use std::sync::mpsc::Sender;
 use std::sync::{Arc, OnceLock};
 
@@ -40,6 +41,8 @@ pub(crate) struct Node {
     /// The name of the listener that followers fetch from. Empty on a node that is no broker.
     pub(crate) inter_broker_listener: String,
     pub(crate) is_serving: watch::Sender<bool>,
+    /// Set once all its replicas have been seen in sync.
+    pub(crate) has_caught_up: AtomicBool,
     pub(crate) events: Sender<Event>,
     pub(crate) view: ArcSwap<View>,
     /// Ahead of the view's while that is being made, when replicas already turn clients away.

@@ -58,16 +58,19 @@ async fn health() -> &'static str {
     "ok\n"
 }
 
-/// Whether the node serves requests.
+/// Whether the node serves requests, and its replicas have caught up since its start.
 #[utoipa::path(get, path = "/readyz", responses(
     (status = 200, body = str),
-    (status = 503, body = ApiError, description = "It has not joined its cluster, or is stopping"),
+    (status = 503, body = ApiError, description = "It is joining, catching up or stopping"),
 ))]
 async fn ready(State(node): State<NodeAccess>) -> Result<&'static str, ApiError> {
-    if node.with(NodeHandle::is_ready)? {
-        return Ok("ok\n");
-    }
-    let message = "the node has not joined its cluster; if this lasts, run `moldau doctor`";
+    let message = match node.with(|it| it.is_ready().then(|| it.replicas_behind()))? {
+        Some(0) => return Ok("ok\n"),
+        Some(behind) => format!(
+            "replicas that are still catching up: {behind}; if this lasts, run `moldau cluster health`"
+        ),
+        None => "the node has not joined its cluster; if this lasts, run `moldau doctor`".into(),
+    };
     Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, message))
 }
 
