@@ -16,6 +16,9 @@ declare_keys! {
         connect_url: Option<Password> = key("console.connect.url");
         /// The same for the SQL service.
         sql_url: Option<Password> = key("console.sql.url");
+        /// Whether each person's password or token goes to `schema.registry.url`, as it does to the node's own registry.
+        /// Otherwise all share the login that is set for it, and a change takes Alter on the cluster.
+        registry_as_caller: bool = key("console.registry.as.caller").default("false");
         /// A group that is so many records behind, and falling further, raises an alert.
         alert_lag_records: i64 = key("console.alert.lag.records").default("10000").at_least(1);
         /// A disk that is so full raises one.

@@ -22,6 +22,9 @@ function parse(html) {
  */
 const all = (selector, within = document) => /** @type {HTMLElement[]} */ ([...within.querySelectorAll(selector)]);
 
+/** A reload would repeat the POST that this page may have answered. */
+const loadAgain = () => location.replace(location.pathname + location.search);
+
 /** @param {HTMLFormElement} form */
 const fieldsOf = (form) => new URLSearchParams([...new FormData(form)].map(([name, value]) => [name, String(value)]));
 
@@ -33,7 +36,7 @@ const fieldsOf = (form) => new URLSearchParams([...new FormData(form)].map(([nam
  */
 async function listen(url, options, take) {
   const response = await fetch(url, { ...options, headers: { accept: "text/event-stream" } });
-  if (response.redirected) return location.reload();
+  if (response.redirected) return loadAgain();
   if (!response.ok || !response.body) throw new Error(`the console has answered ${response.status}`);
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
@@ -84,7 +87,7 @@ async function followPage() {
   while (!signal.aborted && !document.hidden && all("[data-live]").length > 0) {
     try {
       await listen(location.href, { signal }, (event, html) => {
-        if (event === "page" && hasFailed) return location.reload();
+        if (event === "page" && hasFailed) return loadAgain();
         outage.replaceChildren(event === "problem" && !hasFailed ? parse(html) : "");
         if (event === "page") renew("[data-live]", html);
       });

@@ -4,6 +4,8 @@
 //! the page that it is on. `serve` does what they share: the login, the frame, asking before harm, and sending a
 //! page anew while it is open. Only the `watch` works in the service's name, and what it has seen is shown to
 //! those whom the brokers would tell.
+//!
+//! Internal: its API is not promised.
 
 mod call;
 mod chart;

@@ -1,6 +1,7 @@
 //! Calls of Connect and of the SQL service.
 
-use axum::http::StatusCode;
+use axum::http::header::AUTHORIZATION;
+use axum::http::{HeaderMap, StatusCode};
 use reqwest::{Method, Response};
 use serde_json::{Value, json};
 
@@ -36,10 +37,11 @@ impl Neighbours<'_> {
             .request(method, base, path, query)
             .map_err(bad)?
             .header("content-type", "application/json");
-        request = self
-            .authorization
-            .into_iter()
-            .fold(request, |request, it| request.header("authorization", it));
+        if let Some(login) = self.authorization {
+            // In place of any that the URL has, which is for the webhook.
+            let login = login.parse().map_err(|_| bad("this login cannot be sent over HTTP"))?;
+            request = request.headers(HeaderMap::from_iter([(AUTHORIZATION, login)]));
+        }
         let sent = request
             .body(if body.is_null() { String::new() } else { body.to_string() })
             .send()

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::body::Bytes;
+use axum::body::{Body, Bytes};
 use axum::extract::{ConnectInfo, State};
 use axum::http::header::{self, SET_COOKIE};
 use axum::http::request::Parts;
@@ -13,6 +13,7 @@ use axum::http::{HeaderValue, Method, StatusCode};
 use axum::middleware::map_response;
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::get;
+use futures_util::{StreamExt, stream};
 use maud::{Markup, html};
 use moldau_service::{Encrypted, Limits, Login, LoginError, Person};
 
@@ -162,7 +163,7 @@ async fn answer(
         form: if is_post { Fields::parse(&body) } else { Fields::default() },
     };
     if let Some(stream) = pages::stream(&call) {
-        return stream;
+        return stream.map(|body| while_logged_in(body, call.site, peer, key));
     } else if !is_post && request.headers.get(header::ACCEPT).is_some_and(|it| it == events::KIND) {
         return updates(call, peer, key);
     }
@@ -195,6 +196,22 @@ async fn answer(
     let status = page.as_ref().map_or_else(Problem::status, |_| status);
     (status, set_cookie(&request, NEWS, ""), Html(frame::around(&call, &notice, page).0))
         .into_response()
+}
+
+/// Breaks the reply off, so that a download does not pass for whole.
+fn while_logged_in(body: Body, site: Arc<Site>, peer: SocketAddr, key: String) -> Body {
+    let ended = Box::pin(async move {
+        while !matches!(person_of(&site, peer, &key).await, Ok(None)) {
+            tokio::time::sleep(BETWEEN_UPDATES).await;
+        }
+    });
+    Body::from_stream(stream::unfold(Some((body.into_data_stream(), ended)), |state| async {
+        let (mut chunks, mut ended) = state?;
+        tokio::select! {
+            chunk = chunks.next() => Some((chunk?, Some((chunks, ended)))),
+            () = &mut ended => Some((Err(axum::Error::new("the session has ended")), None)),
+        }
+    }))
 }
 
 async fn show(call: &Call) -> Result<Page> {

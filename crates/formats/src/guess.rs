@@ -60,7 +60,8 @@ impl Guess {
     pub fn text(&self) -> String {
         match &self.value {
             Value::Bytes(bytes) => {
-                Vec::from_iter(bytes.iter().map(|it| format!("{it:02x}"))).join(" ")
+                let digit = |half: u8| char::from(b"0123456789abcdef"[usize::from(half)]);
+                bytes.iter().flat_map(|it| [' ', digit(it >> 4), digit(it & 15)]).skip(1).collect()
             }
             other => other.to_text(),
         }

@@ -47,8 +47,10 @@ impl WebClients {
         let mut url = Url::parse(base)
             .map_err(|it| io::Error::other(format!("a URL in the settings: {it}")))?;
         // A URL drops these, and the call would go to another route.
-        if path.iter().any(|it| ["", ".", ".."].contains(it)) {
-            return Err(io::Error::other("a name cannot be empty, `.` or `..`"));
+        if path.iter().any(|it| ["", ".", ".."].contains(it) || it.contains(['\t', '\n', '\r'])) {
+            return Err(io::Error::other(
+                "a name cannot be empty, `.` or `..`, or have a tab or a line break",
+            ));
         } else if !path.is_empty() {
             _ = url.path_segments_mut().map(|mut it| _ = it.pop_if_empty().extend(path));
             url.set_query(Some(query).filter(|it| !it.is_empty()));

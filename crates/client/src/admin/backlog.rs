@@ -41,6 +41,16 @@ impl Admin {
         &self,
         positions: &BTreeMap<TopicPartition, i64>,
     ) -> Result<BTreeMap<TopicPartition, Backlog>> {
+        self.backlogs_from_sample(positions, SAMPLE_BYTES).await
+    }
+
+    /// Cheaper and less exact, for asking often.
+    #[doc(hidden)]
+    pub async fn backlogs_from_sample(
+        &self,
+        positions: &BTreeMap<TopicPartition, i64>,
+        bytes: usize,
+    ) -> Result<BTreeMap<TopicPartition, Backlog>> {
         self.retrying(|| async {
             let partitions: Vec<_> = positions.keys().cloned().collect();
             let starts = self.list_offsets(&partitions, OffsetAt::Earliest).await?;
@@ -50,17 +60,21 @@ impl Admin {
                 counts.insert(at, Count { from, next: from, end, ..Count::default() });
             }
             // A batch over its partition's share comes only if it is the first in the reply.
-            while self.sample(&mut counts).await? {}
+            while self.sample(&mut counts, bytes).await? {}
             Ok(counts.into_iter().map(|(at, count)| (at, count.into_backlog())).collect())
         })
         .await
     }
 
     /// Reads from the partitions of which nothing has been read. Returns whether any had something.
-    async fn sample(&self, counts: &mut BTreeMap<TopicPartition, Count>) -> Result<bool> {
+    async fn sample(
+        &self,
+        counts: &mut BTreeMap<TopicPartition, Count>,
+        bytes: usize,
+    ) -> Result<bool> {
         let unread = counts.iter().filter(|(_, it)| it.next == it.from && it.from < it.end);
         let unread: Vec<_> = unread.map(|(at, _)| at.clone()).collect();
-        let share = (SAMPLE_BYTES / unread.len().max(1)).clamp(LEAST_BYTES_EACH, MOST_BYTES_EACH);
+        let share = (bytes / unread.len().max(1)).clamp(LEAST_BYTES_EACH, MOST_BYTES_EACH);
         let mut has_advanced = false;
         for (leader, led) in self.by_leader(&unread).await? {
             let asks = led.iter().map(|at| {

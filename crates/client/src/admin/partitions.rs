@@ -148,8 +148,8 @@ impl Admin {
         let mut leaders = BTreeMap::<_, BTreeSet<_>>::new();
         let topics =
             by_topic(partitions.iter().map(|at| (at, at.clone())), |name, wanted| (name, wanted));
-        for (name, wanted) in topics {
-            let topic = self.fresh_topic(&name).await?;
+        let found = self.fresh_topics(&Vec::from_iter(topics.iter().map(|it| &*it.0))).await?;
+        for (topic, (_, wanted)) in found.into_iter().zip(topics) {
             for at in wanted {
                 let missing =
                     |code, detail| Error::broker(code, format!("find {at}"), Some(detail));

@@ -1,5 +1,7 @@
 //! Creating, describing, growing and deleting topics.
 
+use std::collections::HashMap;
+
 use moldau_wire::ErrorCode;
 use moldau_wire::messages::{
     self, ConfigValue, CreatePartitionsRequest, CreateTopicsRequest, DeleteTopicsRequest,
@@ -196,9 +198,23 @@ impl Admin {
     }
 
     pub(super) async fn fresh_topic(&self, name: &str) -> Result<Topic> {
-        let topic = only(self.client.fetch_metadata(Some(&[name]), false).await?.topics)?;
-        check(topic.error_code, &format!("find topic {name:?}"), None)?;
-        Ok(Topic::from_metadata(topic))
+        only(self.fresh_topics(&[name]).await?)
+    }
+
+    /// With one request, and in the order of `names`, which are distinct.
+    pub(super) async fn fresh_topics(&self, names: &[&str]) -> Result<Vec<Topic>> {
+        if names.is_empty() {
+            return Ok(Vec::new());
+        }
+        let described = self.client.fetch_metadata(Some(names), false).await?.topics.into_iter();
+        let mut by_name: HashMap<_, _> =
+            described.map(|it| (it.name.clone().unwrap_or_default(), it)).collect();
+        let take = |&name: &&str| {
+            let topic = only(Vec::from_iter(by_name.remove(name)))?;
+            check(topic.error_code, &format!("find topic {name:?}"), None)?;
+            Ok(Topic::from_metadata(topic))
+        };
+        names.iter().map(take).collect()
     }
 
     /// Brokers hear of a change a little after the controller has acknowledged it.

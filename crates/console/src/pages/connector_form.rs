@@ -40,25 +40,35 @@ async fn kinds(call: &Call) -> Result<Page> {
     )
 }
 
-/// What the form says. A field that is empty is not set.
+/// A field that is empty is not set.
+fn fields(call: &Call) -> Map<String, Value> {
+    let all = call.form.0.iter().filter_map(|(name, value)| Some((name.strip_prefix(PREFIX)?, value)));
+    all.filter(|it| !it.1.is_empty()).map(|(key, value)| (key.into(), value.as_str().into())).collect()
+}
+
+/// What the form says.
 fn given(call: &Call) -> Result<Map<String, Value>> {
-    let fields = call
-        .form
-        .0
-        .iter()
-        .filter_map(|(name, value)| Some((name.strip_prefix(PREFIX)?, &**value)))
-        .filter(|it| !it.1.is_empty());
-    Ok(fields
-        .chain(call.form.pairs("other settings")?)
-        .map(|(key, value)| (key.into(), value.into()))
-        .collect())
+    let others = call.form.pairs("other settings")?.into_iter();
+    Ok(fields(call).into_iter().chain(others.map(|(key, value)| (key.into(), value.into()))).collect())
+}
+
+/// A value as the form shows it.
+fn on_one_line(value: &Value) -> String {
+    text(value).replace(['
+', '
+'], " ").trim().into()
+}
+
+async fn stored(call: &Call, name: &str) -> Result<Map<String, Value>> {
+    let config = soon(call.neighbours().ask_connect(&["connectors", name, "config"])).await?;
+    Ok(config.as_object().cloned().unwrap_or_default())
 }
 
 fn field(setting: &Value, config: &Map<String, Value>, is_reviewed: bool) -> Markup {
     let (definition, key) = (&setting["definition"], text(&setting["definition"]["name"]));
     let (name, value, default) = (
         format!("{PREFIX}{key}"),
-        config.get(&key).map(text).unwrap_or_default(),
+        config.get(&key).map(on_one_line).unwrap_or_default(),
         text(&definition["default_value"]),
     );
     let choices = if definition["type"] == "BOOLEAN" {
@@ -81,12 +91,8 @@ pub(super) async fn show(call: &Call) -> Result<Page> {
     let (neighbours, name, is_posted) =
         (call.neighbours(), call.query.get("name"), !call.form.0.is_empty());
     let config = match call.query.get("class") {
-        _ if is_posted => given(call).unwrap_or_default(),
-        _ if !name.is_empty() => soon(neighbours.ask_connect(&["connectors", name, "config"]))
-            .await?
-            .as_object()
-            .cloned()
-            .unwrap_or_default(),
+        _ if is_posted => given(call).unwrap_or_else(|_| fields(call)),
+        _ if !name.is_empty() => stored(call, name).await?,
         "" => return kinds(call).await,
         class => Map::from_iter([("connector.class".into(), class.into())]),
     };
@@ -126,7 +132,7 @@ pub(super) async fn show(call: &Call) -> Result<Page> {
         config
             .iter()
             .filter(|it| is_other(it.0))
-            .map(|(key, value)| format!("{key}={}\n", text(value))),
+            .map(|(key, value)| format!("{key}={}\n", on_one_line(value))),
     );
     let form = html! {
         form.card.fields method="post" data-review {
@@ -149,7 +155,7 @@ pub(super) async fn show(call: &Call) -> Result<Page> {
 }
 
 pub(super) async fn store(call: &Call) -> Result<Done> {
-    let (neighbours, config) = (call.neighbours(), given(call)?);
+    let (neighbours, mut config) = (call.neighbours(), given(call)?);
     let name = config.get("name").map(text).unwrap_or_default();
     match call.query.get("name") {
         "" => {
@@ -163,6 +169,12 @@ pub(super) async fn store(call: &Call) -> Result<Done> {
                 .await?
         }
         known => {
+            // What was left alone keeps its line breaks, and stays set even if it is empty.
+            for (key, value) in stored(call, known).await? {
+                if config.get(&key).map(text).unwrap_or_default() == on_one_line(&value) {
+                    config.insert(key, value);
+                }
+            }
             neighbours
                 .connect(Method::PUT, &["connectors", known, "config"], "", &config.into())
                 .await?

@@ -14,6 +14,8 @@ use crate::problem::{Result, bad};
 use crate::watch::INTERVAL;
 use crate::widgets::{action, card, choice, facts, input, link, paged, table, table_or};
 
+/// Of the backlog, at each renewal of the page.
+const SAMPLE_BYTES: usize = 1 << 20;
 const TARGETS: [(&str, &str); 5] = [
     ("oldest", "The oldest"),
     ("end", "The end"),
@@ -34,7 +36,7 @@ pub(super) async fn show(call: &Call) -> Result<Page> {
     let partitions = Vec::from_iter(BTreeSet::from_iter(committed.keys().chain(assigned).cloned()));
     let (shown, pages) = paged(call, &partitions);
     committed.retain(|at, _| shown.contains(at));
-    let backlogs = soon(admin.backlogs(&committed)).await.unwrap_or_default();
+    let backlogs = soon(admin.backlogs_from_sample(&committed, SAMPLE_BYTES)).await.unwrap_or_default();
     let rows = shown.iter().map(|at| {
         let (backlog, owner) =
             (backlogs.get(at), group.members.iter().find(|it| it.partitions.contains(at)));

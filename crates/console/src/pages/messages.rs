@@ -18,7 +18,7 @@ const A_PAGE: usize = 50;
 /// Of each partition, where the newest that pass a filter are wanted.
 const SEARCHED_FROM_THE_END: i64 = 100_000;
 const BETWEEN_REPORTS: Duration = Duration::from_millis(250);
-/// So that it does not outlast its login by much.
+/// So that a forgotten tab gives its place back.
 const LONGEST_TAIL: Duration = Duration::from_secs(3600);
 const STARTS: [(&str, &str); 5] = [
     ("", "The newest"),

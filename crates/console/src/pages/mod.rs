@@ -74,7 +74,10 @@ pub(crate) async fn act(call: &Call) -> Result<Done> {
         ("/access", action) => access::change(call, action).await,
         _ => Err(unknown()),
     };
-    done.inspect(|_| call.site.watch.look_again())
+    if done.is_ok() {
+        call.site.watch.look_again().await;
+    }
+    done
 }
 
 /// For what is no page.

@@ -103,7 +103,7 @@ pub(super) async fn show(call: &Call) -> Result<Page> {
 }
 
 pub(super) async fn set_level(call: &Call) -> Result<Done> {
-    call.registry()?
+    call.registry_to_change().await?
         .set_compatibility(Some(call.query.get("name")), Some(call.form.get("level")))
         .await?;
     call.done("The level has been set.")
@@ -112,7 +112,7 @@ pub(super) async fn set_level(call: &Call) -> Result<Done> {
 pub(super) async fn delete(call: &Call) -> Result<Done> {
     let name = call.query.get("name");
     call.confirm("Delete the subject", html! { p { "All versions of " b { (name) } " will be deleted. Records that were written with them can still be read." } })?;
-    call.registry()?.delete(name, None, false).await?;
+    call.registry_to_change().await?.delete(name, None, false).await?;
     Ok(Done("/schemas".into(), "The subject has been deleted.".into()))
 }
 

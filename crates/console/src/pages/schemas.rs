@@ -91,6 +91,6 @@ pub(super) async fn form(call: &Call) -> Result<Page> {
 
 pub(super) async fn register(call: &Call) -> Result<Done> {
     let (subject, definition) = definition(call).await?;
-    let id = call.registry()?.register(subject, &definition, false).await?;
+    let id = call.registry_to_change().await?.register(subject, &definition, false).await?;
     Ok(Done(url("/schema", &[("name", subject)]), format!("The schema has the id {id}.")))
 }

@@ -93,8 +93,9 @@ impl Shown {
         })
     }
 
+    /// The last of that name. Connect puts its own after those that a producer may have forged.
     pub(crate) fn header(&self, name: &str) -> Option<String> {
-        self.headers().find(|it| it.0 == name).map(|it| it.1.text())
+        self.headers().filter(|it| it.0 == name).last().map(|it| it.1.text())
     }
 
     pub(crate) fn cells(&self) -> Markup {

@@ -1,5 +1,6 @@
 //! One pass through a topic, with the caller's own client. It holds one poll's records at a time.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -12,7 +13,7 @@ use super::filter::Filter;
 use super::{Schemas, Shown};
 use crate::call::Call;
 use crate::format::listed;
-use crate::problem::{Result, bad, down};
+use crate::problem::{Result, bad};
 
 const RECORDS_A_POLL: usize = 5000;
 /// A position also moves past markers, of which a poll says nothing.
@@ -38,7 +39,7 @@ pub(crate) struct Scan {
     filter: Option<Filter>,
     schemas: Schemas,
     pub(crate) read: usize,
-    _place: OwnedSemaphorePermit,
+    _places: Vec<OwnedSemaphorePermit>,
 }
 
 impl Scan {
@@ -51,10 +52,7 @@ impl Scan {
     ) -> Result<Self> {
         let filter =
             Some(filter.trim()).filter(|it| !it.is_empty()).map(Filter::new).transpose()?;
-        let place =
-            call.site.scans.clone().try_acquire_owned().map_err(|_| {
-                down(format!("{} searches are under way; try again", crate::MAX_SCANS))
-            })?;
+        let places = call.places_for_a_scan()?;
         let (admin, mut config) = (call.admin(), ConsumerConfig::default());
         let mut partitions = admin.describe_topic(topic).await?.topic_partitions();
         partitions.retain(|it| partition.is_none_or(|own| own == it.partition));
@@ -99,7 +97,7 @@ impl Scan {
             filter,
             schemas: Schemas::default(),
             read: 0,
-            _place: place,
+            _places: places,
         };
         scan.total = scan.offsets_left();
         Ok(scan)
@@ -135,6 +133,11 @@ impl Scan {
 
     /// Those of the next poll that pass. Once it has `most`, it passes over the poll's others, and has to end unless it is live.
     pub(crate) async fn next(&mut self, most: usize) -> Result<Vec<Shown>> {
+        self.sift(most, usize::MAX).await
+    }
+
+    /// Of those that pass in each partition, only the `newest` so many are decoded and returned.
+    async fn sift(&mut self, most: usize, newest: usize) -> Result<Vec<Shown>> {
         let mut found = Vec::new();
         if let Ok(records) =
             tokio::time::timeout(LOOK_AGAIN, self.consumer.poll(RECORDS_A_POLL)).await
@@ -147,18 +150,21 @@ impl Scan {
                 let (mut found, mut read) = (Vec::new(), 0);
                 for (at, run) in records.into_runs() {
                     let Some(range) = left.get_mut(&at) else { continue };
-                    for record in run.iter().take_while(|it| it.offset() < range.end) {
-                        if found.len() == most {
-                            return (found, read, filter, left);
+                    let (mut passed, end) = (Vec::new(), range.end);
+                    for record in run.iter().take_while(|it| it.offset() < end) {
+                        if found.len() + passed.len() == most {
+                            break;
                         }
                         (range.start, read) = (record.offset() + 1, read + 1);
-                        found.extend(
-                            filter
-                                .as_mut()
-                                .is_none_or(|it| it.passes(record, &schemas))
-                                .then(|| schemas.show(record)),
-                        );
+                        if filter.as_mut().is_none_or(|it| it.passes(record, &schemas)) {
+                            passed.push(record);
+                        }
                     }
+                    if passed.len() > newest {
+                        passed.sort_by_key(|it| Reverse((it.timestamp(), it.offset())));
+                        passed.truncate(newest);
+                    }
+                    found.extend(passed.into_iter().map(|it| schemas.show(it)));
                 }
                 (found, read, filter, left)
             };
@@ -188,8 +194,8 @@ impl Scan {
 
     /// Reads on, and leaves in `all` the latest so many.
     pub(crate) async fn keep_latest(&mut self, all: &mut Vec<Shown>, count: usize) -> Result<()> {
-        all.extend(self.next(usize::MAX).await?);
-        all.sort_by_key(|it| std::cmp::Reverse((it.raw.timestamp, it.raw.offset)));
+        all.extend(self.sift(usize::MAX, count).await?);
+        all.sort_by_key(|it| Reverse((it.raw.timestamp, it.raw.offset)));
         all.truncate(count);
         Ok(())
     }

@@ -10,7 +10,7 @@ use crate::call::soon;
 use crate::fields::url;
 use crate::format::{count, counted, items, text};
 use crate::neighbours::{Neighbours, state_of_connector};
-use crate::problem::Result;
+use crate::problem::{Problem, Result};
 
 /// Lag has to have grown over so many samples, half a minute's.
 const SAMPLES_OF_GROWTH: usize = 10;
@@ -32,6 +32,9 @@ pub(crate) struct Checkup {
     pub(crate) health: Option<Health>,
     /// By broker.
     pub(crate) disks: BTreeMap<i32, Vec<LogDir>>,
+    /// Why no alert of the kind `connector` or `query` could be found.
+    pub(super) unseen: BTreeMap<&'static str, Problem>,
+    has_snapshot: bool,
 }
 
 pub(crate) async fn disks(admin: &Admin) -> BTreeMap<i32, Vec<LogDir>> {
@@ -132,11 +135,12 @@ impl Checkup {
                 ),
             );
         }
-        for it in health
-            .iter()
-            .flat_map(|it| &it.findings)
-            .filter(|it| it.is_fault && !["offline", "under-replicated"].contains(&&*it.kind))
-        {
+        let faults = health.iter().flat_map(|it| &it.findings).filter(|it| it.is_fault);
+        // The snapshot has told of all topics but the internal ones.
+        let is_watched = |topic: &str| snapshot.iter().any(|it| it.topics.contains_key(topic));
+        for it in faults.filter(|it| {
+            !(["offline", "under-replicated"].contains(&&*it.kind) && is_watched(&it.subject))
+        }) {
             add(&it.kind, &it.subject, "/", crate::problem::bad(&it.message).to_string());
         }
         for (name, _) in
@@ -152,14 +156,28 @@ impl Checkup {
         {
             add("query", &id, "/query", format!("The query {id} has failed."));
         }
-        for (name, url, problem) in [
-            ("connect", &options.connect_url, connectors.err()),
-            ("sql", &options.sql_url, queries.err()),
+        let mut unseen = BTreeMap::new();
+        for (name, kind, url, problem) in [
+            ("connect", "connector", &options.connect_url, connectors.err()),
+            ("sql", "query", &options.sql_url, queries.err()),
         ] {
-            if let Some(it) = problem.filter(|it| url.is_some() && it.status().is_server_error()) {
-                add("service", name, "/", it.to_string());
+            let Some(problem) = problem.filter(|_| url.is_some()) else { continue };
+            if problem.status().is_server_error() {
+                add("service", name, "/", problem.to_string());
             }
+            unseen.insert(kind, problem);
         }
-        Self { alerts, health: health.ok(), disks }
+        Self { alerts, health: health.ok(), disks, unseen, has_snapshot: snapshot.is_ok() }
+    }
+
+    /// Whether an alert that is missing here has really ended.
+    pub(super) fn would_show(&self, Alert { kind, subject, .. }: &Alert) -> bool {
+        self.has_snapshot
+            && match &**kind {
+                "brokers" | "service" | "offline" | "under-replicated" | "lag" => true,
+                "connector" | "query" => !self.unseen.contains_key(&**kind),
+                "disk" => subject.parse().is_ok_and(|broker| self.disks.contains_key(&broker)),
+                _ => self.health.is_some(),
+            }
     }
 }

@@ -7,6 +7,7 @@ mod webhook;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures_util::TryFutureExt;
 use moldau_client::Client;
 use moldau_client::admin::Admin;
 use parking_lot::Mutex;
@@ -20,10 +21,12 @@ pub(crate) const INTERVAL: Duration = Duration::from_secs(3);
 /// After the last page was asked for.
 const KEEPS_WATCHING: Duration = Duration::from_secs(3600);
 const PATIENCE: Duration = Duration::from_secs(20);
+const AFTER_AN_ACTION: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub(crate) struct Watch {
-    latest: watch::Sender<Option<Result<Arc<Snapshot>>>>,
+    /// With when it was begun. `None` while the watch rests.
+    latest: watch::Sender<Option<(Instant, Result<Arc<Snapshot>>)>>,
     wanted_at: Mutex<Option<Instant>>,
     wake: Notify,
 }
@@ -36,13 +39,15 @@ impl Watch {
         }
         let latest =
             self.latest.subscribe().wait_for(Option::is_some).await.ok().and_then(|it| it.clone());
-        latest.unwrap_or_else(|| Err(down("the console is stopping")))
+        latest.map_or_else(|| Err(down("the console is stopping")), |it| it.1)
     }
 
     /// So that the page after an action shows what it has done.
-    pub(crate) fn look_again(&self) {
-        self.latest.send_replace(None);
+    pub(crate) async fn look_again(&self) {
+        let (asked_at, mut latest) = (Instant::now(), self.latest.subscribe());
         self.wake.notify_one();
+        let is_new = latest.wait_for(|it| it.as_ref().is_none_or(|it| it.0 >= asked_at));
+        _ = tokio::time::timeout(AFTER_AN_ACTION, is_new).await;
     }
 }
 
@@ -57,10 +62,12 @@ pub(crate) async fn run(site: Arc<Site>, client: Client) {
             watch.latest.send_replace(None);
             watch.wake.notified().await;
         }
-        let taken = tokio::time::timeout(PATIENCE, Snapshot::take(&admin, &earlier)).await;
+        // A topic that is deleted meanwhile fails the first attempt.
+        let (began, take) = (Instant::now(), || Snapshot::take(&admin, &earlier));
+        let taken = tokio::time::timeout(PATIENCE, take().or_else(|_| take())).await;
         let taken = taken.unwrap_or_else(|_| Err(down("the brokers do not answer"))).map(Arc::new);
         taken.iter().for_each(|it| earlier = Arc::clone(it));
-        watch.latest.send_replace(Some(taken.clone()));
+        watch.latest.send_replace(Some((began, taken.clone())));
         if let Some(webhook) = &mut webhook {
             webhook.tell(&site, &admin, taken).await;
         }

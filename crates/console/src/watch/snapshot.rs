@@ -15,6 +15,7 @@ const SAMPLES: usize = 100;
 const SAMPLES_A_RATE: usize = 10;
 /// Counting a backlog takes a fetch.
 const COUNTS_A_ROUND: usize = 12;
+const SAMPLE_BYTES: usize = 256 << 10;
 const ASKED_AT_ONCE: usize = 16;
 
 type Offsets = BTreeMap<TopicPartition, i64>;
@@ -129,7 +130,7 @@ impl GroupFacts {
     }
 
     async fn count(&mut self, admin: &Admin, committed: &Offsets, time: i64) {
-        let backlogs = admin.backlogs(committed).await.unwrap_or_default();
+        let backlogs = admin.backlogs_from_sample(committed, SAMPLE_BYTES).await.unwrap_or_default();
         self.counted_at = time;
         for (topic, reading) in &mut self.readings {
             let own = Vec::from_iter(backlogs.iter().filter(|it| *it.0.topic == **topic));
@@ -148,11 +149,11 @@ impl GroupFacts {
 
 impl Snapshot {
     pub(super) async fn take(admin: &Admin, earlier: &Self) -> Result<Self> {
-        let (topics, listed) =
-            (admin.list_topics().await?, admin.list_groups().await.unwrap_or_default());
-        let asked = listed
-            .into_iter()
-            .map(async |it| (admin.committed_offsets(&it.name).await.unwrap_or_default(), it));
+        let (topics, listed) = (admin.list_topics().await?, admin.list_groups().await);
+        // What cannot be seen just now stays as it was.
+        let unseen = if listed.is_ok() { BTreeMap::new() } else { earlier.groups.clone() };
+        let listed = listed.unwrap_or_default().into_iter();
+        let asked = listed.map(async |it| (admin.committed_offsets(&it.name).await, it));
         let mut groups: Vec<_> =
             stream::iter(Vec::from_iter(asked)).buffer_unordered(ASKED_AT_ONCE).collect().await;
         let led = topics.iter().flat_map(|topic| {
@@ -165,7 +166,7 @@ impl Snapshot {
         let (ends, time, mut next) = (
             admin.list_offsets(&Vec::from_iter(led), OffsetAt::Latest).await?,
             now(),
-            Self::default(),
+            Self { groups: unseen, ..Self::default() },
         );
         for topic in topics.iter().filter(|it| !it.is_internal) {
             let sum = topic
@@ -194,7 +195,12 @@ impl Snapshot {
         }
         groups.sort_by_key(|it| earlier.groups.get(&it.1.name).map(|it| it.counted_at));
         let mut counts_left = COUNTS_A_ROUND;
-        for (mut committed, group) in groups {
+        for (committed, group) in groups {
+            let Ok(mut committed) = committed else {
+                let known = earlier.groups.get(&group.name).cloned().unwrap_or_default();
+                next.groups.insert(group.name, GroupFacts { state: group.state, ..known });
+                continue;
+            };
             committed.retain(|at, _| ends.contains_key(at));
             let mut facts = earlier
                 .groups

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use axum::http::StatusCode;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use moldau_client::admin::Admin;
 use serde_json::json;
@@ -24,6 +25,7 @@ pub(super) struct Webhook {
     /// By kind and subject.
     known: BTreeMap<(String, String), Known>,
     has_failed: bool,
+    was_refused: bool,
 }
 
 struct Known {
@@ -39,7 +41,7 @@ impl Webhook {
             format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}")))
         });
         let url = site.options.settings.console().alert_webhook_url.as_ref()?.expose().into();
-        Some(Self { url, authorization, known: BTreeMap::new(), has_failed: false })
+        Some(Self { url, authorization, known: BTreeMap::new(), has_failed: false, was_refused: false })
     }
 
     /// What cannot be delivered is tried again in the next round.
@@ -50,15 +52,18 @@ impl Webhook {
         snapshot: Result<Arc<Snapshot>>,
     ) {
         let delay = Duration::from_millis(site.options.settings.console().alert_delay_ms as u64);
-        let alerts = Checkup::take(
-            admin,
-            Neighbours { site, authorization: self.authorization.as_deref() },
-            &snapshot,
-        )
-        .await
-        .alerts;
+        let neighbours = Neighbours { site, authorization: self.authorization.as_deref() };
+        let checkup = Checkup::take(admin, neighbours, &snapshot).await;
+        let refused = checkup.unseen.iter().find(|it| it.1.status() == StatusCode::FORBIDDEN);
+        if let Some((kind, problem)) = refused.filter(|_| !self.was_refused) {
+            tracing::warn!(
+                "the webhook will not hear of a {kind} that fails: {problem}; put a user and a \
+                 password into console.connect.url and console.sql.url"
+            );
+        }
+        self.was_refused = refused.is_some();
         let present = BTreeMap::from_iter(
-            alerts.into_iter().map(|it| ((it.kind.clone(), it.subject.clone()), it)),
+            checkup.alerts.iter().map(|it| ((it.kind.clone(), it.subject.clone()), it.clone())),
         );
         for (key, alert) in &present {
             self.known
@@ -71,8 +76,7 @@ impl Webhook {
                 .alert = alert.clone();
         }
         self.known.retain(|key, it| {
-            // While nothing can be seen, nothing has ended.
-            let is_present = present.contains_key(key) || snapshot.is_err() && it.is_told;
+            let is_present = present.contains_key(key) || it.is_told && !checkup.would_show(&it.alert);
             it.differs_since =
                 (is_present != it.is_told).then(|| it.differs_since.unwrap_or_else(Instant::now));
             is_present || it.is_told
@@ -108,12 +112,8 @@ impl Webhook {
         });
         match sent.await {
             Ok(_) => {
-                (
-                    due.into_iter()
-                        .for_each(|it| (it.is_told, it.differs_since) = (!it.is_told, None)),
-                    self.has_failed = false,
-                )
-                    .0
+                due.into_iter().for_each(|it| (it.is_told, it.differs_since) = (!it.is_told, None));
+                self.has_failed = false;
             }
             Err(problem) if !std::mem::replace(&mut self.has_failed, true) => {
                 tracing::warn!("`console.alert.webhook.url` takes no alerts: {problem}")
