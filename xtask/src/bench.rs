@@ -9,6 +9,7 @@ mod connect;
 mod console;
 mod coordinators;
 mod fetch;
+mod floor;
 mod footprint;
 mod group;
 mod java_client;
@@ -18,6 +19,7 @@ mod produce;
 mod records;
 mod replicated;
 mod report;
+mod scale;
 mod scratch;
 mod services;
 mod silence;
@@ -32,9 +34,11 @@ use anyhow::{Context, Result, ensure};
 use clap::builder::PossibleValuesParser;
 
 use self::brokers::Brokers;
-use self::report::{Figure, TABLE_HEAD, quantile};
+pub(crate) use self::kernel::resident_mib;
+use self::report::{Figure, TABLE_HEAD};
+pub(crate) use self::report::{quantile, three_digits};
 use crate::cluster::Cluster;
-use crate::server::{Profile, Program, Server};
+use crate::server::{Program, Server};
 
 /// In the order of the table.
 const BENCHMARKS: &[Benchmark] = &[
@@ -117,6 +121,10 @@ pub(crate) struct Args {
 enum Subject {
     /// Measure the Rust client beside librdkafka and the Java client, instead of the broker
     Client,
+    /// Measure the broker beside a server that only copies
+    Floor,
+    /// Measure the broker at ten times the data, partitions, groups and connections
+    Scale,
     /// Measure the Schema Registry and the REST Proxy
     Services,
     /// Measure the Connect worker beside Kafka's
@@ -151,10 +159,7 @@ fn name_in<B>(benchmarks: &[Benchmark<B>]) -> PossibleValuesParser {
 
 impl Args {
     fn moldau(&self) -> Result<Program> {
-        match &self.binary {
-            Some(binary) => Program::moldau_at(binary),
-            None => Program::build_moldau(Profile::Release),
-        }
+        Program::release(self.binary.as_deref())
     }
 
     fn rounds_or(&self, usual: usize) -> usize {
@@ -166,6 +171,8 @@ pub(crate) fn run(args: Args) -> Result<()> {
     match &args.subject {
         None => run_table(BENCHMARKS, &args.names, &args),
         Some(Subject::Cluster { names }) => run_table(CLUSTER_BENCHMARKS, names, &args),
+        Some(Subject::Floor) => floor::run(&args.moldau()?, args.rounds_or(5)),
+        Some(Subject::Scale) => scale::run(&args.moldau()?, args.rounds_or(3)),
         Some(Subject::Services) => services::run(&args.moldau()?, args.rounds_or(3)),
         Some(Subject::Connect) => {
             connect::run(&args.moldau()?, args.only != Some(Only::Moldau), args.rounds_or(3))

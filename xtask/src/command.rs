@@ -48,7 +48,7 @@ impl Process {
         Self::spawn_with_stdin(command, Stdio::null())
     }
 
-    fn spawn_with_stdin(command: &mut Command, stdin: Stdio) -> Result<Self> {
+    pub(crate) fn spawn_with_stdin(command: &mut Command, stdin: Stdio) -> Result<Self> {
         let (stdout, stderr) = (NamedTempFile::new()?, NamedTempFile::new()?);
         let append_to = |file: &NamedTempFile| File::options().append(true).open(file);
         command.stdin(stdin).stdout(append_to(&stdout)?).stderr(append_to(&stderr)?);

@@ -12,6 +12,7 @@ mod compare;
 mod connect;
 mod console;
 mod consumer_protocol;
+mod deploy;
 mod exactly_once;
 mod franz_suite;
 mod full_disk;
@@ -158,6 +159,7 @@ fn tests(args: &Args, program: Program) -> Vec<Trial> {
     if !args.kafka {
         schemas::add(&mut suite, &program, args.corpus.as_deref(), args.quick);
         connect::add(&mut suite, &program, args.corpus.as_deref(), args.quick);
+        deploy::add(&mut suite, &program);
     }
     if !args.kafka && !args.quick {
         let program = program.clone();

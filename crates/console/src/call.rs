@@ -104,10 +104,7 @@ impl Call {
     pub(crate) fn registry(&self) -> Result<&Registry> {
         let options = &self.site.options;
         let shared = options.registry.as_ref().ok_or_else(|| down("this node knows no Schema Registry; set schema.registry.url, or add registry to --services"))?;
-        let header = self
-            .person
-            .authorization()
-            .filter(|_| !self.shares_the_registrys_login());
+        let header = self.person.authorization().filter(|_| !self.shares_the_registrys_login());
         Ok(header.map_or(shared, |it| {
             self.person.keep(Own::default).registry.get_or_init(|| shared.with_authorization(it))
         }))
@@ -158,7 +155,8 @@ impl Call {
 
     /// One who may describe the cluster is told the names of all groups, but not their offsets.
     async fn describable_groups(&self) -> Result<Vec<String>> {
-        let mut names = Vec::from_iter(self.admin().list_groups().await?.into_iter().map(|it| it.name));
+        let mut names =
+            Vec::from_iter(self.admin().list_groups().await?.into_iter().map(|it| it.name));
         if !self.may(Operation::Describe, ResourceType::Cluster, "").await? {
             return Ok(names);
         }

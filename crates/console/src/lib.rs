@@ -5,7 +5,7 @@
 //! page anew while it is open. Only the `watch` works in the service's name, and what it has seen is shown to
 //! those whom the brokers would tell.
 //!
-//! Internal: its API is not promised.
+//! Internal to Moldau: its API is not promised.
 
 mod call;
 mod chart;

@@ -11,6 +11,14 @@ use crate::server::{Program, Server};
 use crate::topic::Topic;
 
 const CLUSTER_SIZE: i32 = 3;
+const EVERY_SERVICE: [(&str, &str); 6] = [
+    ("--services", "broker,registry,rest,connect,sql,console"),
+    ("registry.listeners", "http://127.0.0.1:0"),
+    ("rest.listeners", "http://127.0.0.1:0"),
+    ("connect.listeners", "http://127.0.0.1:0"),
+    ("sql.listeners", "http://127.0.0.1:0"),
+    ("console.listeners", "http://127.0.0.1:0"),
+];
 
 pub(super) trait Brokers: Sized {
     /// Starts them as all benchmarks have them, and with these further settings.
@@ -36,7 +44,7 @@ pub(super) trait Brokers: Sized {
 impl Brokers for Server {
     fn start_with(program: &Program, settings: &[(&str, &str)]) -> Result<Self> {
         const DELAY: &str = "group.initial.rebalance.delay.ms";
-        let mut settings = settings.to_vec();
+        let mut settings = with_every_service(program, settings);
         if settings.iter().all(|(key, _)| *key != DELAY) {
             settings.push((DELAY, "0"));
         }
@@ -65,7 +73,7 @@ impl Brokers for Server {
 
 impl Brokers for Cluster {
     fn start_with(program: &Program, settings: &[(&str, &str)]) -> Result<Self> {
-        Self::start(program, CLUSTER_SIZE, settings)
+        Self::start(program, CLUSTER_SIZE, &with_every_service(program, settings))
     }
 
     fn nodes(&self) -> Vec<&Server> {
@@ -96,6 +104,13 @@ impl Brokers for Cluster {
     fn explain(&self, error: anyhow::Error) -> anyhow::Error {
         self.add_logs_to(error)
     }
+}
+
+fn with_every_service<'a>(
+    program: &Program,
+    settings: &[(&'a str, &'a str)],
+) -> Vec<(&'a str, &'a str)> {
+    [if *program == Program::Kafka { &[] } else { &EVERY_SERVICE[..] }, settings].concat()
 }
 
 /// Asks a partition's leader where it ends.

@@ -18,7 +18,7 @@ use crate::connection::{Connection, PATIENCE};
 use crate::server::Server;
 use crate::topic::{Topic, acknowledged_offset, fetched_batches};
 
-const PASSES: usize = 4;
+pub(super) const PASSES: usize = 4;
 const LATENCY_SAMPLES: i64 = 2_000;
 /// Ample time for either broker to find nothing to return, and park the fetch.
 const TIME_TO_PARK: Duration = Duration::from_micros(500);
@@ -29,9 +29,7 @@ pub(super) const CACHED: Benchmark = Benchmark {
     figures: &[Figure::new("Fetch, 1 MiB at a time, cached", "s CPU a GB", Target::TimesLess(1.5))],
     start: Start::Warm { practice_rounds: 3 },
     rounds: 5,
-    measure: |server| {
-        with_topic(server, 1, &[], |topic| cpu_per_gigabyte(server, FullLog::write(server, topic)?))
-    },
+    measure: |server| cached(server),
 };
 
 pub(super) const LATENCY: Benchmark = Benchmark {
@@ -46,6 +44,10 @@ pub(super) const LATENCY_FIGURES: &[Figure] = &[
     Figure::new("From produce to a parked fetch, p50", "µs", Target::TimesLess(2.0)),
     Figure::new("From produce to a parked fetch, p99", "µs", Target::TimesLess(2.0)),
 ];
+
+pub(super) fn cached(server: &Server) -> Result<Vec<f64>> {
+    with_topic(server, 1, &[], |topic| cpu_per_gigabyte(server, FullLog::write(server, topic)?))
+}
 
 pub(super) fn cpu_per_gigabyte(server: &Server, mut log: FullLog<'_>) -> Result<Vec<f64>> {
     let (cpu, ()) = cpu_during(server, || (0..PASSES).try_for_each(|_| log.read()))?;

@@ -34,7 +34,7 @@ pub(super) fn cpu_time(_: u32) -> Result<Duration> {
     anyhow::bail!("the benchmarks need Linux")
 }
 
-pub(super) fn resident_mib(server: &Server) -> Result<f64> {
+pub(crate) fn resident_mib(server: &Server) -> Result<f64> {
     Ok(proc_field(server.pid(), "status", "VmRSS:")? as f64 / 1024.0)
 }
 

@@ -83,6 +83,22 @@ impl Load {
         Ok(Outcome { requests, bytes: requests * batch.len(), elapsed, cpu })
     }
 
+    /// For a server that is no broker. Returns how many requests it has answered.
+    pub(super) fn run_unchecked(
+        &self,
+        connections: Vec<Connection>,
+        topic: &Topic,
+    ) -> Result<usize> {
+        let request = || topic.produce([0], &self.batch.build());
+        let client = |connection| Client {
+            connection,
+            partition: 0,
+            request: request(),
+            replies: Vec::new(),
+        };
+        self.drive(&mut Vec::from_iter(connections.into_iter().map(client)), MAX_BYTES)
+    }
+
     /// Answers each reply with a new request until the end, and returns how many were sent.
     fn drive(&self, clients: &mut [Client], max_bytes: usize) -> Result<usize> {
         let deadline = Instant::now() + self.duration;

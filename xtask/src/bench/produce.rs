@@ -30,7 +30,7 @@ pub(super) const SMALL: Benchmark = Benchmark {
     figures: &[Figure::new(
         "One 100-byte record a request, 16 connections",
         CPU_PER_REQUEST,
-        Target::TimesLess(2.5),
+        Target::TimesLess(3.0),
     )],
     start: Start::Warm { practice_rounds: 1 },
     rounds: 5,
@@ -42,7 +42,7 @@ pub(super) const BATCHES: Benchmark = Benchmark {
     figures: &[Figure::new(
         "16 KiB batches of 100-byte records, 5 in flight",
         CPU_PER_REQUEST,
-        Target::TimesLess(2.0),
+        Target::TimesLess(2.5),
     )],
     start: Start::Warm { practice_rounds: 2 },
     rounds: 5,
@@ -54,7 +54,7 @@ pub(super) const LZ4: Benchmark = Benchmark {
     figures: &[Figure::new(
         "lz4 batches of 600 such records",
         CPU_PER_REQUEST,
-        Target::TimesLess(2.0),
+        Target::TimesLess(2.5),
     )],
     start: Start::Warm { practice_rounds: 3 },
     rounds: 5,
@@ -74,7 +74,7 @@ pub(super) const SYNCED: Benchmark = Benchmark {
     figures: &[Figure::new(
         "64 producers on 4 partitions, each record synced",
         "replies/s",
-        Target::TimesMore(6.0),
+        Target::TimesMore(10.0),
     )],
     start: Start::Warm { practice_rounds: 1 },
     rounds: 5,

@@ -13,7 +13,7 @@ pub(super) const SMALL: Benchmark<Cluster> = Benchmark {
     figures: &[Figure::new(
         "One 100-byte record a request, 16 connections",
         CPU_PER_REQUEST,
-        Target::TimesLess(3.0),
+        Target::TimesLess(5.0),
     )],
     start: Start::Warm { practice_rounds: 1 },
     rounds: 5,
@@ -28,7 +28,7 @@ pub(super) const BATCHES: Benchmark<Cluster> = Benchmark {
             CPU_PER_REQUEST,
             Target::TimesLess(2.0),
         ),
-        Figure::new("The rate of those", "requests/s", Target::TimesMore(3.0)),
+        Figure::new("The rate of those", "requests/s", Target::TimesMore(4.0)),
     ],
     start: Start::Warm { practice_rounds: 2 },
     rounds: 5,

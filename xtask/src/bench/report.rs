@@ -14,6 +14,7 @@ pub(super) struct Figure {
 pub(super) enum Target {
     TimesLess(f64),
     TimesMore(f64),
+    AtMostTimes(f64),
     /// Any amount less.
     Less,
     /// Less or equal.
@@ -31,6 +32,7 @@ impl Target {
         match self {
             Self::TimesLess(times) => Some(moldau * times <= kafka),
             Self::TimesMore(times) => Some(moldau >= kafka * times),
+            Self::AtMostTimes(times) => Some(moldau <= kafka * times),
             Self::Less => Some(moldau < kafka),
             Self::NoMore => Some(moldau <= kafka),
             Self::Level => Some(moldau <= kafka * LEVEL_TOLERANCE),
@@ -42,6 +44,7 @@ impl Target {
         match self {
             Self::TimesLess(times) => format!("{times}× less"),
             Self::TimesMore(times) => format!("{times}× more"),
+            Self::AtMostTimes(times) => format!("at most {times}×"),
             Self::Less => "less".into(),
             Self::NoMore => "no more".into(),
             Self::Level => "level".into(),
@@ -82,7 +85,7 @@ pub(super) fn micros(duration: Duration) -> f64 {
 }
 
 /// The value that `fraction` of the samples do not exceed: 0.5 gives the median.
-pub(super) fn quantile(samples: &mut [f64], fraction: f64) -> f64 {
+pub(crate) fn quantile(samples: &mut [f64], fraction: f64) -> f64 {
     samples.sort_by(f64::total_cmp);
     samples[(samples.len() as f64 * fraction).ceil() as usize - 1]
 }
@@ -98,7 +101,7 @@ fn ratio(kafka: f64, moldau: f64) -> String {
 }
 
 /// Rounds to three significant digits, which is more than repeats from run to run.
-pub(super) fn three_digits(value: f64) -> String {
+pub(crate) fn three_digits(value: f64) -> String {
     if value == 0.0 {
         return "0".into();
     }

@@ -1,4 +1,4 @@
-//! The alert rules and the metrics, as Prometheus's own tool sees them.
+//! The alert rules, the dashboard and the metrics, as Prometheus's own tool sees them.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -12,6 +12,7 @@ use anyhow::{Context, Result, ensure};
 use moldau_client::admin::Admin;
 use moldau_client::producer::{Producer, ProducerConfig, Record};
 use moldau_client::{Client, TopicPartition};
+use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
 use super::Suite;
@@ -46,7 +47,30 @@ fn promtool(arguments: &[&str], input: &str) -> Result<String> {
 
 fn rules_pass_their_tests() -> Result<()> {
     promtool(&["check", "config", "--lint-fatal", "prometheus.yml"], "")?;
-    promtool(&["test", "rules", "alerts.test.yml"], "").map(drop)
+    promtool(&["test", "rules", "alerts.test.yml"], "")?;
+    let rules = dashboard_queries()?.into_iter().enumerate();
+    let rules = rules.map(|(index, it)| json!({"record": format!("query{index}"), "expr": it}));
+    let file = tempfile::NamedTempFile::new()?;
+    fs::write(
+        &file,
+        json!({"groups": [{"name": "all", "rules": Vec::from_iter(rules)}]}).to_string(),
+    )?;
+    promtool(&["check", "rules", &file.path().to_string_lossy()], "").map(drop)
+}
+
+/// Without Grafana's variables.
+fn dashboard_queries() -> Result<Vec<String>> {
+    let dashboard: Value =
+        serde_json::from_slice(&fs::read(paths::root().join("deploy/grafana/moldau.json"))?)?;
+    let panels = dashboard["panels"].as_array().into_iter().flatten();
+    let targets = panels.filter_map(|it| it["targets"].as_array()).flatten();
+    let plain = |query: &str| {
+        let query = query.replace(r#"{job="$job"}"#, "").replace(r#",job="$job""#, "");
+        query.replace("$__rate_interval", "1m")
+    };
+    let queries = Vec::from_iter(targets.filter_map(|it| it["expr"].as_str()).map(plain));
+    ensure!(queries.len() > 10, "found only {queries:?} in the dashboard");
+    Ok(queries)
 }
 
 fn kafka_has_no_traffic_to_describe() -> Result<()> {
@@ -59,7 +83,7 @@ fn kafka_has_no_traffic_to_describe() -> Result<()> {
     })
 }
 
-/// Between them, a busy cluster and a node with TLS have a sample of all that the rules use.
+/// Between them, a busy cluster and a node with TLS have a sample of all that the rules and the dashboard use.
 fn rules_use_real_metrics(program: &Program) -> Result<()> {
     let mut cluster = Cluster::start(program, 2, &[("offsets.topic.num.partitions", "2")])?;
     cluster.create_topic("orders", 2, &[])?;
@@ -74,13 +98,17 @@ fn rules_use_real_metrics(program: &Program) -> Result<()> {
         promtool(&["check", "metrics"], &page)?;
         samples += &page;
     }
-    let rules = fs::read_to_string(directory().join("alerts.yml"))?;
+    let rules =
+        fs::read_to_string(directory().join("alerts.yml"))? + &dashboard_queries()?.join("\n");
     let selectors = selectors(&rules);
     ensure!(selectors.len() > 10, "found only {selectors:?} in the rules");
     for (name, label) in selectors {
         let is_it =
             |line: &str| line.split([' ', '{']).next() == Some(name) && line.contains(label);
-        ensure!(samples.lines().any(is_it), "the rules use {name} {label}, which no node has");
+        ensure!(
+            samples.lines().any(is_it),
+            "a rule or the dashboard uses {name} {label}, which no node has"
+        );
     }
     Ok(())
 }

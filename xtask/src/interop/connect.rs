@@ -45,7 +45,7 @@ pub(super) fn add(suite: &mut Suite, moldau: &Program, corpus: Option<&Path>, is
     let program = moldau.clone();
     suite.add_standalone("connect::calls", move || calls::get_the_same_replies(&program));
     let program = moldau.clone();
-    suite.add_standalone("docs::connect", move || walk_through::run(&program, "connect"));
+    suite.add_standalone("docs::connect", move || walk_through::run(&program, "docs/connect.md"));
     let (program, faust) = (moldau.clone(), corpus.map(|it| it.join("faust.txt")));
     suite.add_standalone("connect::faust", move || files::faust(&program, faust.as_deref()));
     suite.add_standalone("connect::example", files::own_connector);

@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::check::{PATIENCE, eventually};
 use super::cluster::NEARLY_DEFAULT;
 use super::{Suite, setup};
 use crate::command::{Process, Run};
+use crate::dist::Demo;
 use crate::http::Api;
 use crate::paths;
 use crate::server::{Program, Server, free_address};
@@ -80,29 +81,8 @@ fn log_in(moldau: &Program) -> Result<()> {
 
 /// Every page has to load and to fit a narrow screen. The pictures stay in `target/screenshots`.
 fn photograph_the_demo(moldau: &Program) -> Result<()> {
-    let host = [127, fastrand::u8(1..), fastrand::u8(..), 1];
-    let (console, directory) =
-        (Api::at((host, 9021).into())?, paths::root().join("target/screenshots"));
-    let demo = Process::spawn(moldau.command()?.args([
-        "demo",
-        "--host",
-        &std::net::Ipv4Addr::from(host).to_string(),
-    ]))?;
-    let work = || {
-        eventually(|| {
-            demo.stdout()
-                .contains(&format!("Open {}/flow", console.url))
-                .then_some(())
-                .context("the demo is not ready")
-        })?;
-        let sql = Api::at((host, 8088).into())?;
-        eventually(|| {
-            sql.post("/query", &serde_json::json!({"ksql": "SELECT * FROM rooms;"}))?
-                .get(4)
-                .context("not all rooms have rows")
-                .map(drop)
-        })?;
-        browse("screenshots", &console, &directory)
-    };
-    work().map_err(|it| demo.failure(&format!("is the demo: {it:#}")))
+    let (demo, directory) =
+        (Demo::start(moldau, paths::root())?, paths::root().join("target/screenshots"));
+    browse("screenshots", &demo.console, &directory)
+        .map_err(|it| demo.process.failure(&format!("is the demo: {it:#}")))
 }

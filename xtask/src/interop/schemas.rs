@@ -25,7 +25,9 @@ pub(super) fn add(suite: &mut Suite, moldau: &Program, corpus: Option<&Path>, is
     }
     for page in ["schema-registry", "rest-proxy"] {
         let moldau = moldau.clone();
-        suite.add_standalone(&format!("docs::{page}"), move || walk_through::run(&moldau, page));
+        suite.add_standalone(&format!("docs::{page}"), move || {
+            walk_through::run(&moldau, &format!("docs/{page}.md"))
+        });
     }
     let program = moldau.clone();
     suite.add_standalone("schemas::beside_kafka", move || {

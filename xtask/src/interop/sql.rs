@@ -20,7 +20,7 @@ pub(super) fn add(suite: &mut Suite, moldau: &Program, corpus: Option<&Path>, is
             (moldau.clone(), corpus.map(|it| it.join("sql")).unwrap_or_default());
         suite.add_standalone(name, move || test(&program, &corpus));
     };
-    add("docs::sql", |moldau, _| walk_through::run(moldau, "sql"));
+    add("docs::sql", |moldau, _| walk_through::run(moldau, "docs/sql.md"));
     add("sql::client", |moldau, _| drive(moldau, setup::node_program("sql.js")?));
     add("sql::terminal", |moldau, _| {
         let mut script = setup::bare_python("python/drive_shell.py")?;

@@ -57,6 +57,11 @@ impl Program {
         cargo::build(arguments.split(' ')).map(Self::Moldau)
     }
 
+    /// That binary, or else a release build.
+    pub(crate) fn release(binary: Option<&Path>) -> Result<Self> {
+        binary.map_or_else(|| Self::build_moldau(Profile::Release), Self::moldau_at)
+    }
+
     /// A Moldau that is built already.
     pub(crate) fn moldau_at(binary: &Path) -> Result<Self> {
         let found = binary.canonicalize();
@@ -122,13 +127,7 @@ impl Program {
             }
         }
         match self {
-            Self::Moldau(binary) => {
-                let mut moldau = moldau_command(seat.command(binary), data_dir, &lines);
-                // A node with roles runs only the services that are named.
-                let has_sql = voters.len() > 1 && settings.iter().any(|it| it.0 == "sql.listeners");
-                moldau.args(has_sql.then_some("--services=broker,sql"));
-                Ok(moldau)
-            }
+            Self::Moldau(binary) => Ok(moldau_command(seat.command(binary), data_dir, &lines)),
             Self::Kafka => {
                 ensure!(seat.namespace.is_none(), "only Moldau can run in a network namespace");
                 prepare_kafka(data_dir, &lines)

@@ -42,21 +42,25 @@ async fn kinds(call: &Call) -> Result<Page> {
 
 /// A field that is empty is not set.
 fn fields(call: &Call) -> Map<String, Value> {
-    let all = call.form.0.iter().filter_map(|(name, value)| Some((name.strip_prefix(PREFIX)?, value)));
-    all.filter(|it| !it.1.is_empty()).map(|(key, value)| (key.into(), value.as_str().into())).collect()
+    let all =
+        call.form.0.iter().filter_map(|(name, value)| Some((name.strip_prefix(PREFIX)?, value)));
+    all.filter(|it| !it.1.is_empty())
+        .map(|(key, value)| (key.into(), value.as_str().into()))
+        .collect()
 }
 
 /// What the form says.
 fn given(call: &Call) -> Result<Map<String, Value>> {
     let others = call.form.pairs("other settings")?.into_iter();
-    Ok(fields(call).into_iter().chain(others.map(|(key, value)| (key.into(), value.into()))).collect())
+    Ok(fields(call)
+        .into_iter()
+        .chain(others.map(|(key, value)| (key.into(), value.into())))
+        .collect())
 }
 
 /// A value as the form shows it.
 fn on_one_line(value: &Value) -> String {
-    text(value).replace(['
-', '
-'], " ").trim().into()
+    text(value).replace(['\r', '\n'], " ").trim().into()
 }
 
 async fn stored(call: &Call, name: &str) -> Result<Map<String, Value>> {

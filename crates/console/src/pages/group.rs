@@ -36,7 +36,8 @@ pub(super) async fn show(call: &Call) -> Result<Page> {
     let partitions = Vec::from_iter(BTreeSet::from_iter(committed.keys().chain(assigned).cloned()));
     let (shown, pages) = paged(call, &partitions);
     committed.retain(|at, _| shown.contains(at));
-    let backlogs = soon(admin.backlogs_from_sample(&committed, SAMPLE_BYTES)).await.unwrap_or_default();
+    let backlogs =
+        soon(admin.backlogs_from_sample(&committed, SAMPLE_BYTES)).await.unwrap_or_default();
     let rows = shown.iter().map(|at| {
         let (backlog, owner) =
             (backlogs.get(at), group.members.iter().find(|it| it.partitions.contains(at)));

@@ -103,7 +103,8 @@ pub(super) async fn show(call: &Call) -> Result<Page> {
 }
 
 pub(super) async fn set_level(call: &Call) -> Result<Done> {
-    call.registry_to_change().await?
+    call.registry_to_change()
+        .await?
         .set_compatibility(Some(call.query.get("name")), Some(call.form.get("level")))
         .await?;
     call.done("The level has been set.")

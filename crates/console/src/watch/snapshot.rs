@@ -130,7 +130,8 @@ impl GroupFacts {
     }
 
     async fn count(&mut self, admin: &Admin, committed: &Offsets, time: i64) {
-        let backlogs = admin.backlogs_from_sample(committed, SAMPLE_BYTES).await.unwrap_or_default();
+        let backlogs =
+            admin.backlogs_from_sample(committed, SAMPLE_BYTES).await.unwrap_or_default();
         self.counted_at = time;
         for (topic, reading) in &mut self.readings {
             let own = Vec::from_iter(backlogs.iter().filter(|it| *it.0.topic == **topic));

@@ -41,7 +41,13 @@ impl Webhook {
             format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}")))
         });
         let url = site.options.settings.console().alert_webhook_url.as_ref()?.expose().into();
-        Some(Self { url, authorization, known: BTreeMap::new(), has_failed: false, was_refused: false })
+        Some(Self {
+            url,
+            authorization,
+            known: BTreeMap::new(),
+            has_failed: false,
+            was_refused: false,
+        })
     }
 
     /// What cannot be delivered is tried again in the next round.
@@ -76,7 +82,8 @@ impl Webhook {
                 .alert = alert.clone();
         }
         self.known.retain(|key, it| {
-            let is_present = present.contains_key(key) || it.is_told && !checkup.would_show(&it.alert);
+            let is_present =
+                present.contains_key(key) || it.is_told && !checkup.would_show(&it.alert);
             it.differs_since =
                 (is_present != it.is_told).then(|| it.differs_since.unwrap_or_else(Instant::now));
             is_present || it.is_told

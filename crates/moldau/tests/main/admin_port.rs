@@ -6,11 +6,14 @@ mod logs;
 use std::io::ErrorKind;
 use std::net::TcpListener;
 
+use moldau_client::admin::{Admin, ConfigChange, NewTopic, Resource};
 use moldau_testkit::Authority;
 use reqwest::{Certificate, Client, RequestBuilder};
 use rustix::process::Signal;
 use serde_json::Value;
 
+use crate::connect::write;
+use crate::http::block_on;
 use crate::node::{Node, assert_contains, refusal, serve};
 
 fn http() -> Client {
@@ -72,6 +75,30 @@ fn a_node_that_waits_for_its_quorum_is_alive_and_not_ready() {
     );
     assert!(send(get(&url, "/metrics")).starts_with("200 "));
     node.stop();
+}
+
+#[test]
+fn a_node_that_returns_is_not_ready_until_its_replicas_have_caught_up() {
+    let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let voters = format!("controller.quorum.voters=1@{address}");
+    let _leader = Node::start(&["--set", &format!("listeners=PLAINTEXT://{address}")]);
+    let (mut node, _) = launch(&["node.id=2", "process.roles=broker", &voters]);
+    node.wait_until_ready();
+    let client = block_on(moldau_client::Client::connect(&address.to_string())).unwrap();
+    let (admin, rate) = (Admin::new(&client), "leader.replication.throttled.rate");
+    let topic = NewTopic::new("t").partition_on(&[1, 2]);
+    block_on(admin.create_topic(topic.config("leader.replication.throttled.replicas", "*")))
+        .unwrap();
+    let change = |it| block_on(admin.alter_configs(Resource::Broker(1), &[it])).unwrap();
+    change(ConfigChange::set(rate, "1000"));
+    node.stop();
+    write(&address.to_string(), "t", &[&*"x".repeat(500_000); 8]);
+
+    node.restart();
+    let probe = |node: &Node| send(get(&node.admin_url(), "/readyz"));
+    assert_contains(&probe(&node), "still catching up: 1;");
+    change(ConfigChange::set(rate, "1000000000"));
+    node.wait_for("it to catch up", |it| (probe(it) == "200 ok").then_some(()));
 }
 
 #[test]

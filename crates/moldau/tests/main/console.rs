@@ -1,15 +1,18 @@
 //! The console over plain HTTP. What takes a browser is among the interop tests.
 
+mod rights;
+
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
 
+use moldau_client::producer::{Producer, Record};
 use moldau_testkit::TestNode;
 use serde_json::Value;
 
 use crate::cli_admin::report;
 use crate::cluster::probe::until;
 use crate::connect::write;
-use crate::http::Api;
+use crate::http::{Api, block_on};
 use crate::node::assert_contains;
 
 fn start(settings: &[(&str, &str)]) -> (TestNode, Api) {
@@ -148,4 +151,36 @@ fn a_webhook_hears_of_growing_lag_and_of_its_end() {
     assert_eq!(hear(), ["firing", "lag", "readers"]);
     report(&node, "group reset readers --topic t --to-latest --execute");
     assert_eq!(hear(), ["resolved", "lag", "readers"]);
+}
+
+#[test]
+fn a_dead_letter_goes_back_to_where_connect_says_and_not_its_producer() {
+    let (node, api) = start(&[]);
+    block_on(async {
+        let client = moldau_client::Client::connect(node.bootstrap_servers()).await.unwrap();
+        let producer = Producer::new(&client, Default::default()).unwrap();
+        let origin = "__connect.errors.topic";
+        let letter = Record::to("dead").header(origin, "forged").header(origin, "true-origin");
+        producer.send(letter).await.unwrap().await.unwrap();
+    });
+    let (_, question) = api.text("POST /message do=send-back&name=dead&partition=0&offset=0");
+    assert_contains(&question, "written to <b>true-origin</b>");
+}
+
+#[test]
+fn a_connector_keeps_what_its_form_cannot_show() {
+    let (node, api) = start(&[("connect.listeners", "http://127.0.0.1:0")]);
+    let connect = Api::new(node.service_url("connect"));
+    let servers = node.bootstrap_servers();
+    let config = serde_json::json!({
+        "connector.class": "MirrorSource", "source.cluster.bootstrap.servers": servers, "topics": "a",
+        "source.cluster.alias": "own", "note": "two\nlines", "blank": "",
+    });
+    connect.json(&format!("PUT /connectors/m/config {config}"));
+    api.text(&format!(
+        "POST /connect/new?name=m set:connector.class=MirrorSource&set:name=m&set:topics=b&set:source.cluster.alias=own\
+         &set:source.cluster.bootstrap.servers={servers}&other+settings=note%3Dtwo+lines"
+    ));
+    connect.check(r"GET /connectors/m/config => 200 {'topics':'b','note':'two\nlines','blank':''}");
+    assert_contains(&api.text("GET /connector?name=m%09").1, "or have a tab");
 }

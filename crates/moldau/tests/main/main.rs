@@ -32,6 +32,7 @@ mod pressure;
 mod produce;
 mod quotas;
 mod registry;
+mod releases;
 mod requests;
 mod rest;
 mod restarts;

@@ -10,7 +10,6 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use moldau_auth::Principal;
 use moldau_auth::acl::{Caller, Operation};
-use moldau_broker::NodeHandle;
 use moldau_service::{Answers, ApiError, Json};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;

@@ -29,6 +29,7 @@ use crate::{Data, Format, Item, Windowed};
 /// A value with the time of the record that has set it.
 #[derive(Debug, Clone, PartialEq)]
 #[expect(missing_docs, reason = "the names say it all")]
+#[non_exhaustive]
 pub struct Stamped<V> {
     pub value: V,
     pub timestamp: i64,

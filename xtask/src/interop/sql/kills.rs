@@ -37,8 +37,11 @@ fn rows(node: &Api, query: &str) -> Result<Vec<Value>> {
 pub(super) fn leave_exact_counts(moldau: &Program) -> Result<()> {
     let port = free_address()?.port();
     let listener = format!("http://127.0.0.{{id}}:{port}");
-    let mut cluster =
-        Cluster::start(moldau, 3, &[NEARLY_DEFAULT, &[("sql.listeners", &listener)]].concat())?;
+    let mut cluster = Cluster::start(
+        moldau,
+        3,
+        &[NEARLY_DEFAULT, &[("--services", "broker,sql"), ("sql.listeners", &listener)]].concat(),
+    )?;
     let nodes =
         (1..=3).map(|id| Api::at(([127, 0, 0, id], port).into())).collect::<Result<Vec<_>>>()?;
     run(&mut cluster, &nodes).map_err(|it| cluster.add_logs_to(it))
