@@ -27,7 +27,7 @@ declare_keys! {
         /// The level of compatibility until `PUT /config` sets one.
         registry_compatibility: CompatibilityLevel =
             key("registry.compatibility.level").default("BACKWARD");
-        /// The registry that the REST Proxy uses and that topics are validated against, as URLs
+        /// The registry that the other services use and that topics are validated against, as URLs
         /// separated by commas. When not set, it is this node's own.
         schema_registry_url: Option<Password> = key("schema.registry.url").or(URL_FALLBACKS);
         /// `USER:PASSWORD` for that registry. When not set, the node's own login is used for its own.

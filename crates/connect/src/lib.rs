@@ -61,6 +61,7 @@ pub fn service(
 ) -> Result<Service<BrokerLogin>> {
     let site = Arc::new(site::Site::new(client, options)?);
     let mut limits = Limits::default();
+    (limits.connections, limits.connections_per_address) = (4096, 1024);
     limits.stop_time += task::TIME_TO_STOP;
     let (worker, farewell) = worker::start(&site);
     let service = Service::new(NAME, login, limits).routes(routes::all(site));

@@ -49,7 +49,7 @@ enum Problem {
     Locked,
     #[error(
         "it is Apache Kafka's, whose format differs; start Moldau with an empty --data-dir, and \
-         copy the topics from the running Kafka with a client such as MirrorMaker"
+         copy the topics from the running Kafka with `moldau migrate`"
     )]
     Kafka,
     #[error("it is not empty and not Moldau's (it holds {0:?}); pass an empty or new --data-dir")]

@@ -26,10 +26,12 @@ use crate::node::Node;
 const SETTINGS: &str = "log.retention.ms=-1 offsets.retention.minutes=2000000000 log.reserve.bytes=0 \
     offsets.topic.num.partitions=2 transaction.state.log.num.partitions=2 group.initial.rebalance.delay.ms=0 \
     authorizer.class.name=standard super.users=User:ANONYMOUS \
-    connect.offset.flush.interval.ms=50 sql.default.commit.interval.ms=20";
+    log.message.timestamp.after.max.ms=9223372036854775807 connect.offset.flush.interval.ms=50 sql.default.commit.interval.ms=20";
 const SCHEMA: &str = r#"{"type":"record","name":"Order","fields":[{"name":"id","type":"int"}]}"#;
-const QUERY: &str = "CREATE STREAM rides (city STRING, fare INT) WITH (KAFKA_TOPIC='rides', VALUE_FORMAT='JSON', PARTITIONS=1);
-    CREATE TABLE fares AS SELECT city, SUM(fare) total FROM rides GROUP BY city;";
+const QUERY: &str = "CREATE STREAM rides (city STRING, fare INT, time BIGINT)
+        WITH (KAFKA_TOPIC='rides', TIMESTAMP='time', VALUE_FORMAT='JSON', PARTITIONS=1);
+    CREATE TABLE fares AS SELECT city, SUM(fare) total FROM rides GROUP BY city;
+    CREATE TABLE days AS SELECT city, SUM(fare) total FROM rides WINDOW TUMBLING (SIZE 1 DAY) GROUP BY city;";
 
 struct Run {
     node: Node,
@@ -57,13 +59,14 @@ impl Run {
     }
 
     fn until_total(&self, expected: i32) {
-        let ask = format!(
-            "POST /query {}",
-            json!({"ksql": "SELECT total FROM fares WHERE city = 'Brno';"})
-        );
-        let reply =
-            || serde_json::from_str::<Value>(&self.api("SQL service").text(&ask).1).unwrap();
-        until(reply, |it| it[1]["row"]["columns"][0] == expected);
+        for table in ["fares", "days"] {
+            let query = json!({"ksql": format!("SELECT total FROM {table} WHERE city = 'Brno';")});
+            let reply = || self.api("SQL service").text(&format!("POST /query {query}")).1;
+            until(
+                || reply().parse::<Value>().unwrap(),
+                |it| it[1]["row"]["columns"][0] == expected,
+            );
+        }
     }
 
     fn transactor(&self) -> Producer {
@@ -104,7 +107,14 @@ fn fill(directory: &Path) {
         |it| it["offsets"][0]["offset"]["position"] == 8,
     );
     run.api("SQL service").json(&format!("POST /ksql {}", json!({"ksql": QUERY})));
-    write(&run.servers, "rides", &["{'city':'Brno','fare':5}", "{'city':'Brno','fare':7}"]);
+    write(
+        &run.servers,
+        "rides",
+        &[
+            "{'city':'Brno','fare':5,'time':4000000000000}",
+            "{'city':'Brno','fare':7,'time':4000000000000}",
+        ],
+    );
     run.until_total(12);
     let teller = run.transactor();
     block_on(async {
@@ -152,9 +162,13 @@ fn check(directory: &Path) {
     assert_eq!(registry.json("GET /schemas/ids/1")["schema"], SCHEMA);
     registry.check("GET /config/orders-value => 200 {'compatibilityLevel':'FULL'}");
     until_eq(|| values(servers, "lines"), ["one", "two", "three"]);
-    write(servers, "rides", &["{'city':'Brno','fare':1}"]);
+    write(servers, "rides", &["{'city':'Brno','fare':1,'time':4000000000000}"]);
     run.until_total(13);
     run.node.stop();
+
+    // The changelogs alone are enough.
+    fs::remove_dir_all(directory.join("sql")).unwrap();
+    Run::on(directory, "one\ntwo\nthree\n").until_total(13);
 }
 
 fn archives() -> PathBuf {
