@@ -33,9 +33,9 @@ pub(super) struct Job {
 }
 
 pub(super) const JOBS: [Job; 5] = [
-    Job { name: "map", title: "A stateless map", records: 6_000_000, keys: 10_000 },
-    Job { name: "count", title: "A count on disk", records: 6_000_000, keys: 10_000 },
-    Job { name: "window", title: "A windowed aggregate", records: 6_000_000, keys: 10_000 },
+    Job { name: "map", title: "A stateless map", records: 4_500_000, keys: 10_000 },
+    Job { name: "count", title: "A count on disk", records: 4_500_000, keys: 10_000 },
+    Job { name: "window", title: "A windowed aggregate", records: 4_500_000, keys: 10_000 },
     Job { name: "join", title: "A join of two streams", records: 1_200_000, keys: 10_000 },
     // 110 bytes for each key are over ten times the budget of 32 MiB.
     Job {

@@ -1,9 +1,9 @@
 //! Reads changelogs, and the topics of global tables, into their stores.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use moldau_client::TopicPartition;
 use moldau_client::consumer::{Consumer, Position, Records};
@@ -15,6 +15,9 @@ use crate::state::{Base, Cache, Meter, SharedCache};
 use crate::window::millis;
 
 const RECORDS_A_POLL: usize = 4096;
+/// Partitions that are so many offsets behind take turns, each for so long at most.
+const FAR_BEHIND: i64 = 50_000;
+const TURN: Duration = Duration::from_secs(1);
 /// Compaction keeps a deletion for this long by default, so an older copy may have missed some.
 const LONGEST_ABSENCE: Duration = Duration::from_secs(24 * 3600);
 
@@ -24,6 +27,9 @@ pub(super) struct Follower {
     consumer: Consumer,
     targets: BTreeMap<TopicPartition, Vec<SharedCache>>,
     has_new_targets: bool,
+    /// Whose it is, and since when.
+    turn: Option<(TopicPartition, Instant)>,
+    waiting: BTreeSet<TopicPartition>,
 }
 
 /// A cache over `base`, which is emptied first unless it is a beginning of what `topic` holds now.
@@ -71,7 +77,13 @@ fn offset(cache: &SharedCache, partition: &TopicPartition) -> i64 {
 impl Follower {
     pub(super) fn new(instance: &Instance) -> Result<Self> {
         let consumer = Consumer::new(&instance.client, instance.consumer_config())?;
-        Ok(Self { consumer, targets: BTreeMap::new(), has_new_targets: false })
+        Ok(Self {
+            consumer,
+            targets: BTreeMap::new(),
+            has_new_targets: false,
+            turn: None,
+            waiting: BTreeSet::new(),
+        })
     }
 
     pub(super) fn add(&mut self, partition: TopicPartition, cache: &SharedCache) {
@@ -95,6 +107,7 @@ impl Follower {
     /// Cancel-safe. With nothing to follow it never returns.
     pub(super) async fn poll(&mut self) -> Result<Records> {
         if std::mem::take(&mut self.has_new_targets) {
+            self.let_wait(BTreeSet::new());
             let start = |(at, caches): (&TopicPartition, &Vec<_>)| match caches
                 .iter()
                 .map(|it| offset(it, at))
@@ -108,7 +121,29 @@ impl Follower {
         if self.targets.is_empty() {
             std::future::pending::<()>().await;
         }
+        self.take_turns();
         Ok(self.consumer.poll(RECORDS_A_POLL).await?)
+    }
+
+    /// A store that has the cache to itself writes few large tables, which cost far less than many small ones.
+    fn take_turns(&mut self) {
+        let is_far = |at: &&TopicPartition| self.consumer.lag(at) > Some(FAR_BEHIND);
+        let far = Vec::from_iter(self.targets.keys().filter(is_far));
+        if self.turn.as_ref().is_none_or(|(at, since)| since.elapsed() > TURN || !far.contains(&at))
+        {
+            let last = self.turn.take().map(|it| it.0);
+            let next = far.iter().find(|&&it| Some(it) > last.as_ref()).or(far.first());
+            self.turn = next.map(|&it| (it.clone(), Instant::now()));
+        }
+        let others = far.into_iter().filter(|&at| self.turn.as_ref().is_some_and(|it| it.0 != *at));
+        self.let_wait(others.cloned().collect());
+    }
+
+    fn let_wait(&mut self, partitions: BTreeSet<TopicPartition>) {
+        // Neither fails for a partition that is assigned.
+        self.waiting.difference(&partitions).for_each(|it| _ = self.consumer.resume(it));
+        partitions.difference(&self.waiting).for_each(|it| _ = self.consumer.pause(it));
+        self.waiting = partitions;
     }
 
     /// To be called after each poll, even a cancelled one: positions also move past markers.

@@ -1,7 +1,6 @@
 //! The layer that a task works on: all changes since the last commit, and recently read rows.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeSet;
 use std::ops::Bound;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -9,8 +8,9 @@ use std::sync::Arc;
 use fjall::Slice;
 use foldhash::HashMap;
 
-use super::layout::{stamp, time_at, unstamp};
+use super::layout::{stamp, time_at, unstamp, window_of};
 use super::pages::{Entries, Read, Span, is_empty};
+use super::sorted::SortedKeys;
 use super::{Base, Checkpoint};
 use crate::Result;
 
@@ -34,9 +34,12 @@ pub(crate) struct Cache {
     /// In the order of their first change.
     changed: Vec<Slice>,
     /// The first so many of those, sorted. Only a scan brings it up to date.
-    sorted: BTreeSet<Slice>,
+    sorted: SortedKeys,
     /// The base has no key above this, which spares most reads of a store that grows with time.
     highest: Option<Slice>,
+    /// Of a windowed store: the same when it was opened, and the latest end among the rows added since.
+    inherited: Option<Slice>,
+    latest_end: i64,
     bytes: usize,
     meter: Meter,
     pub(super) timeline: Timeline,
@@ -59,11 +62,13 @@ pub(super) struct Timeline {
     saved: (i64, i64),
     /// No row lies before this key, so a search for old ones need not pass their tombstones again.
     pub(super) oldest: Slice,
+    /// The changed rows of earlier segments go at the next commit.
+    first_kept: Option<i64>,
 }
 
 impl Timeline {
     fn new(saved: (i64, i64)) -> Self {
-        Self { clock: saved.0, serial: saved.1, saved, oldest: Slice::new(&[0]) }
+        Self { clock: saved.0, serial: saved.1, saved, oldest: Slice::new(&[0]), first_kept: None }
     }
 }
 
@@ -73,13 +78,16 @@ fn size(key: &[u8], value: Option<&Slice>) -> usize {
 
 impl Cache {
     pub(crate) fn open(base: Arc<Base>, meter: &Meter) -> Result<SharedCache> {
+        let highest = base.last_key()?;
         Ok(Rc::new(RefCell::new(Self {
             checkpoint: base.checkpoint(),
-            highest: base.last_key()?,
+            inherited: highest.clone(),
+            latest_end: i64::MIN,
+            highest,
             base,
             entries: HashMap::default(),
             changed: Vec::new(),
-            sorted: BTreeSet::new(),
+            sorted: SortedKeys::default(),
             bytes: 0,
             meter: Rc::clone(meter),
             timeline: Timeline::new((0, 0)),
@@ -162,8 +170,40 @@ impl Cache {
         !self.changed.is_empty()
     }
 
+    /// Deletes up to `limit` of the base's rows in the segments before `first_kept`. Finding those among
+    /// the changes would take sorting them, so they wait for the commit, which passes them all anyway.
+    #[inline]
+    pub(super) fn expire(&mut self, first_kept: i64, limit: usize) -> Result<()> {
+        self.timeline.first_kept = Some(first_kept);
+        if time_at(&self.timeline.oldest, 0) >= first_kept {
+            return Ok(());
+        }
+        let (from, until, mut rows) = (&self.timeline.oldest, first_kept.to_be_bytes(), Vec::new());
+        if self.may_be_in_base(from) {
+            self.base.scan((Bound::Included(from), Bound::Excluded(&until)), limit, &mut rows)?;
+        }
+        self.remove_oldest(&rows, limit, &until);
+        Ok(())
+    }
+
+    /// `rows` are the first `limit`, or all, before the key `until`.
+    pub(super) fn remove_oldest(&mut self, rows: &Entries, limit: usize, until: &[u8]) {
+        rows.iter().for_each(|(key, _)| _ = self.put(key, None));
+        self.timeline.oldest = rows.get(limit - 1).map_or(Slice::new(until), |last| last.0.clone());
+    }
+
+    fn expire_changes(&mut self) {
+        let Some(first_kept) = self.timeline.first_kept.take() else { return };
+        let expired =
+            self.changed.iter().filter(|it| ***it != *CLOCK && time_at(it, 0) < first_kept);
+        let freed =
+            expired.filter_map(|key| Some(self.entries.get_mut(key)?.value.take()?.len())).sum();
+        self.resize(0, freed);
+    }
+
     /// The records for the changelog: key, value and timestamp.
     pub(crate) fn changes(&mut self) -> impl Iterator<Item = (&[u8], Option<&[u8]>, Option<i64>)> {
+        self.expire_changes();
         let now = (self.timeline.clock, self.timeline.serial);
         if std::mem::replace(&mut self.timeline.saved, now) != now {
             self.put(CLOCK, Some(stamp(now.0, &now.1.to_be_bytes())));
@@ -179,8 +219,9 @@ impl Cache {
 
     /// Moves the changes into the base, with the checkpoint. Rows that are only written are not kept.
     pub(crate) fn apply(&mut self, is_replay: bool) -> Result<()> {
+        self.expire_changes();
         let (mut changes, mut freed) = (Vec::with_capacity(self.changed.len()), 0);
-        self.sorted.clear();
+        self.sorted = SortedKeys::default();
         for key in self.changed.drain(..) {
             let Some(entry) = self.entries.get_mut(&key) else { continue };
             let (value, is_news) =
@@ -191,8 +232,11 @@ impl Cache {
                 freed += size(&key, value.as_ref());
                 self.entries.remove(&key);
             }
-            if value.is_some() && self.highest.as_ref().is_none_or(|highest| key > *highest) {
-                self.highest = Some(key.clone());
+            if value.is_some() {
+                self.latest_end = self.latest_end.max(window_of(&key).end);
+                if self.highest.as_ref().is_none_or(|highest| key > *highest) {
+                    self.highest = Some(key.clone());
+                }
             }
             changes.extend(is_news.then_some((key, value)));
         }
@@ -221,17 +265,28 @@ impl Cache {
     }
 
     pub(super) fn scan(&mut self, span: Span<'_>, limit: usize, found: &mut Entries) -> Result<()> {
+        let with_base = match span.0 {
+            Bound::Included(low) | Bound::Excluded(low) => self.may_be_in_base(low),
+            Bound::Unbounded => true,
+        };
+        self.merge(span, limit, with_base, found)
+    }
+
+    fn merge(
+        &mut self,
+        span: Span<'_>,
+        limit: usize,
+        with_base: bool,
+        found: &mut Entries,
+    ) -> Result<()> {
         if is_empty(span) {
             return Ok(());
         }
-        self.sorted.extend(self.changed[self.sorted.len()..].iter().cloned());
+        self.sorted.extend(&self.changed[self.sorted.len()..]);
         let end = found.len().saturating_add(limit);
-        let mut changed = self.sorted.range::<[u8], _>(span).peekable();
+        let mut changed = self.sorted.range(span).peekable();
         let present = |key: &Slice| Some((key.clone(), self.entries[key].value.clone()?));
-        let (Bound::Included(low) | Bound::Excluded(low)) = span.0 else {
-            return self.scan((Bound::Included(&[]), span.1), limit, found);
-        };
-        if self.may_be_in_base(low) {
+        if with_base {
             self.base.with_rows(span, |rows| -> Result<()> {
                 while let Some(row) = (found.len() < end).then(|| rows.next()).flatten() {
                     let (row, mut is_replaced) = (row?, false);
@@ -262,6 +317,14 @@ impl Drop for Cache {
 impl Read for SharedCache {
     fn scan(&self, span: Span<'_>, limit: usize, found: &mut Entries) -> Result<()> {
         self.borrow_mut().scan(span, limit, found)
+    }
+
+    /// A join mostly looks for rows that are newer than the last commit.
+    fn scan_windows(&self, low: &[u8], high: &[u8], found: &mut Entries) -> Result<()> {
+        let mut cache = self.borrow_mut();
+        let with_base = cache.inherited.as_deref().is_some_and(|it| low <= it)
+            || window_of(low).end <= cache.latest_end && cache.may_be_in_base(low);
+        cache.merge((Bound::Included(low), Bound::Included(high)), usize::MAX, with_base, found)
     }
 }
 

@@ -9,6 +9,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use fjall::compaction::Leveled;
 use fjall::config::{PartitioningPolicy, PinningPolicy};
 use fjall::{Database, Keyspace, KeyspaceCreateOptions, PersistMode, Slice};
 use serde::{Deserialize, Serialize};
@@ -23,6 +24,8 @@ const CATALOG: [u8; 4] = [0; 4];
 const BULK: usize = 10_000;
 /// Of a row in the memtable, beside its key and value.
 const ROW_BYTES: usize = 72;
+/// Tables are small, so merging each four of them into the next level would rewrite it all the time.
+const UNMERGED_TABLES: u8 = 12;
 /// The least that fjall allows.
 const JOURNAL_BYTES: u64 = 64 << 20;
 
@@ -55,7 +58,8 @@ fn failed(cause: impl std::fmt::Display) -> Error {
 
 impl Disk {
     pub(super) fn open(directory: &Path, memory: usize) -> Result<Self> {
-        let database = (Database::builder(directory).worker_threads(2))
+        // A second worker would spin for as long as the first compacts.
+        let database = (Database::builder(directory).worker_threads(1))
             .cache_size(memory as u64 / 2)
             .max_journaling_size(JOURNAL_BYTES)
             .open()
@@ -67,6 +71,7 @@ impl Disk {
             .index_block_pinning_policy(PinningPolicy::new([true, false]))
             .filter_block_partitioning_policy(PartitioningPolicy::new([false, true]))
             .index_block_partitioning_policy(PartitioningPolicy::new([false, true]))
+            .compaction_strategy(Arc::new(Leveled::default().with_l0_threshold(UNMERGED_TABLES)))
         };
         let tree = database.keyspace("stores", options).map_err(failed)?;
         // A memtable takes about twice what it counts.
@@ -130,8 +135,9 @@ impl Region {
         is_replay: bool,
     ) -> Result<()> {
         let Disk { database, tree, memtable_bytes, unflushed } = &self.disk;
+        // A memtable, too, takes keys faster in their order.
+        changes.sort_unstable_by(|a, b| a.0.cmp(&b.0));
         if is_replay && changes.len() >= BULK {
-            changes.sort_unstable_by(|a, b| a.0.cmp(&b.0));
             self.ingest(changes.drain(..)).map_err(failed)?;
             unflushed.store(0, Ordering::Relaxed);
         }

@@ -4,7 +4,7 @@
 //! is a span of ends. So one key's windows lie together within a segment, and the oldest come first.
 //! The empty key holds such a store's clock.
 
-use std::ops::{Bound, RangeInclusive};
+use std::ops::RangeInclusive;
 
 use fjall::Slice;
 
@@ -86,7 +86,7 @@ impl Shape {
             }
             low[..TIME].copy_from_slice(&segment.to_be_bytes());
             high[..TIME].copy_from_slice(&segment.to_be_bytes());
-            store.scan((Bound::Included(&low), Bound::Included(&high)), usize::MAX, &mut found)?;
+            store.scan_windows(&low, &high, &mut found)?;
             let Some(next) = segment.checked_add(1) else { break };
             segment = next;
         }

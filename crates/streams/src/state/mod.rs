@@ -11,6 +11,7 @@ mod layout;
 mod open;
 mod pages;
 mod shelf;
+mod sorted;
 mod view;
 
 use std::sync::Arc;
@@ -100,7 +101,7 @@ impl<K: Item, V: Item> Store<K, V> {
 }
 
 impl<K: Item, V: Item> Store<Windowed<K>, V> {
-    /// A window or session store. An entry goes once a value is put whose time is `retention` past
+    /// A window or session store. An entry goes soon after a value is put whose time is `retention` past
     /// the end of that entry's window.
     pub fn windowed(name: &str, retention: Duration) -> Self
     where

@@ -8,7 +8,7 @@ use fjall::Slice;
 use super::cache::MAX_KEY_BYTES;
 use super::layout::{stamp, time_at};
 use super::pages::{Entries, starting_with};
-use super::{SharedCache, Stamped, Store};
+use super::{Shape, SharedCache, Stamped, Store};
 use crate::window::MAX_TIME;
 use crate::{Error, Item, Result, Window, Windowed};
 
@@ -135,11 +135,14 @@ impl<K: Item, V: Item> State<K, V> {
     }
 
     pub(crate) fn advance(&mut self, time: i64) -> Result<()> {
-        let clock = self.clock().max(time);
-        self.cache.borrow_mut().timeline.clock = clock;
-        match self.store.declaration().shape.and_then(|it| it.retention) {
-            Some(retention) => self.remove_before(clock - retention + 1, EXPIRED_A_WRITE).map(drop),
-            None => Ok(()),
+        let mut cache = self.cache.borrow_mut();
+        let clock = cache.timeline.clock.max(time);
+        cache.timeline.clock = clock;
+        match self.store.declaration().shape {
+            Some(shape @ Shape { retention: Some(retention), .. }) => {
+                cache.expire(shape.segment(clock - retention + 1), EXPIRED_A_WRITE)
+            }
+            _ => Ok(()),
         }
     }
 
@@ -167,9 +170,7 @@ impl<K: Item, V: Item> State<K, V> {
         }
         let (from, until) = (cache.timeline.oldest.clone(), first_kept.to_be_bytes());
         cache.scan((Bound::Included(&from), Bound::Excluded(&until)), limit, &mut rows)?;
-        rows.iter().for_each(|(key, _)| _ = cache.put(key, None));
-        cache.timeline.oldest =
-            rows.get(limit - 1).map_or(Slice::new(&until), |last| last.0.clone());
+        cache.remove_oldest(&rows, limit, &until);
         Ok(rows)
     }
 }

@@ -18,6 +18,11 @@ pub(super) trait Read {
     /// Adds up to `limit` entries to `found`, in order.
     fn scan(&self, span: Span<'_>, limit: usize, found: &mut Entries) -> Result<()>;
 
+    /// Between two keys that differ only in their windows, both included.
+    fn scan_windows(&self, low: &[u8], high: &[u8], found: &mut Entries) -> Result<()> {
+        self.scan((Bound::Included(low), Bound::Included(high)), usize::MAX, found)
+    }
+
     fn first_from(&self, key: &[u8]) -> Result<Option<Slice>> {
         let mut found = Vec::new();
         self.scan((Bound::Included(key), Bound::Unbounded), 1, &mut found)?;
