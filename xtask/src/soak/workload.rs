@@ -58,7 +58,8 @@ impl Workload {
     pub(super) fn run_for(&mut self, span: Duration) -> Result<()> {
         let (began, value) =
             (Instant::now(), json!({"fare": 7, "note": "x".repeat(60)}).to_string());
-        let failed = self.visit().is_err();
+        let failed =
+            self.visit().inspect_err(|it| eprintln!("a visit has failed: {it:#}")).is_err();
         self.visits[usize::from(failed)] += 1;
         for step in 1..=span.div_duration_f64(STEP) as u32 {
             block_on(async {

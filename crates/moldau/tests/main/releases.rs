@@ -148,7 +148,7 @@ fn check(directory: &Path) {
         assert!(admin.find_user("ann").await?.is_some());
         assert_eq!(admin.list_acls(&AclFilter::all()).await?, [may_read()]);
         assert_eq!(admin.list_quotas().await?[0].entity, QuotaEntity::user("ann"));
-        moldau_client::Result::Ok(())
+        Ok::<_, moldau_client::Error>(())
     })
     .unwrap();
 
