@@ -1,7 +1,7 @@
 # Three nodes with every service:  docker compose -f deploy/docker/compose.yaml up
 #
 # Clients on this machine use localhost:19092, 29092 and 39092, and other containers moldau-1:9092 and so on.
-# Nothing asks for a login, so the ports are open to this machine only.
+# The ports are published on loopback, and nothing asks for a login: see docs/deploy.md.
 name: moldau
 
 x-node: &node

@@ -76,6 +76,7 @@ spec:
             - --set=node.id=$(INDEX)
             - --set=controller.quorum.voters=0@moldau-0.$(NODES):9093,1@moldau-1.$(NODES):9093,2@moldau-2.$(NODES):9093
             - --set=advertised.listeners=PLAINTEXT://moldau-$(INDEX).$(NODES):9092
+            - --set=sql.advertised.url=http://moldau-$(INDEX).$(NODES):8088
           env:
             - name: INDEX
               valueFrom:

@@ -78,7 +78,7 @@ impl Call {
     }
 
     pub(crate) fn neighbours(&self) -> Neighbours<'_> {
-        Neighbours { site: &self.site, authorization: self.person.authorization() }
+        Neighbours { site: &self.site, authorization: self.person.authorization(), is_node: false }
     }
 
     fn shares_the_registrys_login(&self) -> bool {

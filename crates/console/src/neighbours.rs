@@ -13,6 +13,8 @@ use crate::problem::{Problem, Result, bad, down};
 pub(crate) struct Neighbours<'a> {
     pub(crate) site: &'a Site,
     pub(crate) authorization: Option<&'a str>,
+    /// The login is the node's own, which never goes to a URL that a setting names.
+    pub(crate) is_node: bool,
 }
 
 impl Neighbours<'_> {
@@ -37,7 +39,9 @@ impl Neighbours<'_> {
             .request(method, base, path, query)
             .map_err(bad)?
             .header("content-type", "application/json");
-        if let Some(login) = self.authorization {
+        let config = self.site.options.settings.console();
+        let is_named = if name == "sql" { &config.sql_url } else { &config.connect_url }.is_some();
+        if let Some(login) = self.authorization.filter(|_| !(self.is_node && is_named)) {
             // In place of any that the URL has, which is for the webhook.
             let login = login.parse().map_err(|_| bad("this login cannot be sent over HTTP"))?;
             request = request.headers(HeaderMap::from_iter([(AUTHORIZATION, login)]));

@@ -309,10 +309,8 @@ fn build(
             options.connect_url =
                 neighbours.url_of(ServiceKind::Connect, config.connect_url.as_ref());
             options.sql_url = neighbours.url_of(ServiceKind::Sql, config.sql_url.as_ref());
-            options.registry = neighbours.registry.cloned();
-            // The node's password stays in its process.
-            let calls_out = config.connect_url.is_some() || config.sql_url.is_some();
-            options.own_login = brokers.own_login().filter(|_| !calls_out);
+            (options.registry, options.own_login) =
+                (neighbours.registry.cloned(), brokers.own_login());
             Ok(moldau_console::service(&client?, login, options))
         }
         #[allow(unreachable_patterns)]

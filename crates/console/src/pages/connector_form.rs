@@ -86,7 +86,7 @@ fn field(setting: &Value, config: &Map<String, Value>, is_reviewed: bool) -> Mar
             input name=(name) value=(value) placeholder=(default) type=(if definition["type"] == "PASSWORD" { "password" } else { "text" }) list={ "of:" (key) } autocomplete="off" spellcheck="false";
             datalist id={ "of:" (key) } { @for it in choices { option value=(it) {} } }
             small.wrong id={ "about:" (key) } data-reviewed aria-live="polite" { @if is_reviewed { (text(&setting["value"]["errors"])) } }
-            small { (text(&definition["documentation"])) }
+            small { @for (index, part) in text(&definition["documentation"]).split('`').enumerate() { @if index % 2 == 1 { code { (part) } } @else { (part) } } }
         }
     }
 }

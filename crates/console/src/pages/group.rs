@@ -38,6 +38,13 @@ pub(super) async fn show(call: &Call) -> Result<Page> {
     committed.retain(|at, _| shown.contains(at));
     let backlogs =
         soon(admin.backlogs_from_sample(&committed, SAMPLE_BYTES)).await.unwrap_or_default();
+    // The watch's figures are seconds old, and would not add up with the table's.
+    let (lag, longest) = if !backlogs.is_empty() && shown.len() == partitions.len() {
+        let oldest = backlogs.values().filter_map(|it| it.oldest_timestamp).min();
+        (backlogs.values().map(|it| it.records).sum(), Some(oldest.map_or(0, |it| now() - it)))
+    } else {
+        (seen.lag(), seen.delay())
+    };
     let rows = shown.iter().map(|at| {
         let (backlog, owner) =
             (backlogs.get(at), group.members.iter().find(|it| it.partitions.contains(at)));
@@ -56,7 +63,7 @@ pub(super) async fn show(call: &Call) -> Result<Page> {
     let topics = BTreeSet::from_iter(partitions.iter().map(|it| &*it.topic));
     let body = html! {
         #page data-live {
-            (facts(&[("State", group.state.clone()), ("Members", count(group.members.len())), ("Lag", count(seen.lag())), ("Delay", delay(seen.delay())), ("Protocol", group.protocol.clone())]))
+            (facts(&[("State", group.state.clone()), ("Members", count(group.members.len())), ("Lag", count(lag)), ("Delay", delay(longest)), ("Protocol", group.protocol.clone())]))
             (lines("Lag", &[("records", seen.trend.clone())], INTERVAL.as_millis() as f64, |it| count(it.round())))
             (card("Offsets", Ok(html! { (table_or("It has committed nothing yet.", &["Topic", "#Partition", "#Committed", "#End", "#Lag", "#Delay", "Read by"], rows)) (pages) })))
             (card("Members", Ok(table_or("Nobody is in it now.", &["Client", "Member", "Host", "Partitions"], members))))

@@ -1,6 +1,7 @@
 //! What somebody should look at.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use futures_util::future::join_all;
 use moldau_client::admin::{Admin, Health, LogDir};
@@ -58,7 +59,7 @@ impl Checkup {
     pub(crate) async fn take(
         admin: &Admin,
         neighbours: Neighbours<'_>,
-        snapshot: &Result<std::sync::Arc<Snapshot>>,
+        snapshot: &Result<Arc<Snapshot>>,
     ) -> Self {
         let (health, disks, connectors, queries) = tokio::join!(
             soon(admin.health()),
@@ -174,7 +175,10 @@ impl Checkup {
     pub(super) fn would_show(&self, Alert { kind, subject, .. }: &Alert) -> bool {
         self.has_snapshot
             && match &**kind {
-                "brokers" | "service" | "offline" | "under-replicated" | "lag" => true,
+                "brokers" | "service" | "lag" => true,
+                "offline" | "under-replicated" => {
+                    self.health.is_some() || !subject.starts_with("__")
+                }
                 "connector" | "query" => !self.unseen.contains_key(&**kind),
                 "disk" => subject.parse().is_ok_and(|broker| self.disks.contains_key(&broker)),
                 _ => self.health.is_some(),

@@ -21,6 +21,7 @@ pub(crate) const INTERVAL: Duration = Duration::from_secs(3);
 /// After the last page was asked for.
 const KEEPS_WATCHING: Duration = Duration::from_secs(3600);
 const PATIENCE: Duration = Duration::from_secs(20);
+const BETWEEN_FIRST_LOOKS: Duration = Duration::from_millis(300);
 const AFTER_AN_ACTION: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
@@ -66,7 +67,13 @@ pub(crate) async fn run(site: Arc<Site>, client: Client) {
         let (began, take) = (Instant::now(), || Snapshot::take(&admin, &earlier));
         let taken = tokio::time::timeout(PATIENCE, take().or_else(|_| take())).await;
         let taken = taken.unwrap_or_else(|_| Err(down("the brokers do not answer"))).map(Arc::new);
+        let is_first = earlier.trend.is_empty() && taken.is_ok();
         taken.iter().for_each(|it| earlier = Arc::clone(it));
+        if is_first {
+            // A rate takes two looks, and a busy topic must not seem idle on the first page.
+            tokio::time::sleep(BETWEEN_FIRST_LOOKS).await;
+            continue;
+        }
         watch.latest.send_replace(Some((began, taken.clone())));
         if let Some(webhook) = &mut webhook {
             webhook.tell(&site, &admin, taken).await;

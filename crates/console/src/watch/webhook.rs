@@ -58,7 +58,8 @@ impl Webhook {
         snapshot: Result<Arc<Snapshot>>,
     ) {
         let delay = Duration::from_millis(site.options.settings.console().alert_delay_ms as u64);
-        let neighbours = Neighbours { site, authorization: self.authorization.as_deref() };
+        let neighbours =
+            Neighbours { site, authorization: self.authorization.as_deref(), is_node: true };
         let checkup = Checkup::take(admin, neighbours, &snapshot).await;
         let refused = checkup.unseen.iter().find(|it| it.1.status() == StatusCode::FORBIDDEN);
         if let Some((kind, problem)) = refused.filter(|_| !self.was_refused) {

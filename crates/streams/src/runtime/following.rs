@@ -15,9 +15,11 @@ use crate::state::{Base, Cache, Meter, SharedCache};
 use crate::window::millis;
 
 const RECORDS_A_POLL: usize = 4096;
-/// Partitions that are so many offsets behind take turns, each for so long at most.
+/// Partitions that are so many offsets behind take turns.
 const FAR_BEHIND: i64 = 50_000;
 const TURN: Duration = Duration::from_secs(1);
+/// Waiting drops what was being fetched, so a turn that has brought nothing yet goes on.
+const EMPTY_TURN: Duration = Duration::from_secs(30);
 /// Compaction keeps a deletion for this long by default, so an older copy may have missed some.
 const LONGEST_ABSENCE: Duration = Duration::from_secs(24 * 3600);
 
@@ -27,9 +29,14 @@ pub(super) struct Follower {
     consumer: Consumer,
     targets: BTreeMap<TopicPartition, Vec<SharedCache>>,
     has_new_targets: bool,
-    /// Whose it is, and since when.
-    turn: Option<(TopicPartition, Instant)>,
+    turn: Option<Turn>,
     waiting: BTreeSet<TopicPartition>,
+}
+
+struct Turn {
+    partition: TopicPartition,
+    began: Instant,
+    from: Option<i64>,
 }
 
 /// A cache over `base`, which is emptied first unless it is a beginning of what `topic` holds now.
@@ -129,13 +136,21 @@ impl Follower {
     fn take_turns(&mut self) {
         let is_far = |at: &&TopicPartition| self.consumer.lag(at) > Some(FAR_BEHIND);
         let far = Vec::from_iter(self.targets.keys().filter(is_far));
-        if self.turn.as_ref().is_none_or(|(at, since)| since.elapsed() > TURN || !far.contains(&at))
-        {
-            let last = self.turn.take().map(|it| it.0);
+        let is_over = |Turn { partition, began, from }: &Turn| {
+            let length = if self.consumer.position(partition) == *from { EMPTY_TURN } else { TURN };
+            began.elapsed() > length || !far.contains(&partition)
+        };
+        if self.turn.as_ref().is_none_or(is_over) {
+            let last = self.turn.take().map(|it| it.partition);
             let next = far.iter().find(|&&it| Some(it) > last.as_ref()).or(far.first());
-            self.turn = next.map(|&it| (it.clone(), Instant::now()));
+            self.turn = next.map(|&it| Turn {
+                partition: it.clone(),
+                began: Instant::now(),
+                from: self.consumer.position(it),
+            });
         }
-        let others = far.into_iter().filter(|&at| self.turn.as_ref().is_some_and(|it| it.0 != *at));
+        let others =
+            far.into_iter().filter(|&at| self.turn.as_ref().is_some_and(|it| it.partition != *at));
         self.let_wait(others.cloned().collect());
     }
 

@@ -174,3 +174,19 @@ fn an_outage_is_ridden_out_and_old_records_can_be_left_alone() {
     }
     streams.close().unwrap();
 }
+
+#[test]
+fn long_changelogs_take_turns_and_all_are_restored() {
+    const KEYS: usize = 160_000;
+    let (site, (topology, store)) = (Site::with(&[("in", 2)]), counting());
+    let run = |machine| {
+        let streams = Streams::start(&topology, site.config(machine)).unwrap();
+        until(|| in_state(&streams, TaskState::Running), 2);
+        streams
+    };
+    run("a").close().unwrap();
+    // Long enough that one fetch leaves each partition far behind.
+    site.write("app-counts-changelog", (0..KEYS).map(|it| (format!("{it:050}"), "a count!")));
+    let streams = run("b");
+    assert_eq!(streams.view(&store).unwrap().range(..).unwrap().flatten().count(), KEYS);
+}

@@ -2,7 +2,8 @@ use std::collections::BTreeMap;
 use std::ops::Bound;
 
 use super::*;
-use crate::state::{Shelf, Store};
+use crate::Windowed;
+use crate::state::{Shelf, State, Store};
 
 type Model = BTreeMap<Vec<u8>, Vec<u8>>;
 
@@ -75,5 +76,48 @@ fn a_cache_over_either_base_behaves_like_a_map_that_can_roll_back() {
         cache.borrow_mut().apply(false).unwrap();
         (0..2).for_each(|_| cache.borrow_mut().evict());
         assert_eq!(meter.get(), 0, "seed {seed}");
+    }
+}
+
+/// Rows come out of order, and commits and restarts fall between them.
+#[test]
+fn a_windowed_store_finds_all_rows_that_it_retains_and_forgets_the_others() {
+    const RETENTION: i64 = 50;
+    let store = Store::<Windowed<i32>, i64>::windowed(
+        "store",
+        std::time::Duration::from_millis(RETENTION as u64),
+    );
+    for seed in 0..20 {
+        let (mut random, meter) = (fastrand::Rng::with_seed(seed), Meter::default());
+        let base = Arc::new(Base::sharing(1 << 20)());
+        let open = || {
+            let cache = Cache::open(base.clone(), &meter).unwrap();
+            cache.borrow_mut().load_timeline().unwrap();
+            (State::new(&store, &cache, String::new(), 1000), cache)
+        };
+        let ((mut state, mut cache), mut model) = (open(), BTreeMap::new());
+        for step in 100..1100 {
+            let (key, end) = (random.i32(..).rem_euclid(3), step - random.i64(0..70));
+            state.put(&Windowed::new(key, 0, end), &step, end).unwrap();
+            model.insert((key, end), step);
+            if random.u8(..30) == 0 {
+                cache.borrow_mut().changes().count();
+                cache.borrow_mut().apply(false).unwrap();
+                let ends = state.range(..).unwrap().map(|it| it.unwrap().0.window.end);
+                assert!(ends.min() > Some(state.clock() - 2 * RETENTION), "seed {seed}");
+                if random.bool() {
+                    (state, cache) = open();
+                }
+            }
+            let from = step - random.i64(0..70);
+            let found = state.ending_in(&key, from..=from + 20).unwrap();
+            let near =
+                model.range((key, from)..=(key, from + 20)).map(|(at, value)| (at.1, *value));
+            assert_eq!(
+                Vec::from_iter(found.iter().map(|it| (it.0.end, it.1.value))),
+                Vec::from_iter(near.filter(|it| it.0 > state.clock() - RETENTION)),
+                "seed {seed}"
+            );
+        }
     }
 }
