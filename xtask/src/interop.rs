@@ -72,7 +72,8 @@ pub(crate) fn run(args: Args) -> Result<()> {
     setup::require_java_and_maven()?;
     let program = match &args.moldau {
         Some(binary) => Program::moldau_at(binary)?,
-        None if args.kafka || args.list => Program::Kafka,
+        None if args.kafka => Program::Kafka,
+        None if args.list => Program::Moldau(PathBuf::new()),
         None => Program::build_moldau(Profile::Debug)?,
     };
     let options = Arguments {

@@ -37,11 +37,13 @@ fn rows(node: &Api, query: &str) -> Result<Vec<Value>> {
 pub(super) fn leave_exact_counts(moldau: &Program) -> Result<()> {
     let port = free_address()?.port();
     let listener = format!("http://127.0.0.{{id}}:{port}");
-    let mut cluster = Cluster::start(
-        moldau,
-        3,
-        &[NEARLY_DEFAULT, &[("--services", "broker,sql"), ("sql.listeners", &listener)]].concat(),
-    )?;
+    let settings = [
+        ("--services", "broker,sql"),
+        ("sql.listeners", &listener),
+        // Every update is looked for in the table's topic, which is compacted.
+        ("log.cleaner.min.compaction.lag.ms", "3600000"),
+    ];
+    let mut cluster = Cluster::start(moldau, 3, &[NEARLY_DEFAULT, &settings].concat())?;
     let nodes =
         (1..=3).map(|id| Api::at(([127, 0, 0, id], port).into())).collect::<Result<Vec<_>>>()?;
     run(&mut cluster, &nodes).map_err(|it| cluster.add_logs_to(it))
