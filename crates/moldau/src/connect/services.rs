@@ -113,8 +113,8 @@ impl Api {
         let (mut url, origin) = (self.url.clone(), self.url.origin().ascii_serialization());
         // A URL drops these, and the call would go to another route.
         ensure!(
-            !path.iter().any(|it| ["", ".", ".."].contains(it)),
-            "a name cannot be empty, `.` or `..`"
+            !path.iter().any(|it| ["", ".", ".."].contains(it) || it.contains(['\t', '\n', '\r'])),
+            "a name cannot be empty, `.` or `..`, or have a tab or a line break"
         );
         _ = url.path_segments_mut().map(|mut it| _ = it.pop_if_empty().extend(path));
         url.set_query(Some(query).filter(|it| !it.is_empty()));
