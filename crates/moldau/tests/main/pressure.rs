@@ -90,7 +90,13 @@ fn two_hundred_clients_that_never_read_starve_nobody() {
     }
     let mut clients = Vec::from_iter((0..200).map(|_| Client::connect(&node)));
     clients.iter_mut().for_each(|client| _ = client.send(&greedy));
-    node.wait_for_log("queued.max.request.bytes");
+    // They are sent away only while somebody goes short, and may all have been answered by then.
+    node.wait_for("an eviction", |node| {
+        let mut reader = Client::connect(node);
+        reader.send(&greedy);
+        _ = reader.read_frame();
+        node.log().contains("queued.max.request.bytes").then_some(())
+    });
     assert_serves_within_its_memory(&node);
 }
 
