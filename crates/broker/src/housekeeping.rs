@@ -12,6 +12,8 @@ use crate::worker::Worker;
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
 const PRODUCER_EXPIRY_INTERVAL: Duration = Duration::from_secs(600);
+/// A file is closed after one to two of these without use.
+const UNUSED_FILES_INTERVAL: Duration = Duration::from_secs(120);
 
 pub(crate) fn start(node: &Arc<Node>) -> io::Result<Worker> {
     let mut rounds = Rounds {
@@ -19,6 +21,7 @@ pub(crate) fn start(node: &Arc<Node>) -> io::Result<Worker> {
         retention: Periodic::new(),
         checkpoints: Periodic::new(),
         producer_expiry: Periodic::new(),
+        unused_files: Periodic::new(),
     };
     Worker::start("housekeeping", &node.housekeeping, move |_| rounds.next())
 }
@@ -28,6 +31,7 @@ struct Rounds {
     retention: Periodic,
     checkpoints: Periodic,
     producer_expiry: Periodic,
+    unused_files: Periodic,
 }
 
 impl Rounds {
@@ -76,6 +80,9 @@ impl Rounds {
             outage::tend(&self.node, &view);
         }
         outage::finish_refills(&self.node, &view);
+        if self.unused_files.is_due(UNUSED_FILES_INTERVAL) {
+            self.node.storage.close_unused_files();
+        }
         if let Err(error) = self.node.storage.empty_trash() {
             tracing::warn!("cannot free the space of deleted topics: {error}");
         }

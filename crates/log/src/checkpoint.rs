@@ -122,13 +122,14 @@ pub struct Checkpointed {
 impl Log {
     /// `None` if the last checkpoint is still right. `state` comes back in
     /// [`Recover::restore`](crate::Recover::restore).
-    pub fn begin_checkpoint(&self, state: impl FnOnce() -> Vec<u8>) -> Option<CheckpointJob> {
+    pub fn begin_checkpoint(&mut self, state: impl FnOnce() -> Vec<u8>) -> Option<CheckpointJob> {
         self.has_changed_since_checkpoint().then(|| {
+            let trimmed = self.trim_runways();
             let segments: Vec<_> =
                 self.segments.iter().filter(|segment| segment.size() > 0).cloned().collect();
             CheckpointJob {
                 directory: Arc::clone(&self.directory),
-                sync: self.begin_sync(),
+                sync: self.begin_sync().including(trimmed),
                 checkpoint: Checkpoint {
                     start_offset: self.start_offset,
                     end_offset: self.end_offset,

@@ -97,6 +97,7 @@ impl Log {
         let old = Arc::clone(&self.directory);
         // Waits for a checkpoint that is being written. Later ones find the directory superseded.
         let _turn = old.checkpointed.lock();
+        self.trim_runways().iter().try_for_each(|files| files.log.sync())?;
         self.make_durable(kept)?;
 
         shape.state = state(shape.end_offset).into();

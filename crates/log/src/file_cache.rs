@@ -37,6 +37,18 @@ impl FileCache {
         slots.filter_map(|slot| slot.lock().file.take()).take(count).count() > 0
     }
 
+    /// Closes the files that nobody has used since the last call.
+    pub(crate) fn close_unused(&self) {
+        self.open.lock().retain(|slot| {
+            let Some(slot) = slot.upgrade() else { return false };
+            let mut state = slot.lock();
+            if !std::mem::take(&mut state.used) {
+                state.file = None;
+            }
+            state.file.is_some()
+        });
+    }
+
     fn admit(&self, slot: &Arc<Mutex<Slot>>) {
         let mut open = self.open.lock();
         let mut second_chances = open.len();

@@ -23,6 +23,7 @@ mod read;
 mod recovery;
 mod repair;
 mod retention;
+mod runway;
 mod scan;
 mod scrub;
 mod segment;

@@ -11,6 +11,7 @@ use crate::cut::finish_cut;
 use crate::directory::{Directory, Presence, topic_id_among};
 use crate::disk::Access;
 use crate::index::Index;
+use crate::runway::is_runway;
 use crate::scan::Scan;
 use crate::scrub::{is_mark, recheck_marked};
 use crate::segment::{INDEX_SUFFIX, LOG_SUFFIX, Segment, SegmentId, Summary};
@@ -212,6 +213,7 @@ impl Opening<'_> {
             self.report.bytes_reread += segment.size() - known_size;
         }
         if file_size > segment.size() {
+            let is_torn = !is_runway(&files.log, segment.size()..file_size)?;
             let file = files.log.get(Access::Blocking)?;
             files
                 .log
@@ -219,7 +221,9 @@ impl Opening<'_> {
                 .map_err(|source| files.log.error("cut", source))?;
             // Or the next crash could bring the cut bytes back among new ones.
             files.log.sync()?;
-            self.note_cut(&files.log.name, file_size - segment.size());
+            if is_torn {
+                self.note_cut(&files.log.name, file_size - segment.size());
+            }
         }
         self.log.segments.push(segment);
         Ok(())

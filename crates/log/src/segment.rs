@@ -10,6 +10,7 @@ use crate::directory::Directory;
 use crate::disk::Access;
 use crate::file_cache::CachedFile;
 use crate::index::{Entry, Index};
+use crate::runway::Runway;
 
 pub(crate) const LOG_SUFFIX: &str = ".log";
 /// Not `.index`, which Kafka's tools would read as their own format.
@@ -90,6 +91,7 @@ impl Summary {
 pub(crate) struct Segment {
     pub(crate) summary: Summary,
     pub(crate) files: Arc<SegmentFiles>,
+    pub(crate) runway: Runway,
 }
 
 #[derive(Debug)]
@@ -103,7 +105,8 @@ impl Segment {
     pub(crate) fn existing(directory: &Arc<Directory>, summary: Summary) -> Self {
         let file = |suffix| CachedFile::new(directory, summary.id.file_name(suffix));
         let index = Index::new(file(INDEX_SUFFIX), summary.index_entries as usize);
-        Self { summary, files: Arc::new(SegmentFiles { log: file(LOG_SUFFIX), index }) }
+        let files = Arc::new(SegmentFiles { log: file(LOG_SUFFIX), index });
+        Self { summary, files, runway: Runway::default() }
     }
 
     pub(crate) fn create(directory: &Arc<Directory>, id: SegmentId) -> Result<Self, LogError> {

@@ -47,6 +47,11 @@ impl Storage {
         &self.root
     }
 
+    /// Closes the files of logs that nobody has used since the last call.
+    pub fn close_unused_files(&self) {
+        self.files.close_unused();
+    }
+
     /// Frees some of what an operation lacked on its `attempt`, counted from 0: reserved space, or
     /// the descriptors of idle files. Returns whether to try again.
     pub fn relieve(&self, error: &io::Error, attempt: u32) -> bool {

@@ -45,6 +45,12 @@ impl Log {
 }
 
 impl SyncJob {
+    pub(crate) fn including(mut self, mut others: Vec<Arc<SegmentFiles>>) -> Self {
+        others.retain(|other| !self.segments.iter().any(|it| Arc::ptr_eq(it, other)));
+        self.segments.extend(others);
+        self
+    }
+
     pub fn run(self) -> Result<Synced, LogError> {
         for files in &self.segments {
             match files.log.sync() {

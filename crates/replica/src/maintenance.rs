@@ -61,7 +61,7 @@ impl Replica {
     }
 
     /// `None` if the last checkpoint is still right.
-    pub fn begin_checkpoint(&self) -> Result<Option<CheckpointJob>, ErrorCode> {
+    pub fn begin_checkpoint(&mut self) -> Result<Option<CheckpointJob>, ErrorCode> {
         self.check_open()?;
         Ok(self.log.begin_checkpoint(|| {
             stored::encode(&self.producers, &self.transactions, self.high_watermark)

@@ -311,6 +311,9 @@ impl Replica {
 
     pub fn begin_sync(&mut self) -> SyncJob {
         self.unsynced_since = None;
+        if self.closed.is_none() {
+            self.log.lay_runway();
+        }
         self.log.begin_sync()
     }
 

@@ -10,4 +10,5 @@ mod open_files;
 mod reading;
 mod recovery;
 mod retention;
+mod runway;
 mod shortages;

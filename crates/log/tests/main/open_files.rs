@@ -4,7 +4,7 @@ use std::sync::{Arc, Weak};
 use moldau_log::disk::{Access, File, MemoryDisk};
 use moldau_log::{Log, LogError, ReadLimits, Storage};
 
-use crate::fixture::{Replayed, SMALL, TOPIC_ID, append_at, checkpoint};
+use crate::fixture::{Replayed, SMALL, TOPIC_ID, append_at, checkpoint, in_memory, recover};
 
 const LIMITS: ReadLimits = ReadLimits { max_bytes: 0, at_least_one_batch: true };
 const MAX_OPEN: usize = 4;
@@ -54,4 +54,18 @@ fn deleting_a_log_closes_its_files() {
     assert_eq!(file.strong_count(), 1);
     log.delete().unwrap();
     assert_eq!(file.strong_count(), 0);
+}
+
+#[test]
+fn a_file_that_goes_unused_is_closed_and_opens_again() {
+    let storage = in_memory(&MemoryDisk::default());
+    let mut log = recover(&storage).unwrap().0;
+    append_at(&mut log, 0..5);
+    let files = [0, 4].map(|offset| file_of(&log, offset, Access::Blocking).unwrap());
+    for _ in 0..2 {
+        file_of(&log, 4, Access::Cached).unwrap();
+        storage.close_unused_files();
+    }
+    assert_eq!(files.map(|it| it.strong_count()), [0, 1]);
+    file_of(&log, 0, Access::Blocking).unwrap();
 }
