@@ -42,7 +42,9 @@ pub(super) struct Allowance {
     pub(super) used: AtomicUsize,
 }
 
-pub(super) type Rows<'a> = dyn Iterator<Item = Result<(Slice, Slice)>> + 'a;
+/// A key, and its new value.
+pub(super) type Change<'a> = (&'a [u8], Option<&'a [u8]>);
+pub(super) type Scan<'a> = dyn Iterator<Item = Result<(Slice, Slice)>> + 'a;
 
 impl Base {
     /// Makes bases in memory, which together may take `limit` bytes.
@@ -77,7 +79,7 @@ impl Base {
         }
     }
 
-    pub(super) fn with_rows<T>(&self, span: Span<'_>, read: impl FnOnce(&mut Rows<'_>) -> T) -> T {
+    pub(super) fn with_rows<T>(&self, span: Span<'_>, read: impl FnOnce(&mut Scan<'_>) -> T) -> T {
         match &self.medium {
             _ if is_empty(span) => read(&mut std::iter::empty()),
             Medium::Memory(rows, _) => read(
@@ -93,7 +95,7 @@ impl Base {
     /// All or nothing. With `is_replay`, the changes may outlast a crash without the checkpoint.
     pub(super) fn apply(
         &self,
-        changes: Vec<(Slice, Option<Slice>)>,
+        changes: Vec<Change<'_>>,
         checkpoint: &Checkpoint,
         is_replay: bool,
     ) -> Result<()> {
@@ -102,13 +104,13 @@ impl Base {
             Medium::Memory(rows, allowance) => {
                 let (mut rows, mut added, mut freed) = (rows.write(), 0, 0);
                 for (key, value) in changes {
-                    let size = |value: &Slice| OVERHEAD + key.len() + value.len();
-                    added += value.as_ref().map_or(0, size);
+                    let size = |value: &[u8]| OVERHEAD + key.len() + value.len();
+                    added += value.map_or(0, size);
                     let old = match value {
-                        Some(value) => rows.insert(key.clone(), value),
-                        None => rows.remove(&key),
+                        Some(value) => rows.insert(key.into(), value.into()),
+                        None => rows.remove(key),
                     };
-                    freed += old.as_ref().map_or(0, size);
+                    freed += old.as_deref().map_or(0, size);
                 }
                 allowance.used.fetch_add(added, Ordering::Relaxed);
                 if allowance.used.fetch_sub(freed, Ordering::Relaxed) - freed > allowance.limit {

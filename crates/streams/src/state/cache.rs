@@ -6,18 +6,17 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use fjall::Slice;
-use foldhash::HashMap;
 
-use super::layout::{stamp, time_at, unstamp, window_of};
+use super::base::Change;
+use super::layout::{time_at, unstamp, window_of};
 use super::pages::{Entries, Read, Span, is_empty};
+use super::rows::Rows;
 use super::sorted::SortedKeys;
 use super::{Base, Checkpoint};
 use crate::Result;
 
-/// Of an entry, beside its bytes: its slot in a table that is partly empty, and its allocations.
-const OVERHEAD: usize = 128;
-/// Of a change, beside that: its place in the lists, and then in a batch for the disk.
-const CHANGE_OVERHEAD: usize = 64;
+/// Of a change, beside its row: its place in the lists, and then in a batch for the disk.
+const CHANGE_OVERHEAD: usize = 144;
 /// The tree's own limit is a little higher.
 pub(super) const MAX_KEY_BYTES: usize = 65_000;
 const CLOCK: &[u8] = &[];
@@ -30,9 +29,12 @@ pub(crate) struct Cache {
     pub(crate) base: Arc<Base>,
     /// What the base will stand at once the changes are applied.
     pub(crate) checkpoint: Checkpoint,
-    entries: HashMap<Slice, Entry>,
-    /// In the order of their first change.
-    changed: Vec<Slice>,
+    /// A row without a value says that there is none.
+    rows: Rows<Note>,
+    /// The numbers of rows, in the order of their first change.
+    changed: Vec<u32>,
+    /// Roughly what the rows that are [`Use::Spent`] take.
+    spent_bytes: usize,
     /// The first so many of those, sorted. Only a scan brings it up to date.
     sorted: SortedKeys,
     /// The base has no key above this, which spares most reads of a store that grows with time.
@@ -45,12 +47,22 @@ pub(crate) struct Cache {
     pub(super) timeline: Timeline,
 }
 
-struct Entry {
-    value: Option<Slice>,
+#[derive(Default)]
+struct Note {
     /// Its index in `changed`.
     ticket: Option<u32>,
     may_be_in_base: bool,
-    was_read: bool,
+    used: Use,
+}
+
+/// How well a row has earned its place, unless it is changed.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Use {
+    /// Only written, or deleted.
+    #[default]
+    Spent,
+    BeforeLastEviction,
+    Lately,
 }
 
 /// What a windowed store keeps besides its rows.
@@ -72,10 +84,6 @@ impl Timeline {
     }
 }
 
-fn size(key: &[u8], value: Option<&Slice>) -> usize {
-    OVERHEAD + key.len() + value.map_or(0, |it| it.len())
-}
-
 impl Cache {
     pub(crate) fn open(base: Arc<Base>, meter: &Meter) -> Result<SharedCache> {
         let highest = base.last_key()?;
@@ -85,8 +93,9 @@ impl Cache {
             latest_end: i64::MIN,
             highest,
             base,
-            entries: HashMap::default(),
+            rows: Rows::default(),
             changed: Vec::new(),
+            spent_bytes: 0,
             sorted: SortedKeys::default(),
             bytes: 0,
             meter: Rc::clone(meter),
@@ -98,57 +107,49 @@ impl Cache {
         self.highest.as_deref().is_some_and(|highest| key <= highest)
     }
 
-    fn resize(&mut self, added: usize, freed: usize) {
-        self.bytes = self.bytes + added - freed;
-        self.meter.set(self.meter.get() + added - freed);
+    fn update_meter(&mut self) {
+        let bytes = self.rows.footprint() + self.changed.len() * CHANGE_OVERHEAD;
+        self.meter.set(self.meter.get() + bytes - std::mem::replace(&mut self.bytes, bytes));
     }
 
     #[inline]
-    pub(super) fn get(&mut self, key: &[u8]) -> Result<Option<Slice>> {
-        if let Some(entry) = self.entries.get_mut(key) {
-            entry.was_read = true;
-            return Ok(entry.value.clone());
-        }
-        if !self.may_be_in_base(key) || key.len() > MAX_KEY_BYTES {
-            return Ok(None);
-        }
-        // A copy, or it would keep its whole block of the tree in memory.
-        let value = self.base.get(key)?.map(|it| Slice::new(&it));
-        self.resize(size(key, value.as_ref()), 0);
-        let entry = Entry {
-            value: value.clone(),
-            ticket: None,
-            may_be_in_base: value.is_some(),
-            was_read: true,
+    pub(super) fn get(&mut self, key: &[u8]) -> Result<Option<&[u8]>> {
+        let number = match self.rows.find(key) {
+            Some(number) => number,
+            None if !self.may_be_in_base(key) || key.len() > MAX_KEY_BYTES => return Ok(None),
+            None => self.load(key)?,
         };
-        self.entries.insert(Slice::new(key), entry);
-        Ok(value)
+        self.rows.note_mut(number).used = Use::Lately;
+        Ok(self.rows.value(number))
     }
 
-    /// Returns a number that this key keeps until the next commit. They count from 0.
+    fn load(&mut self, key: &[u8]) -> Result<u32> {
+        let value = self.base.get(key)?;
+        let number =
+            self.rows.add(key, Note { may_be_in_base: value.is_some(), ..Note::default() });
+        value.inspect(|it| self.rows.set_value(number, it, &[]));
+        self.update_meter();
+        Ok(number)
+    }
+
+    /// Takes a value with its timestamp. Returns a number that this key keeps until the next
+    /// commit. They count from 0.
     #[inline]
-    pub(super) fn put(&mut self, key: &[u8], value: Option<Slice>) -> usize {
-        let (next, added) = (self.changed.len() as u32, size(key, value.as_ref()));
-        let (ticket, freed) = match self.entries.get_mut(key) {
-            Some(entry) => {
-                let old = std::mem::replace(&mut entry.value, value);
-                let ticket = *entry.ticket.get_or_insert_with(|| {
-                    self.changed.push(Slice::new(key));
-                    next
-                });
-                (ticket, size(key, old.as_ref()))
+    pub(super) fn put(&mut self, key: &[u8], value: Option<(i64, &[u8])>) -> usize {
+        let number = self.rows.find(key).unwrap_or_else(|| {
+            self.rows.add(key, Note { may_be_in_base: self.may_be_in_base(key), ..Note::default() })
+        });
+        match value {
+            Some((timestamp, value)) => {
+                self.rows.set_value(number, &timestamp.to_be_bytes(), value)
             }
-            None => {
-                let (may_be_in_base, key) = (self.may_be_in_base(key), Slice::new(key));
-                self.changed.push(key.clone());
-                self.entries.insert(
-                    key,
-                    Entry { value, ticket: Some(next), may_be_in_base, was_read: false },
-                );
-                (next, 0)
-            }
-        };
-        self.resize(added + if ticket == next { CHANGE_OVERHEAD } else { 0 }, freed);
+            None => self.rows.remove_value(number),
+        }
+        let ticket = *self.rows.note_mut(number).ticket.get_or_insert_with(|| {
+            self.changed.push(number);
+            self.changed.len() as u32 - 1
+        });
+        self.update_meter();
         ticket as usize
     }
 
@@ -156,12 +157,12 @@ impl Cache {
     #[inline]
     pub(crate) fn replay(&mut self, key: Option<&[u8]>, value: Option<&[u8]>, timestamp: i64) {
         if let Some(key) = key.filter(|it| it.len() <= MAX_KEY_BYTES) {
-            self.put(key, value.map(|it| stamp(timestamp, it)));
+            self.put(key, value.map(|it| (timestamp, it)));
         }
     }
 
     pub(crate) fn load_timeline(&mut self) -> Result<()> {
-        let saved = self.get(CLOCK)?.map_or((0, 0), |it| (time_at(&it, 0), time_at(&it, 8)));
+        let saved = self.get(CLOCK)?.map_or((0, 0), |it| (time_at(it, 0), time_at(it, 8)));
         self.timeline = Timeline::new(saved);
         Ok(())
     }
@@ -194,11 +195,12 @@ impl Cache {
 
     fn expire_changes(&mut self) {
         let Some(first_kept) = self.timeline.first_kept.take() else { return };
-        let expired =
-            self.changed.iter().filter(|it| ***it != *CLOCK && time_at(it, 0) < first_kept);
-        let freed =
-            expired.filter_map(|key| Some(self.entries.get_mut(key)?.value.take()?.len())).sum();
-        self.resize(0, freed);
+        for &number in &self.changed {
+            let key = self.rows.key(number);
+            if key != CLOCK && time_at(key, 0) < first_kept {
+                self.rows.remove_value(number);
+            }
+        }
     }
 
     /// The records for the changelog: key, value and timestamp.
@@ -206,62 +208,69 @@ impl Cache {
         self.expire_changes();
         let now = (self.timeline.clock, self.timeline.serial);
         if std::mem::replace(&mut self.timeline.saved, now) != now {
-            self.put(CLOCK, Some(stamp(now.0, &now.1.to_be_bytes())));
+            self.put(CLOCK, Some((now.0, &now.1.to_be_bytes())));
         }
-        self.changed.iter().filter_map(|key| match &self.entries[key] {
-            Entry { value: Some(stored), .. } => {
-                let (timestamp, value) = unstamp(stored);
-                Some((&**key, Some(value), Some(timestamp)))
-            }
-            Entry { may_be_in_base, .. } => may_be_in_base.then_some((&**key, None, None)),
+        self.news().map(|(key, stored)| {
+            let (timestamp, value) = stored.map(unstamp).unzip();
+            (key, value, timestamp)
         })
     }
 
-    /// Moves the changes into the base, with the checkpoint. Rows that are only written are not kept.
+    /// The changes, without the rows that have come and gone since the last commit.
+    fn news(&self) -> impl Iterator<Item = Change<'_>> {
+        self.changed.iter().filter_map(|&number| {
+            let value = self.rows.value(number);
+            (value.is_some() || self.rows.note(number).may_be_in_base)
+                .then(|| (self.rows.key(number), value))
+        })
+    }
+
+    /// Moves the changes into the base, with the checkpoint. Rows that are only written are not kept for long.
     pub(crate) fn apply(&mut self, is_replay: bool) -> Result<()> {
         self.expire_changes();
-        let (mut changes, mut freed) = (Vec::with_capacity(self.changed.len()), 0);
         self.sorted = SortedKeys::default();
-        for key in self.changed.drain(..) {
-            let Some(entry) = self.entries.get_mut(&key) else { continue };
-            let (value, is_news) =
-                (entry.value.clone(), entry.value.is_some() || entry.may_be_in_base);
-            (entry.ticket, entry.may_be_in_base) = (None, value.is_some());
-            freed += CHANGE_OVERHEAD;
-            if !entry.was_read || value.is_none() {
-                freed += size(&key, value.as_ref());
-                self.entries.remove(&key);
-            }
-            if value.is_some() {
-                self.latest_end = self.latest_end.max(window_of(&key).end);
-                if self.highest.as_ref().is_none_or(|highest| key > *highest) {
-                    self.highest = Some(key.clone());
-                }
-            }
-            changes.extend(is_news.then_some((key, value)));
+        let changes = Vec::from_iter(self.news());
+        let added = || changes.iter().filter(|it| it.1.is_some()).map(|it| it.0);
+        let latest_end = added().map(|key| window_of(key).end).fold(self.latest_end, i64::max);
+        let highest = added().max().max(self.highest.as_deref()).map(Slice::new);
+        self.base.apply(changes, &self.checkpoint, is_replay)?;
+        (self.latest_end, self.highest) = (latest_end, highest);
+
+        for number in self.changed.drain(..) {
+            let (has_value, bytes) =
+                (self.rows.value(number).is_some(), self.rows.footprint_of(number));
+            let note = self.rows.note_mut(number);
+            let used = if has_value { note.used } else { Use::Spent };
+            *note = Note { ticket: None, may_be_in_base: has_value, used };
+            self.spent_bytes += if used == Use::Spent { bytes } else { 0 };
         }
-        self.resize(0, freed);
-        self.base.apply(changes, &self.checkpoint, is_replay)
+        // Only so often that it costs the same for each row, however many stay.
+        if 2 * self.spent_bytes > self.rows.footprint() {
+            self.retain(|used| *used != Use::Spent);
+        }
+        self.update_meter();
+        Ok(())
     }
 
     /// An estimate of what only a commit can free.
     pub(crate) fn changed_bytes(&self) -> usize {
-        self.bytes / self.entries.len().max(1) * self.changed.len()
+        (self.rows.footprint() / self.rows.len().max(1) + CHANGE_OVERHEAD) * self.changed.len()
     }
 
     /// Forgets the unchanged rows that have not been read since the last call.
     pub(crate) fn evict(&mut self) {
-        let mut freed = 0;
-        self.entries.retain(|key, entry| {
-            let stays = entry.ticket.is_some() || std::mem::take(&mut entry.was_read);
-            freed += if stays { 0 } else { size(key, entry.value.as_ref()) };
-            stays
+        self.retain(|used| std::mem::replace(used, Use::BeforeLastEviction) == Use::Lately);
+        self.changed.shrink_to_fit();
+        self.update_meter();
+    }
+
+    /// Keeps the changed rows, and those that `stays` picks.
+    fn retain(&mut self, stays: impl Fn(&mut Use) -> bool) {
+        (self.sorted, self.spent_bytes) = (SortedKeys::default(), 0);
+        self.rows.retain(|number, note| {
+            note.ticket.map(|ticket| self.changed[ticket as usize] = number).is_some()
+                || stays(&mut note.used)
         });
-        self.resize(0, freed);
-        if self.entries.len() < self.entries.capacity() / 4 {
-            self.entries.shrink_to_fit();
-            self.changed.shrink_to_fit();
-        }
     }
 
     pub(super) fn scan(&mut self, span: Span<'_>, limit: usize, found: &mut Entries) -> Result<()> {
@@ -282,18 +291,23 @@ impl Cache {
         if is_empty(span) {
             return Ok(());
         }
-        self.sorted.extend(&self.changed[self.sorted.len()..]);
+        for &number in &self.changed[self.sorted.len()..] {
+            self.sorted.insert(self.rows.key(number), number);
+        }
         let end = found.len().saturating_add(limit);
         let mut changed = self.sorted.range(span).peekable();
-        let present = |key: &Slice| Some((key.clone(), self.entries[key].value.clone()?));
+        let key = |number| self.rows.key(number);
+        let present =
+            |it| self.rows.value(it).map(|value| (Slice::new(key(it)), Slice::new(value)));
         if with_base {
             self.base.with_rows(span, |rows| -> Result<()> {
                 while let Some(row) = (found.len() < end).then(|| rows.next()).flatten() {
                     let (row, mut is_replaced) = (row?, false);
-                    while let Some(key) = changed.next_if(|&key| *key <= row.0 && found.len() < end)
+                    while let Some(number) =
+                        changed.next_if(|&it| *key(it) <= *row.0 && found.len() < end)
                     {
-                        is_replaced = *key == row.0;
-                        found.extend(present(key));
+                        is_replaced = *key(number) == *row.0;
+                        found.extend(present(number));
                     }
                     if !is_replaced && found.len() < end {
                         found.push(row);
@@ -310,7 +324,7 @@ impl Cache {
 
 impl Drop for Cache {
     fn drop(&mut self) {
-        self.resize(0, self.bytes);
+        self.meter.set(self.meter.get() - self.bytes);
     }
 }
 

@@ -15,8 +15,10 @@ use fjall::{Database, Keyspace, KeyspaceCreateOptions, PersistMode, Slice};
 use serde::{Deserialize, Serialize};
 
 use super::Checkpoint;
+use super::base::Change;
 use super::layout::fuse;
 use super::pages::Span;
+use super::sorted::head;
 use crate::{Error, ErrorKind, Result};
 
 const CATALOG: [u8; 4] = [0; 4];
@@ -130,25 +132,24 @@ impl Region {
 
     pub(super) fn apply(
         &self,
-        mut changes: Vec<(Slice, Option<Slice>)>,
+        mut changes: Vec<Change<'_>>,
         checkpoint: &Checkpoint,
         is_replay: bool,
     ) -> Result<()> {
         let Disk { database, tree, memtable_bytes, unflushed } = &self.disk;
         // A memtable, too, takes keys faster in their order.
-        changes.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        changes.sort_by_cached_key(|&(key, _)| (head(key), key));
         if is_replay && changes.len() >= BULK {
             self.ingest(changes.drain(..)).map_err(failed)?;
             unflushed.store(0, Ordering::Relaxed);
         }
-        let sizes =
-            changes.iter().map(|(key, value)| key.len() + value.as_ref().map_or(0, |it| it.len()));
+        let sizes = changes.iter().map(|(key, value)| key.len() + value.map_or(0, <[u8]>::len));
         let added = sizes.sum::<usize>() + (changes.len() + 2) * ROW_BYTES;
         let mut batch = database.batch().durability(Some(PersistMode::Buffer));
         for (key, value) in changes {
             match value {
-                Some(value) => batch.insert(tree, self.key(&key), value),
-                None => batch.remove(tree, self.key(&key)),
+                Some(value) => batch.insert(tree, self.key(key), value),
+                None => batch.remove(tree, self.key(key)),
             }
         }
         let listing = Listing { number: self.number, checkpoint: checkpoint.clone() };
@@ -165,14 +166,11 @@ impl Region {
         Ok(())
     }
 
-    fn ingest(
-        &self,
-        mut sorted: impl Iterator<Item = (Slice, Option<Slice>)>,
-    ) -> fjall::Result<()> {
+    fn ingest<'a>(&self, mut sorted: impl Iterator<Item = Change<'a>>) -> fjall::Result<()> {
         let mut table = self.disk.tree.start_ingestion()?;
         sorted.try_for_each(|(key, value)| match value {
-            Some(value) => table.write(self.key(&key), value),
-            None => table.write_tombstone(self.key(&key)),
+            Some(value) => table.write(self.key(key), value),
+            None => table.write_tombstone(self.key(key)),
         })?;
         table.finish()
     }
@@ -181,8 +179,9 @@ impl Region {
     pub(super) fn clear(&self) -> Result<()> {
         let mut rows = self.range((Bound::Unbounded, Bound::Unbounded)).peekable();
         loop {
-            let deletions = rows.by_ref().take(BULK).map(|it| Ok((it?.0, None)));
-            self.apply(deletions.collect::<Result<_>>()?, &Checkpoint::default(), false)?;
+            let keys = rows.by_ref().take(BULK).map(|it| Ok(it?.0)).collect::<Result<Vec<_>>>()?;
+            let deletions = keys.iter().map(|key| (&**key, None));
+            self.apply(deletions.collect(), &Checkpoint::default(), false)?;
             if rows.peek().is_none() {
                 return Ok(());
             }

@@ -107,10 +107,6 @@ pub(super) fn time_at(bytes: &[u8], place: usize) -> i64 {
     bytes.get(place..).and_then(|it| it.first_chunk()).map_or(0, |it| i64::from_be_bytes(*it))
 }
 
-pub(super) fn stamp(timestamp: i64, value: &[u8]) -> Slice {
-    fuse(&timestamp.to_be_bytes(), value)
-}
-
 pub(super) fn unstamp(stored: &[u8]) -> (i64, &[u8]) {
     (time_at(stored, 0), stored.get(TIME..).unwrap_or_default())
 }

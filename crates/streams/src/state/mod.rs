@@ -10,6 +10,7 @@ mod disk;
 mod layout;
 mod open;
 mod pages;
+mod rows;
 mod shelf;
 mod sorted;
 mod view;

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use fjall::Slice;
 
 use super::cache::MAX_KEY_BYTES;
-use super::layout::{stamp, time_at};
+use super::layout::time_at;
 use super::pages::{Entries, starting_with};
 use super::{Shape, SharedCache, Stamped, Store};
 use crate::window::MAX_TIME;
@@ -47,8 +47,8 @@ impl<K: Item, V: Item> State<K, V> {
     #[inline]
     pub fn get_stamped(&mut self, key: &K) -> Result<Option<Stamped<V>>> {
         self.store.keys.write(&self.topic, key, &mut self.key)?;
-        let stored = self.cache.borrow_mut().get(&self.key)?;
-        stored.map(|it| self.store.value_of(&self.topic, &it)).transpose()
+        let mut cache = self.cache.borrow_mut();
+        cache.get(&self.key)?.map(|it| self.store.value_of(&self.topic, it)).transpose()
     }
 
     /// A value that is written as null deletes its key.
@@ -102,7 +102,7 @@ impl<K: Item, V: Item> State<K, V> {
         {
             return Err(self.refusal(length, timestamp));
         }
-        let ticket = self.cache.borrow_mut().put(&self.key, bytes.map(|it| stamp(timestamp, it)));
+        let ticket = self.cache.borrow_mut().put(&self.key, bytes.map(|it| (timestamp, it)));
         if self.store.declaration().shape.is_some() && bytes.is_some() {
             self.note_written_key();
             self.advance(timestamp)?;

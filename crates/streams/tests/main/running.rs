@@ -190,3 +190,14 @@ fn long_changelogs_take_turns_and_all_are_restored() {
     let streams = run("b");
     assert_eq!(streams.view(&store).unwrap().range(..).unwrap().flatten().count(), KEYS);
 }
+
+#[test]
+fn a_route_of_ones_own_picks_the_partitions() {
+    let (site, builder) = (Site::with(&[("in", 1), ("routed", 3)]), Builder::new());
+    let last_but = |_: &String, value: &String, count: i32| count - value.len() as i32;
+    builder.stream::<String, String>("in").to_partitions("routed", last_but);
+    let streams = Streams::start(&builder.build().unwrap(), site.config("a")).unwrap();
+    site.write("in", ["x", "x", "xxx", "x"].map(|it| ("key", it)));
+    until(|| site.offsets("routed", OffsetAt::Latest), [1, 0, 3]);
+    streams.close().unwrap();
+}

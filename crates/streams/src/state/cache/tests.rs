@@ -46,7 +46,7 @@ fn a_cache_over_either_base_behaves_like_a_map_that_can_roll_back() {
                 }
                 16..22 => _ = (cache.borrow_mut().put(&key, None), model.remove(&key)),
                 22..30 => {
-                    let found = cache.borrow_mut().get(&key).unwrap();
+                    let found = cache.borrow_mut().get(&key).unwrap().map(Vec::from);
                     assert_eq!(
                         found.as_deref().map(|it| unstamp(it).1),
                         model.get(&key).map(|it| &**it),
