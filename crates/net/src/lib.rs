@@ -21,4 +21,4 @@ pub use setup::{SetupError, jaas, own_login};
 pub use stream::Stream;
 pub use tls::names_host;
 pub use tls::{Certificate, CertificateRole, TlsClient, TlsError, TlsServer, certificates};
-pub use web::{WebClients, web_client, web_failure};
+pub use web::{WebClients, extend_path, web_client, web_failure};

@@ -24,6 +24,17 @@ pub fn web_failure(error: reqwest::Error) -> io::Error {
     io::Error::other(causes.last().unwrap_or(&error).to_string())
 }
 
+/// Each of `path` stays one segment, whatever it holds.
+pub fn extend_path(url: &mut Url, path: &[&str]) -> io::Result<()> {
+    // A URL drops these, and the call would go to another route.
+    if path.iter().any(|it| ["", ".", ".."].contains(it) || it.contains(['\t', '\n', '\r'])) {
+        let rule = "a name cannot be empty, `.` or `..`, or have a tab or a line break";
+        return Err(io::Error::other(rule));
+    }
+    _ = url.path_segments_mut().map(|mut it| _ = it.pop_if_empty().extend(path));
+    Ok(())
+}
+
 /// For a service that calls others. Each client is made when it is first needed, and uses no proxy.
 pub struct WebClients {
     security: SecurityConfig,
@@ -46,13 +57,8 @@ impl WebClients {
     ) -> io::Result<RequestBuilder> {
         let mut url = Url::parse(base)
             .map_err(|it| io::Error::other(format!("a URL in the settings: {it}")))?;
-        // A URL drops these, and the call would go to another route.
-        if path.iter().any(|it| ["", ".", ".."].contains(it) || it.contains(['\t', '\n', '\r'])) {
-            return Err(io::Error::other(
-                "a name cannot be empty, `.` or `..`, or have a tab or a line break",
-            ));
-        } else if !path.is_empty() {
-            _ = url.path_segments_mut().map(|mut it| _ = it.pop_if_empty().extend(path));
+        if !path.is_empty() {
+            extend_path(&mut url, path)?;
             url.set_query(Some(query).filter(|it| !it.is_empty()));
         }
         let tls = (url.scheme() == "https").then_some(&self.security);

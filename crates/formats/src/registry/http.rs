@@ -168,19 +168,12 @@ impl Http {
         query: Query<'_>,
         body: Vec<u8>,
     ) -> Result<T> {
-        // A URL drops these, and the call would go to another route.
-        if path.iter().any(|it| ["", ".", ".."].contains(it) || it.contains(['\t', '\n', '\r'])) {
-            return Err(Error::schema(
-                "a subject's name cannot be empty, `.` or `..`, or span lines",
-            ));
-        }
         let (usual, mut failure) = (self.usual.load(Ordering::Relaxed), String::new());
         for index in (0..self.urls.len()).map(|turn| (usual + turn) % self.urls.len()) {
             let mut url = self.urls[index].clone();
             let origin = url.origin().ascii_serialization();
-            _ = url
-                .path_segments_mut()
-                .map(|mut segments| _ = segments.pop_if_empty().extend(path));
+            moldau_net::extend_path(&mut url, path)
+                .map_err(|rule| Error::schema(rule.to_string()))?;
             query
                 .iter()
                 .for_each(|(name, value)| _ = url.query_pairs_mut().append_pair(name, value));

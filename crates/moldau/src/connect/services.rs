@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use moldau_client::ClientConfig;
 use moldau_config::{ConfigMap, SecurityConfig};
@@ -111,12 +111,7 @@ impl Api {
         body: Option<&Value>,
     ) -> anyhow::Result<Response> {
         let (mut url, origin) = (self.url.clone(), self.url.origin().ascii_serialization());
-        // A URL drops these, and the call would go to another route.
-        ensure!(
-            !path.iter().any(|it| ["", ".", ".."].contains(it) || it.contains(['\t', '\n', '\r'])),
-            "a name cannot be empty, `.` or `..`, or have a tab or a line break"
-        );
-        _ = url.path_segments_mut().map(|mut it| _ = it.pop_if_empty().extend(path));
+        moldau_net::extend_path(&mut url, path)?;
         url.set_query(Some(query).filter(|it| !it.is_empty()));
         let request = self.client.request(method, url).header(CONTENT_TYPE, "application/json");
         let request = self
