@@ -2,6 +2,9 @@
 //!
 //! That server is one thread of this process. It parses and checks nothing: it appends each request to a
 //! file and sends a constant reply, or answers each with the next MiB of a cached file.
+//!
+//! Either server has one core and the load another. Left to the scheduler, a server that happens to share
+//! the load's core wakes nobody, and costs half as much.
 
 use std::fs::File;
 use std::io::{Read, Write};
@@ -9,12 +12,13 @@ use std::net::{TcpListener, TcpStream};
 use std::thread;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::time::{ClockId, clock_gettime};
 
 use super::brokers::Brokers;
 use super::fetch;
+use super::kernel::{allowed_cores, keep_to_core};
 use super::load::{Load, MAX_BYTES};
 use super::produce::{CPU_PER_REQUEST, SMALL_REQUESTS, cpu_per_request, pipelined};
 use super::records::{BATCH_16_KIB, BATCH_500_KIB};
@@ -34,7 +38,10 @@ const REPLY_BYTES: usize = 56;
 const FETCH_BYTES: usize = 1 << 20;
 
 pub(super) fn run(moldau: &Program, rounds: usize) -> Result<()> {
+    let [for_load, core] = *allowed_cores()?.first_chunk().context("this needs two cores")?;
+    keep_to_core(core)?;
     let server = Server::start_with(moldau, &[])?;
+    keep_to_core(for_load)?;
     let topic = server.new_topic("only-copied", 4, &[])?;
     let compare = |figure: Figure, round: &dyn Fn() -> Result<[f64; 2]>| -> Result<()> {
         let all = (0..=rounds).map(|_| round()).collect::<Result<Vec<_>>>()?;
@@ -45,14 +52,24 @@ pub(super) fn run(moldau: &Program, rounds: usize) -> Result<()> {
     };
     println!("{}", TABLE_HEAD.replace("Kafka", "Only copying"));
     for (work, load) in LOADS {
-        let round = || Ok([produce(load, &topic)?, cpu_per_request(&server, load)?[0]]);
+        let round = || {
+            let floor = touch_free_memory().and_then(|()| produce(core, load, &topic))?;
+            touch_free_memory()?;
+            Ok([floor, cpu_per_request(&server, load)?[0]])
+        };
         compare(Figure::new(work, CPU_PER_REQUEST, TARGET), &round)?;
     }
-    let round = || Ok([fetch(&topic)?, fetch::cached(&server)?[0]]);
+    let round = || Ok([fetch(core, &topic)?, fetch::cached(&server)?[0]]);
     compare(Figure::new("Fetch, 1 MiB at a time", "s CPU a GB", TARGET), &round)
 }
 
-fn produce(load: Load, topic: &Topic) -> Result<f64> {
+/// A virtual machine gives idle memory back to its host, and whoever touches it next pays for that.
+fn touch_free_memory() -> Result<()> {
+    let (mut file, piece) = (tempfile::tempfile()?, BATCH_500_KIB.build());
+    Ok((0..2 * MAX_BYTES / piece.len()).try_for_each(|_| file.write_all(&piece))?)
+}
+
+fn produce(core: usize, load: Load, topic: &Topic) -> Result<f64> {
     let files = (0..load.connections.min(topic.partitions)).map(|_| tempfile::tempfile());
     let files = files.collect::<Result<Vec<_>, _>>()?;
     let mut replies = Vec::new();
@@ -64,11 +81,12 @@ fn produce(load: Load, topic: &Topic) -> Result<f64> {
         }
         Ok(socket.write_all(&replies[..count * REPLY_BYTES])?)
     };
-    let (cpu, requests) = beside(load.connections, append, |it| load.run_unchecked(it, topic))?;
+    let (cpu, requests) =
+        beside(core, load.connections, append, |it| load.run_unchecked(it, topic))?;
     Ok(micros(cpu) / requests as f64)
 }
 
-fn fetch(topic: &Topic) -> Result<f64> {
+fn fetch(core: usize, topic: &Topic) -> Result<f64> {
     let (mut file, piece) = (tempfile::tempfile()?, BATCH_16_KIB.build());
     // In the pieces that Moldau gets, since their size decides how the page cache holds them.
     (0..=MAX_BYTES / piece.len()).try_for_each(|_| file.write_all(&piece))?;
@@ -80,7 +98,7 @@ fn fetch(topic: &Topic) -> Result<f64> {
         Ok(())
     };
     let request = topic.fetch(0, 0, Duration::ZERO);
-    let (cpu, ()) = beside(1, send, |mut connections| {
+    let (cpu, ()) = beside(core, 1, send, |mut connections| {
         let reader = &mut connections[0];
         (0..requests)
             .try_for_each(|_| reader.send(&request).and_then(|()| reader.receive()).map(drop))
@@ -102,9 +120,10 @@ fn send_file(_: &TcpStream, _: &File, _: u64) -> Result<()> {
     anyhow::bail!("the benchmarks need Linux")
 }
 
-/// Runs `clients` against a server, and returns that server's CPU time. `answer` gets a connection's
+/// Runs `clients` against a server on `core`, and returns that server's CPU time. `answer` gets a connection's
 /// number and socket, and the whole requests that have arrived on it, with their count.
 fn beside<T>(
+    core: usize,
     connections: i32,
     answer: impl FnMut(usize, &TcpStream, &[u8], usize) -> Result<()> + Send,
     clients: impl FnOnce(Vec<Connection>) -> Result<T>,
@@ -118,7 +137,7 @@ fn beside<T>(
         far.push(socket);
     }
     thread::scope(|scope| {
-        let server = scope.spawn(move || serve(&far, answer));
+        let server = scope.spawn(move || keep_to_core(core).and_then(|()| serve(&far, answer)));
         let outcome = clients(near);
         Ok((server.join().map_err(|_| anyhow!("the server has panicked"))??, outcome?))
     })

@@ -34,6 +34,30 @@ pub(super) fn cpu_time(_: u32) -> Result<Duration> {
     anyhow::bail!("the benchmarks need Linux")
 }
 
+#[cfg(target_os = "linux")]
+pub(super) fn allowed_cores() -> Result<Vec<usize>> {
+    let allowed = rustix::thread::sched_getaffinity(None)?;
+    Ok((0..rustix::thread::CpuSet::MAX_CPU).filter(|&core| allowed.is_set(core)).collect())
+}
+
+/// For this thread, and what it starts from now on.
+#[cfg(target_os = "linux")]
+pub(super) fn keep_to_core(core: usize) -> Result<()> {
+    let mut cores = rustix::thread::CpuSet::new();
+    cores.set(core);
+    Ok(rustix::thread::sched_setaffinity(None, &cores)?)
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(super) fn allowed_cores() -> Result<Vec<usize>> {
+    anyhow::bail!("the benchmarks need Linux")
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(super) fn keep_to_core(_: usize) -> Result<()> {
+    anyhow::bail!("the benchmarks need Linux")
+}
+
 pub(crate) fn resident_mib(server: &Server) -> Result<f64> {
     Ok(proc_field(server.pid(), "status", "VmRSS:")? as f64 / 1024.0)
 }
