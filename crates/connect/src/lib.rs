@@ -64,6 +64,6 @@ pub fn service(
     (limits.connections, limits.connections_per_address) = (4096, 1024);
     limits.stop_time += task::TIME_TO_STOP;
     let (worker, farewell) = worker::start(&site);
-    let service = Service::new(NAME, login, limits).routes(routes::all(site));
+    let service = Service::new(NAME, login, limits).routes(|| routes::all(site));
     Ok(service.alongside(worker).before_stopping(farewell))
 }

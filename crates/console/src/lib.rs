@@ -82,6 +82,6 @@ pub fn service(client: &Client, login: BrokerLogin, options: Options) -> Service
     // A browser keeps idle connections, and one that closes just then costs it a request.
     limits.header_time *= 6;
     Service::new(NAME, login, limits)
-        .open_routes(serve::routes(&site).into())
-        .alongside(watch::run(site, client.clone()))
+        .alongside(watch::run(Arc::clone(&site), client.clone()))
+        .open_routes(move || serve::routes(&site).into())
 }

@@ -38,5 +38,7 @@ pub fn service(
         table: Table::new(client, topic, &format!("moldau-registry-{topic}")),
         default_level: config.registry_compatibility,
     };
-    Service::new(NAME, login, limits).rewriting(routes::take_context).routes(routes::all(registry))
+    Service::new(NAME, login, limits)
+        .rewriting(routes::take_context)
+        .routes(|| routes::all(registry))
 }

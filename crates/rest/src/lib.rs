@@ -53,8 +53,8 @@ pub fn service(
         instances: v2::Instances::new(config),
         cluster_id: OnceLock::new(),
     });
-    let routes = v2::all().nest("/v3", v3::all()).with_state(Arc::clone(&proxy));
+    let state = Arc::clone(&proxy);
     Service::new(NAME, login, limits)
-        .routes(routes)
+        .routes(|| v2::all().nest("/v3", v3::all()).with_state(state))
         .before_stopping(async move { proxy.instances.close_all().await })
 }

@@ -110,9 +110,10 @@ impl AdminPort {
         let mut limits = Limits::default();
         limits.body_bytes = MAX_BODY_BYTES;
         limits.failed_login_delay = Duration::from_millis(delay_ms as u64);
+        let (probed, guarded) = (node.clone(), node.clone());
         let service = Service::new(NAME, node.clone(), limits)
-            .open_routes(routes::probes(&node))
-            .routes(routes::guarded(&node, answers, log_level));
+            .open_routes(move || routes::probes(&probed))
+            .routes(move || routes::guarded(&guarded, answers, log_level));
         Ok(Self { _server: service.start(listeners)?, node })
     }
 

@@ -5,7 +5,6 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
-use axum::Router;
 use axum::body::{Body, to_bytes};
 use axum::extract::ConnectInfo;
 use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
@@ -15,10 +14,10 @@ use axum::response::{IntoResponse, Response};
 use futures_util::FutureExt;
 use hyper::body::Incoming;
 use hyper::service::Service as _;
-use hyper_util::service::TowerToHyperService;
 use tokio::time::timeout;
 
 use crate::body::{BoundedBody, Breach};
+use crate::service::LazyRouter;
 use crate::site::Site;
 use crate::{Answers, ApiError, Limits};
 
@@ -33,7 +32,7 @@ pub(crate) struct Gate {
     pub(crate) answers: Answers,
     /// What the bodies that are being read have brought so far.
     pub(crate) body_bytes: Arc<AtomicUsize>,
-    pub(crate) router: TowerToHyperService<Router>,
+    pub(crate) router: Arc<LazyRouter>,
     pub(crate) site: Site,
     pub(crate) limits: Limits,
     pub(crate) rewrite: fn(&mut Parts),
@@ -70,7 +69,8 @@ impl Gate {
         let breach = Breach::default();
         let body = BoundedBody::new(body, &self.limits, breach.clone(), self.body_bytes.clone());
         head.extensions.insert(body.endless());
-        let handling = AssertUnwindSafe(self.router.call(Request::from_parts(head, body)));
+        let handling =
+            AssertUnwindSafe(LazyRouter::force(&self.router).call(Request::from_parts(head, body)));
         let time = self.limits.reply_time;
         let outcome = timeout(time, handling.catch_unwind()).await;
         match (breach.get(), outcome) {

@@ -1,7 +1,7 @@
 //! Puts a service together from its routes, its login and its limits.
 
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use axum::Router;
 use axum::extract::DefaultBodyLimit;
@@ -19,13 +19,18 @@ use crate::gate::Gate;
 use crate::site::Site;
 use crate::{Answers, Encrypted, Json, Limits, Listener, Login, Server, description, login};
 
+type Deferred<T> = Box<dyn FnOnce() -> T + Send>;
+/// Made at the first request, since routes and their descriptions take megabytes.
+pub(crate) type LazyRouter =
+    LazyLock<TowerToHyperService<Router>, Deferred<TowerToHyperService<Router>>>;
+
 /// An HTTP service that is yet to start. It describes its routes at `/openapi.json`.
 pub struct Service<L> {
     name: &'static str,
     login: Arc<L>,
     limits: Limits,
-    open: OpenApiRouter,
-    guarded: OpenApiRouter,
+    open: Vec<Deferred<OpenApiRouter>>,
+    guarded: Vec<Deferred<OpenApiRouter>>,
     rewrite: fn(&mut Parts),
     companion: Option<BoxFuture<'static, ()>>,
     farewell: Option<BoxFuture<'static, ()>>,
@@ -34,13 +39,12 @@ pub struct Service<L> {
 impl<L: Login> Service<L> {
     /// `name` is that of its threads, and the first word of its settings.
     pub fn new(name: &'static str, login: L, limits: Limits) -> Self {
-        let (open, guarded) = (OpenApiRouter::default(), OpenApiRouter::default());
         Self {
             name,
             login: Arc::new(login),
             limits,
-            open,
-            guarded,
+            open: Vec::new(),
+            guarded: Vec::new(),
             rewrite: |_| {},
             companion: None,
             farewell: None,
@@ -49,16 +53,19 @@ impl<L: Login> Service<L> {
 
     /// Adds routes that need a login, if the service has one.
     #[must_use]
-    pub fn routes(self, routes: OpenApiRouter) -> Self {
-        let routes =
-            routes.route_layer(from_fn_with_state(self.login.clone(), login::require::<L>));
-        Self { guarded: self.guarded.merge(routes), ..self }
+    pub fn routes(mut self, routes: impl FnOnce() -> OpenApiRouter + Send + 'static) -> Self {
+        let login = Arc::clone(&self.login);
+        self.guarded.push(Box::new(|| {
+            routes().route_layer(from_fn_with_state(login, login::require::<L>))
+        }));
+        self
     }
 
     /// Adds routes that anybody may call.
     #[must_use]
-    pub fn open_routes(self, routes: OpenApiRouter) -> Self {
-        Self { open: self.open.merge(routes), ..self }
+    pub fn open_routes(mut self, routes: impl FnOnce() -> OpenApiRouter + Send + 'static) -> Self {
+        self.open.push(Box::new(routes));
+        self
     }
 
     /// Lets `rewrite` change each request before its route is chosen.
@@ -85,13 +92,15 @@ impl<L: Login> Service<L> {
         let (farewell, answers, body_bytes) =
             (self.farewell.take(), Answers::new(name), Arc::default());
         let (companion, has_login) = (self.companion.take(), self.login.anonymous().is_none());
-        let router = TowerToHyperService::new(self.into_router(has_login));
+        let routes = [self.open, self.guarded];
+        let make = move || TowerToHyperService::new(router(name, routes, has_login));
+        let router = Arc::new(LazyRouter::new(Box::new(make)));
         let doors = listeners.into_iter().map(|listener| {
             warn_if_exposed(name, &listener, has_login);
             let Listener { socket, tls, address, is_loopback, .. } = listener;
             let site = Site { host: address.host, is_loopback, has_login };
             let gate = Gate {
-                router: router.clone(),
+                router: Arc::clone(&router),
                 site,
                 limits: limits.clone(),
                 rewrite,
@@ -104,19 +113,21 @@ impl<L: Login> Service<L> {
         let doors = doors.collect();
         Server::start(name, doors, answers, [companion, farewell], limits.stop_time)
     }
+}
 
-    fn into_router(mut self, has_login: bool) -> Router {
-        if has_login {
-            description::add_login(self.guarded.get_openapi_mut());
-        }
-        let (router, mut description) = self.open.merge(self.guarded).split_for_parts();
-        description.info = Info::new(&*format!("Moldau {}", self.name), env!("CARGO_PKG_VERSION"));
-        description::add_the_obvious(&mut description);
-        router
-            .route("/openapi.json", get(async move || Json(description.clone())))
-            // The gate has the limit, and applies it to every way of reading a body.
-            .layer(DefaultBodyLimit::disable())
+fn router(name: &str, routes: [Vec<Deferred<OpenApiRouter>>; 2], has_login: bool) -> Router {
+    let [open, mut guarded] = routes
+        .map(|it| it.into_iter().fold(OpenApiRouter::default(), |all, make| all.merge(make())));
+    if has_login {
+        description::add_login(guarded.get_openapi_mut());
     }
+    let (router, mut description) = open.merge(guarded).split_for_parts();
+    description.info = Info::new(&*format!("Moldau {name}"), env!("CARGO_PKG_VERSION"));
+    description::add_the_obvious(&mut description);
+    router
+        .route("/openapi.json", get(async move || Json(description.clone())))
+        // The gate has the limit, and applies it to every way of reading a body.
+        .layer(DefaultBodyLimit::disable())
 }
 
 fn warn_if_exposed(name: &str, listener: &Listener, has_login: bool) {

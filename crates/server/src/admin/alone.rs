@@ -29,7 +29,7 @@ pub(crate) fn without_a_broker(
         .routes(routes!(metrics))
         .with_state(answers)
         .merge(level.unwrap_or_default());
-    Service::new(NAME, login, limits).open_routes(probes).routes(guarded)
+    Service::new(NAME, login, limits).open_routes(|| probes).routes(|| guarded)
 }
 
 async fn demand(person: &Person, operation: Operation) -> Result<(), ApiError> {

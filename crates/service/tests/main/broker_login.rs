@@ -38,7 +38,7 @@ impl Desk {
         let own = Admin::new(&client);
         let service = Service::new("desk", BrokerLogin::new(client), Limits::default());
         Self {
-            _server: service.routes(routes).start(vec![listener]).unwrap(),
+            _server: service.routes(|| routes).start(vec![listener]).unwrap(),
             address,
             own,
             runtime,

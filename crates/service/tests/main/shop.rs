@@ -133,7 +133,7 @@ impl Shop {
             .route("/wait", get(wait))
             .route("/endless", get(endless));
         let address = listener.url().split_once("://").unwrap().1.to_owned();
-        let service = Service::new("shop", staff, limits).routes(guarded).open_routes(open);
+        let service = Service::new("shop", staff, limits).routes(|| guarded).open_routes(|| open);
         Self { server: service.start(vec![listener]).unwrap(), address, news, release }
     }
 

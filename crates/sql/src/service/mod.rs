@@ -129,9 +129,10 @@ pub fn service(
     (limits.connections, limits.connections_per_address) = (4096, 1024);
     let (supervising, leaving) =
         (supervisor::run(Arc::clone(&node)), supervisor::stop(Arc::clone(&node)));
+    let shared = Arc::clone(&node);
     let service = Service::new(crate::NAME, login, limits)
-        .open_routes(routes::open(&node))
-        .routes(routes::guarded(&node));
+        .open_routes(move || routes::open(&shared))
+        .routes(move || routes::guarded(&node));
     Ok(service
         .alongside(async move { _ = tokio::join!(supervising, writing) })
         .before_stopping(leaving))
