@@ -7,10 +7,11 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
-use moldau_log::LogError;
+use moldau_log::{LogError, Synced};
 use moldau_replica::{Mark, Replica, WaiterId};
 use moldau_wire::ErrorCode;
 use parking_lot::{Mutex, MutexGuard};
+use tokio::runtime::Handle;
 
 use crate::clock::now_ms;
 use crate::control::IsrChanges;
@@ -20,6 +21,8 @@ use crate::pool::Pool;
 
 /// A sync that could not even start, say for lack of file descriptors, is tried again after this.
 const SYNC_RETRY_PAUSE: Duration = Duration::from_millis(100);
+/// With fewer waiting, a sync that starts at once and overlaps their next requests is quicker.
+const CROWD: usize = 4;
 
 thread_local! {
     /// Kept so that waking allocates nothing.
@@ -37,8 +40,11 @@ pub(crate) struct Partition {
     replica: Option<Mutex<Replica>>,
     pub(crate) outage: Mutex<Option<Outage>>,
     syncs: Pool,
+    network: Handle,
     isr_changes: Arc<IsrChanges>,
     checkpoint_is_queued: AtomicBool,
+    /// Whether a [`CROWD`] was woken the last time that anybody was.
+    is_crowded: AtomicBool,
 }
 
 /// Takes a waiter's name off the partition's list when it gives up.
@@ -56,8 +62,10 @@ impl Partition {
             outage: Mutex::new(opened.as_ref().err().cloned()),
             replica: opened.ok().map(Mutex::new),
             syncs: node.pools.syncs.clone(),
+            network: node.network_runtime.clone(),
             isr_changes: Arc::clone(&node.isr_changes),
             checkpoint_is_queued: AtomicBool::new(false),
+            is_crowded: AtomicBool::new(false),
         })
     }
 
@@ -105,22 +113,45 @@ impl Partition {
         woken.extend(replica.take_woken());
         drop(replica);
 
+        if !woken.is_empty() {
+            self.is_crowded.store(woken.len() >= CROWD, Ordering::Relaxed);
+        }
         woken.drain(..).for_each(Waker::wake);
         WOKEN.set(woken);
         if must_sync {
-            let partition = Arc::clone(self);
-            self.syncs.spawn(move || partition.sync());
+            self.start_sync();
         }
         Ok(outcome)
     }
 
-    fn sync(self: &Arc<Self>) {
-        let Ok(job) = self.lock().map(|mut replica| replica.begin_sync()) else { return };
+    fn start_sync(self: &Arc<Self>) {
+        let partition = Arc::clone(self);
+        if !self.is_crowded.load(Ordering::Relaxed) {
+            return self.syncs.spawn(move || partition.finish_sync(partition.sync()));
+        }
+        // The requests that have arrived go first, so that the sync serves them too. And a network
+        // thread wakes their connections, for far less than a sync thread would.
+        self.network.spawn(async move {
+            tokio::task::yield_now().await;
+            let shared = Arc::clone(&partition);
+            let outcome = partition.syncs.run(move || shared.sync()).await;
+            partition.finish_sync(outcome);
+        });
+    }
+
+    fn sync(&self) -> Option<Result<Synced, LogError>> {
+        let job = self.lock().ok()?.begin_sync();
         let outcome = job.run();
         if matches!(outcome, Err(LogError::Io { .. })) {
             std::thread::sleep(SYNC_RETRY_PAUSE);
         }
-        _ = self.change(now_ms(), |replica| replica.finish_sync(outcome));
+        Some(outcome)
+    }
+
+    fn finish_sync(self: &Arc<Self>, outcome: Option<Result<Synced, LogError>>) {
+        if let Some(outcome) = outcome {
+            _ = self.change(now_ms(), |replica| replica.finish_sync(outcome));
+        }
     }
 
     /// Writes a checkpoint if anything has changed. Waits for the disk.
