@@ -3,7 +3,7 @@
 mod repair;
 
 use std::fs::File;
-use std::io::{self, BufReader, BufWriter, Read, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
@@ -115,7 +115,7 @@ fn dump(path: &Path, as_json: bool, out: &mut impl Write) -> anyhow::Result<()> 
         let [key, value, headers] = [key, value, headers].map(|part| output::json(&part));
         Ok(writeln!(out, "  {offset} at {timestamp}: key {key}, value {value}, headers {headers}")?)
     });
-    dumped.with_context(|| format!("cannot read {}", path.display()))
+    dumped.map(drop).with_context(|| format!("cannot read {}", path.display()))
 }
 
 fn verify(segments: &[PathBuf], as_json: bool, out: &mut impl Write) -> anyhow::Result<()> {
@@ -126,7 +126,13 @@ fn verify(segments: &[PathBuf], as_json: bool, out: &mut impl Write) -> anyhow::
             records += 1;
             Ok(())
         });
-        let problem = outcome.err().map(|error| format!("{error:#}"));
+        let problem = match outcome {
+            Ok(0) => None,
+            Ok(zeros) => Some(format!(
+                "{zeros} zeros, which are damage unless the node is running or has crashed"
+            )),
+            Err(error) => Some(format!("{error:#}")),
+        };
         damaged += usize::from(problem.is_some());
         let file = path.to_string_lossy();
         match problem {
@@ -147,18 +153,22 @@ fn verify(segments: &[PathBuf], as_json: bool, out: &mut impl Write) -> anyhow::
     Ok(())
 }
 
-/// Stops at the first damage, and says at which byte.
+/// Stops at the first damage, and says at which byte. Returns how many zeros follow the batches:
+/// a node writes those ahead of a busy log.
 fn for_each_record(
     path: &Path,
     mut visit: impl FnMut(&BatchHeader, &Record<'_>) -> anyhow::Result<()>,
-) -> anyhow::Result<()> {
+) -> anyhow::Result<usize> {
     let mut file = BufReader::new(File::open(path)?);
     let (mut bytes, mut decompressor) = (Vec::new(), Decompressor::default());
     let (mut position, mut next_offset) = (0, 0);
     loop {
         bytes.clear();
-        if file.by_ref().take(HEADER_LEN as u64).read_to_end(&mut bytes)? == 0 {
-            return Ok(());
+        file.by_ref().take(HEADER_LEN as u64).read_to_end(&mut bytes)?;
+        if are_zeros(&bytes)
+            && let Some(more) = count_zeros_to_end(&mut file)?
+        {
+            return Ok(bytes.len() + more);
         }
         let at = || format!("at byte {position}");
         let size = BatchHeader::parse(&bytes).with_context(at)?.size;
@@ -170,5 +180,23 @@ fn for_each_record(
             visit(&batch.header, &record.with_context(at)?)?;
         }
         (position, next_offset) = (position + size, batch.header.next_offset());
+    }
+}
+
+fn are_zeros(bytes: &[u8]) -> bool {
+    bytes.iter().all(|&byte| byte == 0)
+}
+
+/// `None` if there is anything else.
+fn count_zeros_to_end(file: &mut impl BufRead) -> io::Result<Option<usize>> {
+    let mut count = 0;
+    loop {
+        let more = match file.fill_buf()? {
+            [] => return Ok(Some(count)),
+            bytes if are_zeros(bytes) => bytes.len(),
+            _ => return Ok(None),
+        };
+        file.consume(more);
+        count += more;
     }
 }

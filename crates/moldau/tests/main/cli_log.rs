@@ -33,6 +33,12 @@ fn a_log_is_dumped_and_damage_is_located() {
 
     let segment = &segments(&node)[0];
     let mut bytes = fs::read(segment).unwrap();
+    fs::write(segment, [&bytes[..], &[0; 20_000]].concat()).unwrap();
+    assert!(log(&["dump"], segment).0);
+    assert_contains(&log(&["verify"], segment).1, "2 records, then 20000 zeros");
+    fs::write(segment, [&bytes[..], &[0; 20_000], &[1]].concat()).unwrap();
+    assert!(!log(&["dump"], segment).0);
+
     *bytes.last_mut().unwrap() ^= 1;
     fs::write(segment, bytes).unwrap();
     let (is_sound, report) = log(&["verify"], segment);
