@@ -245,7 +245,7 @@ impl Cache {
             self.spent_bytes += if used == Use::Spent { bytes } else { 0 };
         }
         // Only so often that it costs the same for each row, however many stay.
-        if 2 * self.spent_bytes > self.rows.footprint() {
+        if 2 * (self.spent_bytes + self.rows.abandoned()) > self.rows.footprint() {
             self.retain(|used| *used != Use::Spent);
         }
         self.update_meter();

@@ -15,6 +15,8 @@ const OVERHEAD: usize = 48;
 #[derive(Default)]
 pub(super) struct Rows<Note> {
     bytes: Vec<u8>,
+    /// Of those, what rows have left behind as they grew.
+    abandoned: usize,
     list: Vec<Row<Note>>,
     numbers: HashTable<u32>,
     hasher: RandomState,
@@ -47,6 +49,11 @@ impl<Note> Rows<Note> {
 
     pub(super) fn footprint(&self) -> usize {
         self.bytes.len() + self.len() * OVERHEAD
+    }
+
+    /// The part of the footprint that belongs to no row.
+    pub(super) fn abandoned(&self) -> usize {
+        self.abandoned
     }
 
     pub(super) fn footprint_of(&self, number: u32) -> usize {
@@ -105,6 +112,7 @@ impl<Note> Rows<Note> {
         if length > row.room as usize {
             if row.value_start() + row.room as usize != self.bytes.len() {
                 let key = row.start..row.value_start();
+                self.abandoned += key.len() + row.room as usize;
                 row.start = self.bytes.len();
                 self.bytes.extend_from_within(key);
             }
@@ -136,7 +144,7 @@ impl<Note> Rows<Note> {
             }
             is_kept
         });
-        self.bytes = bytes;
+        (self.bytes, self.abandoned) = (bytes, 0);
         // The table would only grow back to its size, unless that is far above what it has had.
         self.numbers = HashTable::with_capacity(self.numbers.len());
         self.list.shrink_to(self.numbers.capacity());
@@ -169,9 +177,9 @@ mod tests {
             if step % 100 == 0 {
                 rows.retain(|_, id| *id % 3 != 0);
                 model.retain(|key, _| key.len() % 3 != 0);
-                let each = (0..rows.len() as u32).map(|it| rows.footprint_of(it));
-                assert_eq!(each.sum::<usize>(), rows.footprint());
             }
+            let each = (0..rows.len() as u32).map(|it| rows.footprint_of(it));
+            assert_eq!(each.sum::<usize>() + rows.abandoned(), rows.footprint());
             assert_eq!(rows.len(), model.len());
             for (key, value) in &model {
                 assert_eq!(rows.value(rows.find(key).unwrap()), value.as_deref(), "step {step}");

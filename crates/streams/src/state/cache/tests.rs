@@ -121,3 +121,14 @@ fn a_windowed_store_finds_all_rows_that_it_retains_and_forgets_the_others() {
         }
     }
 }
+
+#[test]
+fn a_cache_that_only_replays_is_empty_once_applied() {
+    let meter = Meter::default();
+    let cache = Cache::open(Arc::new(Base::sharing(1 << 20)()), &meter).unwrap();
+    for length in 0..4000 {
+        cache.borrow_mut().replay(Some(&[length as u8 % 4]), Some(&vec![0; length]), 0);
+    }
+    cache.borrow_mut().apply(true).unwrap();
+    assert_eq!(meter.get(), 0);
+}
