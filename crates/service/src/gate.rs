@@ -69,8 +69,9 @@ impl Gate {
         let breach = Breach::default();
         let body = BoundedBody::new(body, &self.limits, breach.clone(), self.body_bytes.clone());
         head.extensions.insert(body.endless());
-        let handling =
-            AssertUnwindSafe(LazyRouter::force(&self.router).call(Request::from_parts(head, body)));
+        let handling = AssertUnwindSafe(async {
+            LazyRouter::force(&self.router).call(Request::from_parts(head, body)).await
+        });
         let time = self.limits.reply_time;
         let outcome = timeout(time, handling.catch_unwind()).await;
         match (breach.get(), outcome) {
