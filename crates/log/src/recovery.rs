@@ -221,8 +221,12 @@ impl Opening<'_> {
                 .map_err(|source| files.log.error("cut", source))?;
             // Or the next crash could bring the cut bytes back among new ones.
             files.log.sync()?;
+            let bytes = file_size - segment.size();
             if is_torn {
-                self.note_cut(&files.log.name, file_size - segment.size());
+                self.note_cut(&files.log.name, bytes);
+            } else {
+                let (path, offset) = (files.log.path(), self.log.end_offset);
+                tracing::info!("cut {bytes} zeros from {}, at offset {offset}", path.display());
             }
         }
         self.log.segments.push(segment);

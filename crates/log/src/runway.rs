@@ -56,7 +56,7 @@ impl Segment {
             _ => 0,
         };
         let length = runway.earned;
-        if length < LENGTHS.start.max(4 * step) || size + step <= runway.end {
+        if length < LENGTHS.start.max(step.saturating_mul(4)) || size + step <= runway.end {
             return;
         }
         let Ok(file) = self.files.log.get(Access::Blocking) else { return };

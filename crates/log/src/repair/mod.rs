@@ -16,7 +16,6 @@ use moldau_wire::batch::{Batch, BatchHeader};
 use self::salvage::{Salvage, unless_damaged};
 use crate::checkpoint::{self, Checkpoint, Tail};
 use crate::directory::{Directory, Presence, topic_id_among};
-use crate::runway::is_runway;
 use crate::scan::Scan;
 use crate::scrub::{DAMAGED_SUFFIX, REPAIRED};
 use crate::segment::{LOG_SUFFIX, Segment, SegmentId, Summary};
@@ -173,9 +172,7 @@ impl Repair {
             }
         })?;
         let end = listed.map_or(next, |it| it.end_offset.max(next));
-        let is_whole = kept_to == size
-            || kept_to >= known.0 && unless_damaged(is_runway(log, kept_to..size))? == Some(true);
-        if !is_whole || next < end {
+        if kept_to < size || next < end {
             self.lose(&path, next..end, size - kept_to);
         }
         self.shape.end_offset = known_end.max(end);

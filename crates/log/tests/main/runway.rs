@@ -57,7 +57,7 @@ fn none_outlasts_a_cut() {
 }
 
 #[test]
-fn after_a_crash_it_is_neither_a_torn_tail_nor_a_loss() {
+fn after_a_crash_it_is_no_torn_tail_and_a_repair_loses_no_record() {
     let disk = MemoryDisk::default();
     let mut log = open(&disk);
     append_and_sync(&mut log, 30);
@@ -65,7 +65,11 @@ fn after_a_crash_it_is_neither_a_torn_tail_nor_a_loss() {
 
     let left = synced_part(&disk);
     let repair = Repair::plan(&in_memory(&left), NAME, TOPIC_ID, &mut Replayed::default()).unwrap();
-    assert!(repair.losses().is_empty());
+    assert!(repair.losses().iter().all(|it| it.offsets.is_empty()));
+    repair.carry_out(Vec::new(), &ROOMY, 0).unwrap();
+    assert!(stored_bytes(&open(&left)) == stored_bytes(&log));
+
+    let left = synced_part(&disk);
     let (again, recovery, _) = recover(&in_memory(&left)).unwrap();
     assert_eq!((recovery.bytes_cut, zeros(&left, &again)), (0, 0));
     assert!(stored_bytes(&again) == stored_bytes(&log));
