@@ -98,7 +98,9 @@ fn garbage_at_the_end_is_cut_time_after_time() {
             _ => single_record(end - 1, 0),
         };
         files.edit(&segment((end - 1) / 2 * 2), |bytes| bytes.extend(&garbage));
-        assert_eq!(files.open().unwrap().1.bytes_cut, garbage.len() as u64);
+        // Zeros go as well, but are taken for a runway and not for a torn batch.
+        let torn = if end % 5 == 0 { 0 } else { garbage.len() as u64 };
+        assert_eq!(files.open().unwrap().1.bytes_cut, torn);
 
         let (mut log, recovery, _) = files.open().unwrap();
         assert_eq!((recovery.bytes_cut, stored_bytes(&log)), (0, batches(end)));

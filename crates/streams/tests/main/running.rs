@@ -196,7 +196,9 @@ fn a_route_of_ones_own_picks_the_partitions() {
     let (site, builder) = (Site::with(&[("in", 1), ("routed", 3)]), Builder::new());
     let last_but = |_: &String, value: &String, count: i32| count - value.len() as i32;
     builder.stream::<String, String>("in").to_partitions("routed", last_but);
-    let streams = Streams::start(&builder.build().unwrap(), site.config("a")).unwrap();
+    let mut config = site.config("a");
+    config.guarantee = Guarantee::AtLeastOnce;
+    let streams = Streams::start(&builder.build().unwrap(), config).unwrap();
     site.write("in", ["x", "x", "xxx", "x"].map(|it| ("key", it)));
     until(|| site.offsets("routed", OffsetAt::Latest), [1, 0, 3]);
     streams.close().unwrap();
