@@ -70,6 +70,8 @@ fn main() -> Result<()> {
                 .to(&output);
             (config.guarantee, config.coalesce_updates) = (Guarantee::ExactlyOnce, false);
             (config.threads, config.standby_replicas) = (2, 1);
+            // Records that wait for the commit would leave a kill hardly any transaction to abort.
+            config.producer.linger = Duration::ZERO;
             config.consumer.session_timeout = Duration::from_secs(6);
         }
         _ => bail!("there is no job named {job}"),

@@ -17,6 +17,8 @@ pub(super) fn resume(broker: &mut Broker, client: Client) -> Result<()> {
     broker.server.restart()?;
     consumed.extend(produce_and_consume(broker, client, &["gzip"], "after")?);
 
+    // Only then do its files hold nothing but batches.
+    broker.server.stop()?;
     for partition in 0..PARTITIONS {
         let records: Vec<_> = consumed.iter().filter(|r| r.partition == partition).collect();
         ensure!(!records.is_empty(), "no key was sent to partition {partition}");
@@ -29,7 +31,7 @@ pub(super) fn resume(broker: &mut Broker, client: Client) -> Result<()> {
         same_items(&stored::codecs(broker, partition)?, &chosen)
             .with_context(|| format!("the codecs stored in partition {partition}"))?;
     }
-    Ok(())
+    broker.server.restart()
 }
 
 fn produce_and_consume(
