@@ -29,6 +29,7 @@ pub trait Recover {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Recovery {
     pub bytes_reread: u64,
+    /// Of torn tails. The zeros of a runway do not count.
     pub bytes_cut: u64,
 }
 

@@ -40,8 +40,13 @@ fn read(node: &Server, topic: &str, index: i32) -> Result<Log> {
     let dir = node.data_dir().join(format!("{topic}-{index}"));
     let mut log = Log::new();
     for segment in node.segments(topic)?.iter().filter(|file| file.starts_with(&dir)) {
-        for batch in Batch::all(&fs::read(segment)?) {
-            let bytes = batch.with_context(|| format!("in {}", segment.display()))?.bytes();
+        let file = fs::read(segment)?;
+        let mut rest = &file[..];
+        // A running node may have written zeros ahead.
+        while rest.iter().any(|&byte| byte != 0) {
+            let bytes =
+                Batch::parse(rest).with_context(|| format!("in {}", segment.display()))?.bytes();
+            rest = &rest[bytes.len()..];
             let offset = BatchHeader::parse(bytes)?.last_offset();
             let earlier = log.insert(offset, bytes.to_vec());
             ensure!(earlier.is_none(), "{} holds offset {offset} twice", dir.display());
