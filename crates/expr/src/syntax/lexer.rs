@@ -73,7 +73,7 @@ fn next(rest: &str) -> Result<(Option<Token>, usize)> {
         (rest.find(|it| !is_of_word(it)).unwrap_or(rest.len()), number_length(rest));
     Ok(match first {
         _ if first.is_whitespace() || first == '\u{feff}' => (None, first.len_utf8()),
-        _ if rest.starts_with("--") => (None, until("\n").unwrap_or(rest.len())),
+        _ if rest.starts_with("--") => (None, rest.find(['\n', '\r']).unwrap_or(rest.len())),
         _ if rest.starts_with("/*") => (None, until("*/").ok_or_else(|| unclosed("comment"))?),
         _ if rest.starts_with("${") => {
             let length = until("}").ok_or_else(|| unclosed("variable"))?;
@@ -128,4 +128,17 @@ fn number_length(text: &str) -> usize {
         .strip_prefix(['e', 'E'])
         .map(|it| text.len() - it.strip_prefix(['+', '-']).unwrap_or(it).len());
     exponent.filter(|&it| digits(it) > it).map_or(end, digits)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_comment_ends_with_its_line_whatever_ends_that() {
+        for end in ["\n", "\r\n", "\r"] {
+            let text = format!("-- note{end}SHOW");
+            assert_eq!(text[next(&text).unwrap().1..].trim_start(), "SHOW");
+        }
+    }
 }
