@@ -6,6 +6,7 @@
 //!
 //! Knows nothing of threads or the system clock. Whatever waits for the disk is a job, taken from
 //! the log under the caller's lock and run outside it. Only a cut waits under the lock.
+//! The zeros of a `runway` are written and trimmed under it too, but synced outside.
 //!
 //! Internal to Moldau: its API is not promised.
 
